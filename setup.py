@@ -1,0 +1,69 @@
+"""Builds the two native libraries. Neither needs TensorFlow or Python's headers."""
+
+import os
+import subprocess
+import sys
+from glob import glob
+
+from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_ext import build_ext
+
+SOURCES = "tfdata_kit/native/cc"
+FLAGS = ["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-Wall", "-Wextra"]
+if os.environ.get("TFDATA_KIT_WERROR"):
+    FLAGS.append("-Werror")
+
+COMPILER_PROBE = b"""
+#include <charconv>
+int main() { double x; const char s[] = "1"; std::from_chars(s, s + 1, x); }
+"""
+NO_COMPILER = """
+tfdata_kit needs a C++17 compiler (GCC 11 or later), and {problem}.
+  Debian, Ubuntu:  sudo apt-get install g++
+  Fedora, RHEL:    sudo dnf install gcc-c++
+  conda:           conda install -c conda-forge cxx-compiler
+Set CC and CXX to use a compiler that is installed under another name.
+"""
+
+
+def library(name: str) -> Extension:
+    return Extension(
+        f"tfdata_kit.native.libtdk_{name}",
+        sources=sorted(glob(f"{SOURCES}/common/*.cc") + glob(f"{SOURCES}/{name}/*.cc")),
+        depends=sorted(glob(f"{SOURCES}/*/*.h")),
+        include_dirs=[SOURCES],
+        libraries=["dl"] if name == "ops" else [],
+        extra_compile_args=FLAGS,
+        language="c++",
+    )
+
+
+class BuildLibraries(build_ext):
+    """Builds plain shared libraries, which ctypes loads on every Python version."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + ".so"
+
+    def build_extensions(self) -> None:
+        compiler = self.compiler.compiler_cxx
+        command = [*compiler, "-std=c++17", "-fsyntax-only", "-x", "c++", "-"]
+        try:
+            subprocess.run(command, input=COMPILER_PROBE, capture_output=True, check=True)
+        except OSError:
+            sys.exit(NO_COMPILER.format(problem=f"'{compiler[0]}' was not found"))
+        except subprocess.CalledProcessError as error:
+            detail = error.stderr.decode(errors="replace")
+            sys.exit(detail + NO_COMPILER.format(problem=f"'{compiler[0]}' is not one"))
+        super().build_extensions()
+
+
+class AnyPythonWheel(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(
+    ext_modules=[library("core"), library("ops")],
+    cmdclass={"build_ext": BuildLibraries, "bdist_wheel": AnyPythonWheel},
+)

@@ -1,0 +1,43 @@
+// The values of one feature of one record, whatever the record's type.
+#pragma once
+
+#include "common/messages.h"
+
+namespace tdk {
+
+// `native/plan.py` has the same numbers.
+enum ValueKind : uint8_t {
+  kNoValue,
+  kBytesKind,
+  kFloatKind,
+  kInt64Kind,
+  kDoubleKind,
+  kFidV1,
+  kFidV2
+};
+
+struct Values {
+  ValueKind kind = kNoValue;
+  uint32_t bytes_field = 1;
+  // A packed run of numbers; for bytes, a message in which field `bytes_field` repeats.
+  Bytes data;
+
+  size_t Count() const {
+    size_t count = 0;
+    if (kind == kBytesKind) {
+      ForEachContent(data, bytes_field, [&](Bytes) { ++count; });
+    } else if (kind == kInt64Kind) {
+      for (const char byte : data) count += int8_t(byte) >= 0;
+    } else {
+      count = data.size() / (kind == kFloatKind ? 4 : 8);
+    }
+    return count;
+  }
+};
+
+inline const char* ValueKindName(ValueKind kind) {
+  constexpr const char* kNames[] = {"no", "bytes", "float", "int64", "double", "FID", "FID"};
+  return kNames[kind];
+}
+
+}  // namespace tdk

@@ -1,0 +1,48 @@
+// Loops over text cells. `native/text.py` is the Python side.
+#include "core/text.h"
+
+#include <algorithm>
+
+namespace tdk {
+
+// Copies the cells end to end.
+TDK_EXPORT int64_t tdk_text_join(const Text* text, char* out) {
+  char* at = out;
+  for (int64_t i = 0; i < text->count; ++i) at = Copy(at, (*text)[i].data(), (*text)[i].size());
+  return at - out;
+}
+
+// Sets `found[i]` where cell i is `token`, and returns how many are.
+TDK_EXPORT int64_t tdk_text_find(const Text* text, const char* token, int64_t size, bool* found) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < text->count; ++i) {
+    if ((*text)[i] == Bytes(token, size)) found[i] = true, ++count;
+  }
+  return count;
+}
+
+// Cuts each cell into items and returns their number. With null `spans` it only counts.
+TDK_EXPORT int64_t tdk_text_split(const Text* text, const char* separator, int64_t size,
+                                  const bool* present, int64_t* splits, int32_t* spans) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < text->count; ++i) {
+    splits[i] = count;
+    if (!present[i]) continue;
+    const Bytes cell = (*text)[i];
+    for (size_t from = 0, to; from <= cell.size(); from = to + size, ++count) {
+      to = std::min(cell.find(Bytes(separator, size), from), cell.size());
+      if (!spans) continue;
+      const Bytes item = Trim(cell.substr(from, to - from));
+      spans[2 * count] = int32_t(item.data() - text->data);
+      spans[2 * count + 1] = int32_t(item.data() + item.size() - text->data);
+    }
+  }
+  return splits[text->count] = count;
+}
+
+TDK_EXPORT int64_t tdk_text_hash(const Text* text, uint64_t* hashes) {
+  for (int64_t i = 0; i < text->count; ++i) hashes[i] = HashBytes((*text)[i]);
+  return text->count;
+}
+
+}  // namespace tdk

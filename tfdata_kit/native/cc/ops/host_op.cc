@@ -1,0 +1,119 @@
+// TdkHostCall: asks Python for a block of records. `native/host.py` is the other side.
+//
+// Unlike `py_function`, the op names its handler, so a graph that holds it can be checkpointed
+// and run in another process.
+#include <algorithm>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+#include "ops/bundle.h"
+#include "ops/kernel.h"
+
+namespace tdk {
+namespace {
+
+struct Request {
+  const char* handler;
+  const char* settings;
+  const tf::String* strings;
+  int64_t string_count;
+  const int64_t* numbers;
+  int64_t number_count;
+  // Python sees only the fields above.
+  Call* call;
+  std::exception_ptr error;
+};
+
+using Callback = void (*)(Request*);
+
+// Keeps calls out of an interpreter that is shutting down, where taking the GIL kills the thread.
+class Gate {
+ public:
+  void Open(Callback callback) {
+    std::lock_guard lock(mutex_);
+    callback_ = callback;
+  }
+
+  void Close() {
+    std::unique_lock lock(mutex_);
+    callback_ = nullptr;
+    idle_.wait(lock, [&] { return running_ == 0; });
+  }
+
+  void Pass(Request& request) {
+    std::unique_lock lock(mutex_);
+    const Callback callback = callback_;
+    if (!callback) throw OpError(tf::kCancelled, "tfdata_kit's reader is shut down");
+    ++running_;
+    lock.unlock();
+    callback(&request);
+    lock.lock();
+    if (--running_ == 0) idle_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  Callback callback_ = nullptr;
+  int running_ = 0;
+};
+
+// Never destroyed: TensorFlow's threads outlive static destructors.
+Gate& gate = *new Gate;
+
+class HostCall {
+ public:
+  explicit HostCall(Config& config) : handler_(config.String()), settings_(config.String()) {}
+
+  void Compute(Call& call) const {
+    const auto strings = call.Input<tf::String>(0);
+    const auto numbers = call.Input<int64_t>(1);
+    Request request{handler_.c_str(), settings_.c_str(), strings.data, strings.size,
+                    numbers.data,     numbers.size,      &call,        nullptr};
+    gate.Pass(request);
+    if (request.error) std::rethrow_exception(request.error);
+  }
+
+ private:
+  std::string handler_, settings_;
+};
+
+const Registration<HostCall> registration({"TdkHostCall",
+                                           {"strings: string", "numbers: int64"},
+                                           {"records: string", "state: int64"}});
+
+}  // namespace
+
+TDK_EXPORT void tdk_host_open(Callback callback) { gate.Open(callback); }
+TDK_EXPORT void tdk_host_close() { gate.Close(); }
+
+TDK_EXPORT int64_t tdk_host_string(const Request* request, int64_t index, const char** data) {
+  const Bytes string = View(request->strings[index]);
+  *data = string.data();
+  return string.size();
+}
+
+// With a `bundle_size`, each output string is a bundle of that many records.
+TDK_EXPORT void tdk_host_reply(Request* request, const char* const* records, const int64_t* sizes,
+                               int64_t count, int64_t bundle_size, const int64_t* state,
+                               int64_t state_size) {
+  try {
+    const int64_t step = std::max<int64_t>(bundle_size, 1);
+    tf::String* out = request->call->Output<tf::String>(0, {(count + step - 1) / step});
+    std::string bundle;
+    for (int64_t i = 0; i < count; i += step) {
+      if (bundle_size) MakeBundle(records + i, sizes + i, std::min(step, count - i), bundle);
+      Assign(*out++, bundle_size ? Bytes(bundle) : Bytes(records[i], sizes[i]));
+    }
+    std::copy_n(state, state_size, request->call->Output<int64_t>(1, {state_size}));
+  } catch (...) {
+    request->error = std::current_exception();
+  }
+}
+
+TDK_EXPORT void tdk_host_fail(Request* request, int64_t code, const char* message) {
+  request->error = std::make_exception_ptr(OpError(tf::Code(code), message));
+}
+
+}  // namespace tdk

@@ -1,0 +1,154 @@
+#include "ops/output_column.h"
+
+namespace tdk {
+namespace {
+
+[[noreturn, gnu::cold]] void Refuse(const OutputSpec& spec, const std::string& problem) {
+  throw BadInput("feature '" + spec.name + "' " + problem);
+}
+
+template <class Stored, class Emit>
+TDK_INLINE void ForEachFixed(Bytes run, Emit emit) {
+  if (run.size() % sizeof(Stored) != 0) Malformed("a packed list ends in part of a number");
+  for (size_t i = 0; i < run.size(); i += sizeof(Stored)) emit(Load<Stored>(run.data() + i));
+}
+
+double DoubleFromText(const OutputSpec& spec, Bytes text) {
+  double value;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) Refuse(spec, "is not a number");
+  return value;
+}
+
+// Calls `emit` with each value, as a T; for strings, as Bytes.
+template <class T, class Emit>
+TDK_INLINE void Decode(const OutputSpec& spec, const Values& values, Emit emit) {
+  if (values.data.empty()) return;
+  if (!(spec.accepted_kinds >> values.kind & 1)) {
+    if (spec.ignored_kinds >> values.kind & 1) return;
+    Refuse(spec, std::string("holds ") + ValueKindName(values.kind) +
+                     " values in a record, which is not the type expected");
+  }
+  if constexpr (std::is_same_v<T, tf::String>) {
+    ForEachContent(values.data, values.bytes_field, emit);
+  } else if (values.kind == kInt64Kind) {
+    for (Reader in(values.data); !in.done();) emit(T(int64_t(in.Varint())));
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    ForEachFixed<int64_t>(values.data, emit);
+  } else if (values.kind == kFloatKind) {
+    ForEachFixed<float>(values.data, emit);
+  } else if (values.kind == kDoubleKind) {
+    ForEachFixed<double>(values.data, [&](double value) { emit(T(value)); });
+  } else {
+    ForEachContent(values.data, values.bytes_field,
+                   [&](Bytes text) { emit(T(DoubleFromText(spec, text))); });
+  }
+}
+
+template <class T>
+TDK_INLINE void Fill(const OutputSpec& spec, size_t position, T& out) {
+  if constexpr (std::is_same_v<T, tf::String>) {
+    Assign(out, spec.text_fill);
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    out = spec.int_fill;
+  } else {
+    out = T(spec.float_fills[position]);
+  }
+}
+
+template <class T, class Value>
+TDK_INLINE void Put(const OutputSpec& spec, size_t position, Value value, T& out) {
+  if constexpr (std::is_same_v<T, tf::String>) {
+    Assign(out, value);
+  } else if (std::is_floating_point_v<T> && value != value && spec.fill_nan) {
+    Fill(spec, position, out);
+  } else {
+    out = value;
+  }
+}
+
+template <class T>
+class Dense : public OutputColumn {
+ public:
+  Dense(const OutputSpec& spec, int64_t rows, Call& call, int& index)
+      : spec_(spec),
+        out_(spec.width == OutputSpec::kScalar ? call.Output<T>(index++, {rows})
+                                               : call.Output<T>(index++, {rows, spec.width})) {}
+
+  void Append(const Values* values, size_t stride, size_t count) override {
+    const size_t width = std::max<int64_t>(spec_.width, 1);
+    T* out = out_;
+    for (size_t row = 0; row < count; ++row, values += stride, out += width) {
+      size_t length = 0;
+      if (spec_.length_rule != kExactOrFill || values->Count() == width) {
+        Decode<T>(spec_, *values, [&](auto value) {
+          if (length < width) Put(spec_, length, value, out[length]);
+          ++length;
+        });
+      }
+      if (length == width) continue;
+      if (length > 0 && spec_.length_rule == kExactLength) {
+        Refuse(spec_, "has " + std::to_string(length) + " values in a record, not " +
+                          std::to_string(width) + "; read it with list_length= or ragged=");
+      }
+      for (; length < width; ++length) Fill(spec_, length, out[length]);
+    }
+    out_ = out;
+  }
+
+ private:
+  const OutputSpec& spec_;
+  T* out_;
+};
+
+template <class T>
+class Ragged : public OutputColumn {
+ public:
+  Ragged(const OutputSpec& spec, int64_t rows, Call& call, int& index)
+      : spec_(spec),
+        call_(call),
+        index_(index),
+        split_(call.Output<int64_t>(index + 1, {rows + 1})) {
+    index += 2;
+    *split_++ = 0;
+    values_.reserve(rows);
+  }
+
+  void Append(const Values* values, size_t stride, size_t count) override {
+    for (size_t row = 0; row < count; ++row, values += stride) {
+      Decode<T>(spec_, *values, [&](auto value) { values_.push_back(value); });
+      *split_++ = values_.size();
+    }
+  }
+
+  void Finish() override {
+    T* out = call_.Output<T>(index_, {int64_t(values_.size())});
+    for (const auto& value : values_) Put(spec_, 0, value, *out++);
+  }
+
+ private:
+  const OutputSpec& spec_;
+  Call& call_;
+  int index_;
+  int64_t* split_;
+  std::vector<std::conditional_t<std::is_same_v<T, tf::String>, Bytes, T>> values_;
+};
+
+template <class T>
+std::unique_ptr<OutputColumn> Make(const OutputSpec& spec, int64_t rows, Call& call, int& index) {
+  if (spec.width == OutputSpec::kRagged)
+    return std::make_unique<Ragged<T>>(spec, rows, call, index);
+  return std::make_unique<Dense<T>>(spec, rows, call, index);
+}
+
+}  // namespace
+
+std::unique_ptr<OutputColumn> MakeOutputColumn(const OutputSpec& spec, int64_t rows, Call& call,
+                                               int& index) {
+  if (spec.dtype == tf::kFloat) return Make<float>(spec, rows, call, index);
+  if (spec.dtype == tf::kDouble) return Make<double>(spec, rows, call, index);
+  if (spec.dtype == tf::kInt64) return Make<int64_t>(spec, rows, call, index);
+  return Make<tf::String>(spec, rows, call, index);
+}
+
+}  // namespace tdk

@@ -1,0 +1,58 @@
+// Collects one feature of many records into a dense or ragged tensor.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "common/values.h"
+#include "ops/kernel.h"
+
+namespace tdk {
+
+// What a dense output does with a record that has some values, but not `width` of them.
+enum LengthRule : int64_t { kExactLength, kCutOrPad, kExactOrFill };
+
+// `native/plan.py` explains the fields.
+struct OutputSpec {
+  static constexpr int64_t kRagged = -1, kScalar = 0;
+
+  explicit OutputSpec(Config& config)
+      : name(config.String()),
+        dtype(tf::DataType(config.Int())),
+        width(config.Int()),
+        length_rule(LengthRule(config.Int())),
+        accepted_kinds(config.Int()),
+        ignored_kinds(config.Int()),
+        fill_nan(config.Int()),
+        float_fills(config.Floats()),
+        int_fill(config.Int()),
+        text_fill(config.String()) {
+    if (width < kRagged || float_fills.empty()) throw BadInput("an output is ill-defined");
+    if (int64_t(float_fills.size()) < width) float_fills.resize(width, float_fills.back());
+  }
+
+  std::string name;
+  tf::DataType dtype;
+  int64_t width;
+  LengthRule length_rule;
+  int64_t accepted_kinds, ignored_kinds;
+  bool fill_nan;
+  std::vector<double> float_fills;
+  int64_t int_fill;
+  std::string text_fill;
+};
+
+class OutputColumn {
+ public:
+  virtual ~OutputColumn() = default;
+  // Takes the next `count` rows. Row i is values[i * stride].
+  virtual void Append(const Values* values, size_t stride, size_t count) = 0;
+  virtual void Finish() {}
+};
+
+// Allocates the output at `index`, or for a ragged one its values and row splits, and moves on.
+std::unique_ptr<OutputColumn> MakeOutputColumn(const OutputSpec& spec, int64_t rows, Call& call,
+                                               int& index);
+
+}  // namespace tdk

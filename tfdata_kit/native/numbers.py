@@ -1,0 +1,67 @@
+"""Classifies and parses columns of number cells."""
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+
+from tfdata_kit.native.library import call
+from tfdata_kit.native.text import Text
+
+# What a cell could be, as bits.
+MISSING = 1
+TRUTH = 2
+PUNCTUATED = 4  # A number with a point or a comma in it.
+LEADING_ZERO = 8
+# These depend on the decimal mark: test them through `under`.
+NUMBER = 16
+INT64 = 32
+FLOAT32 = 64
+FLOAT64 = 128
+INTEGER_FORM = 256
+
+_TARGETS = {"bool": np.int64, "int64": np.int64, "float32": np.float32, "float64": np.float64}
+
+
+def under(mark: str, trait: int) -> int:
+    """The bit for `trait` when `mark` is the decimal mark."""
+    return trait << 5 if mark == "," else trait
+
+
+ANY_NUMBER = under(".", NUMBER) | under(",", NUMBER)
+
+
+class Leniency(enum.IntEnum):
+    GUESSED = 0  # Anything that would have led to another guess does not fit.
+    INHERITED = 1  # Any spelling fits, if the type keeps the value.
+    DECLARED = 2  # Leading zeros and float rounding fit too.
+
+
+class Parsed(NamedTuple):
+    values: np.ndarray  # 0 or NaN where not present.
+    present: np.ndarray | None  # None when every cell is.
+    misfits: np.ndarray | None  # The indices of the cells that do not fit the type, if any.
+    narrowed: int = 0  # Cells that lost a digit to the type.
+    grouped: int = 0  # Cells with thousands separators.
+
+
+def classify(text: Text) -> np.ndarray:
+    traits = np.empty(len(text), np.uint16)
+    call("classify_cells", text.struct(), traits)
+    return traits
+
+
+def parse_numbers(
+    text: Text, present: np.ndarray | None, type_name: str, mark: str | None, leniency: Leniency
+) -> Parsed:
+    """With no decimal `mark`, cells such as 1.234 and 1,5 do not fit."""
+    values = np.empty(len(text), _TARGETS[type_name])
+    states = np.ones(len(text), np.uint8) if present is None else present.astype(np.uint8)
+    tally = np.empty(4, np.int64)
+    target = list(_TARGETS).index(type_name)
+    code = ord(mark) if mark else 0
+    call("parse_numbers", text.struct(), target, code, leniency, values, states, tally)
+    absent, misfits, *changed = tally.tolist()
+    if misfits:
+        return Parsed(values, states == 1, np.flatnonzero(states == 2), *changed)
+    return Parsed(values, states.view(bool) if absent else None, None, *changed)

@@ -1,0 +1,19 @@
+"""Registers the ops with the TensorFlow that is installed."""
+
+import ctypes
+
+import tensorflow as tf
+
+from tfdata_kit.native.library import library_path
+
+# In this order: ops register while the file is first loaded, and only TensorFlow's loader
+# collects them.
+wrappers = tf.load_op_library(library_path("ops"))
+library = ctypes.CDLL(library_path("ops"))
+
+library.tdk_missing_function.restype = ctypes.c_char_p
+if missing := library.tdk_missing_function():
+    raise ImportError(
+        f"TensorFlow {tf.__version__} lacks the C function {missing.decode()}. "
+        "tfdata_kit needs TensorFlow 2.16 or later."
+    )

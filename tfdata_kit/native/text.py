@@ -1,0 +1,77 @@
+"""Columns of text cells that point into one buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tfdata_kit.native.library import address, call
+
+
+@dataclass(frozen=True)
+class Text:
+    """Cell i is `data[starts[i]:ends[i]]`. `starts` and `ends` are int32, with one stride."""
+
+    data: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array) -> Text:
+        """Views a string or binary array."""
+        if len(array) == 0:
+            return cls(np.zeros(1, np.uint8), np.zeros(0, np.int32), np.zeros(0, np.int32))
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
+        return cls(np.frombuffer(data or b"\0", np.uint8), bounds[:-1], bounds[1:])
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Text:
+        return cls.from_arrow(pa.array(cells, pa.string()))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> bytes:
+        return self.data[self.starts[index] : self.ends[index]].tobytes()
+
+    def take(self, indices: np.ndarray) -> Text:
+        return Text(self.data, self.starts[indices], self.ends[indices])
+
+    def words(self) -> list[int]:
+        """The fields of the C++ struct `Text`."""
+        pointers = [address(self.data), address(self.starts), address(self.ends)]
+        return [*pointers, self.starts.strides[0] // 4, len(self)]
+
+    def struct(self) -> np.ndarray:
+        return np.array(self.words(), np.int64)
+
+    def to_arrow(self) -> pa.Array:
+        offsets = np.zeros(len(self) + 1, np.int32)
+        np.cumsum(self.ends - self.starts, out=offsets[1:])
+        data = np.empty(offsets[-1], np.uint8)
+        call("text_join", self.struct(), data)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+        return pa.Array.from_buffers(pa.binary(), len(self), buffers)
+
+    def is_any_of(self, tokens: Sequence[bytes]) -> np.ndarray:
+        found = np.zeros(len(self), bool)
+        for token in tokens:
+            call("text_find", self.struct(), token, len(token), found)
+        return found
+
+    def split(self, separator: bytes, present: np.ndarray) -> tuple[Text, np.ndarray]:
+        """The trimmed items of the cells that are present, and each cell's range of items."""
+        splits = np.empty(len(self) + 1, np.int64)
+        arguments = (self.struct(), separator, len(separator), present, splits)
+        spans = np.empty((call("text_split", *arguments, None), 2), np.int32)
+        call("text_split", *arguments, spans)
+        return Text(self.data, spans[:, 0], spans[:, 1]), splits
+
+    def hashes(self) -> np.ndarray:
+        hashes = np.empty(len(self), np.uint64)
+        call("text_hash", self.struct(), hashes)
+        return hashes

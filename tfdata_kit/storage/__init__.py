@@ -1,0 +1,1 @@
+"""What is on disk: schemas, manifests, shards and codecs. Never imports TensorFlow."""

@@ -1,0 +1,79 @@
+"""Compresses blocks so that each can be read alone, and a run of them is an ordinary file.
+
+    gzip:  member | member | ...
+    zlib:  header | raw deflate, fully flushed | ... | final empty block | Adler-32 of it all
+    none:  frames | frames | ...
+
+TensorFlow reads on past the end of a gzip member but not of a zlib stream, hence the difference.
+"""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from isal import igzip_lib, isal_zlib
+
+from tfdata_kit.errors import DataError
+from tfdata_kit.native.library import Buffer
+
+DEFAULT_LEVEL = 1
+_LAST_ISAL_LEVEL = 3
+
+
+class PackedBlock(NamedTuple):
+    size: int
+    raw_size: int
+    records: int
+    crc32: int
+    adler32: int  # Of the raw bytes. Only zlib needs it.
+
+
+class BlockCodec(NamedTuple):
+    """Levels 1-3 are ISA-L's, which are about ten times as fast as zlib's 4-9."""
+
+    compression: str
+    level: int = DEFAULT_LEVEL
+
+    def pack(self, frames: Buffer, records: int) -> tuple[PackedBlock, Any]:
+        engine: Any = isal_zlib if self.level <= _LAST_ISAL_LEVEL else zlib
+        data: Any = frames
+        adler32 = 0
+        if self.compression == "gzip" and engine is isal_zlib:
+            data = isal_zlib.compress(data, self.level, 31)
+        elif self.compression == "gzip":
+            deflater = zlib.compressobj(self.level, wbits=31)
+            data = deflater.compress(data) + deflater.flush()
+        elif self.compression == "zlib":
+            adler32 = isal_zlib.adler32(data)
+            deflater = engine.compressobj(self.level, wbits=-15)
+            data = deflater.compress(data) + deflater.flush(engine.Z_FULL_FLUSH)
+        return PackedBlock(len(data), len(frames), records, isal_zlib.crc32(data), adler32), data
+
+    def unpack(self, data: bytes, raw_size: int) -> bytes:
+        if self.compression != "none":
+            flag = igzip_lib.DECOMP_GZIP if self.compression == "gzip" else igzip_lib.DECOMP_DEFLATE
+            try:
+                data = igzip_lib.IgzipDecompressor(flag).decompress(data, raw_size + 1)
+            except igzip_lib.IsalError as error:  # type: ignore[misc]
+                raise DataError(f"a block does not inflate ({error})") from None
+        if len(data) != raw_size:
+            raise DataError(f"a block holds {len(data):,} bytes instead of {raw_size:,}")
+        return data
+
+    def header(self) -> bytes:
+        return b"\x78\x01" if self.compression == "zlib" else b""
+
+    def trailer(self, blocks: Iterable[PackedBlock]) -> bytes:
+        blocks = list(blocks)
+        if self.compression == "zlib":
+            return b"\x03\x00" + _joined_adler32(blocks).to_bytes(4, "big")
+        # An empty file is not valid gzip.
+        return self.pack(b"", 0)[1] if self.compression == "gzip" and not blocks else b""
+
+
+def _joined_adler32(blocks: Iterable[PackedBlock]) -> int:
+    low, high = 1, 0
+    for block in blocks:
+        high = (high + (block.adler32 >> 16) + block.raw_size * (low - 1)) % 65521
+        low = (low + (block.adler32 & 0xFFFF) - 1) % 65521
+    return high << 16 | low

@@ -1,0 +1,55 @@
+"""The names inside a dataset's directory."""
+
+import re
+
+from tfdata_kit.errors import UsageError
+
+MANIFEST = "_manifest.json"
+STAGING = "_tfdata_kit_staging"
+LOCK = "_tfdata_kit_lock"
+
+_SPLIT = r"[^\W_][\w.-]{0,59}"
+_SUFFIXES = {"gzip": ".tfrecord.gz", "zlib": ".tfrecord.zlib", "none": ".tfrecord"}
+_SHARD = re.compile(
+    rf"(?:\d{{8}}/(?:\d\d/)?)?(?P<split>{_SPLIT})_\d{{5}}-of-\d{{5}}\.tfrecord(?:\.gz|\.zlib)?"
+)
+_SIDE_FILE = re.compile(rf"_vocabulary_{_SPLIT}\.json|_rejects_{_SPLIT}\.jsonl")
+MAX_SHARDS = 99_999
+
+
+def is_split_name(name: str) -> bool:
+    return bool(re.fullmatch(_SPLIT, name))
+
+
+def check_split_name(name: str) -> str:
+    if not isinstance(name, str) or not is_split_name(name):
+        raise UsageError(
+            f"{name!r} cannot name a split. Use up to 60 letters, digits, '_', '-' and '.', "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def shard_name(partition: str, split: str, index: int, count: int, compression: str) -> str:
+    """`partition` is "", "YYYYMMDD" or "YYYYMMDD/HH"."""
+    name = f"{split}_{index:05d}-of-{count:05d}{_SUFFIXES[compression]}"
+    return f"{partition}/{name}" if partition else name
+
+
+def split_of_shard(name: str) -> str | None:
+    """The split that `name` is a shard of, if it is a shard's name."""
+    match = _SHARD.fullmatch(name)
+    return match["split"] if match else None
+
+
+def vocabulary_name(split: str) -> str:
+    return f"_vocabulary_{split}.json"
+
+
+def rejects_name(split: str) -> str:
+    return f"_rejects_{split}.jsonl"
+
+
+def is_dataset_file(name: str) -> bool:
+    """Whether a manifest may list `name`. No such name leads out of the directory."""
+    return bool(_SHARD.fullmatch(name) or _SIDE_FILE.fullmatch(name))

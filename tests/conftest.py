@@ -1,0 +1,64 @@
+import itertools
+import os
+import warnings
+
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import tfdata_kit as tk
+from tfdata_kit.cli.main import main
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes to a new file."""
+    numbers = itertools.count()
+
+    def write(content, name=None):
+        path = tmp_path / (name or f"input{next(numbers)}.csv")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def convert(tmp_path, write):
+    """Converts content or paths into a new directory, and returns the report."""
+    numbers = itertools.count()
+
+    def convert(source, output=None, **options):
+        source = write(source) if isinstance(source, str | bytes) else source
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", tk.DataWarning)
+            return tk.csv_to_tfrecord(source, output or tmp_path / f"out{next(numbers)}", **options)
+
+    return convert
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    """Makes small files cross many chunk, block and run borders."""
+    monkeypatch.setattr("tfdata_kit.convert.csv_source.CHUNK_BYTES", 1024)
+    monkeypatch.setattr("tfdata_kit.convert.csv_source.READ_BYTES", 256)
+    monkeypatch.setattr("tfdata_kit.convert.spool.BLOCK_BYTES", 1024)
+    monkeypatch.setattr("tfdata_kit.sources.block_table.BLOCK_BYTES", 1024)
+    monkeypatch.setattr("tfdata_kit.convert.external_sort.RUN_BYTES", 4096)
+    monkeypatch.setattr("tfdata_kit.convert.external_sort.PAGE_BYTES", 512)
+    monkeypatch.setattr("tfdata_kit.convert.external_sort.FAN_IN", 4)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its status, output and errors."""
+
+    def cli(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as exit_:
+            status = exit_.code
+        return status, *capsys.readouterr()
+
+    return cli

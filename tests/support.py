@@ -1,0 +1,60 @@
+"""Helpers that do not depend on the code under test."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+PUBLIC = Path(os.environ.get("TFDATA_KIT_PUBLIC_DATA", ROOT.parent / "shared"))
+
+
+def public(relative):
+    """A public data file. These may not be redistributed, so tests skip without them."""
+    if not (PUBLIC / relative).exists():
+        pytest.skip(f"{relative} is not under TFDATA_KIT_PUBLIC_DATA")
+    return PUBLIC / relative
+
+
+def shard_paths(directory, split="train"):
+    return sorted(str(path) for path in Path(directory).rglob(f"{split}_*-of-*"))
+
+
+def stock_records(paths):
+    import tensorflow as tf
+
+    compression = {".gz": "GZIP", ".zlib": "ZLIB"}.get(Path(paths[0]).suffix, "")
+    batches = tf.data.TFRecordDataset(paths, compression).batch(4096)
+    return [record for batch in batches.as_numpy_iterator() for record in batch]
+
+
+def decode_example(record):
+    """{name: values}, by TensorFlow's own message class."""
+    import tensorflow as tf
+
+    features = tf.train.Example.FromString(record).features.feature
+    return {n: list(getattr(f, f.WhichOneof("kind")).value) for n, f in features.items()}
+
+
+def stock_rows(directory, split="train"):
+    """A split as stock TensorFlow reads it, with text decoded and single values unwrapped."""
+
+    def plain(values):
+        values = [value.decode() if isinstance(value, bytes) else value for value in values]
+        return values[0] if len(values) == 1 else values
+
+    examples = map(decode_example, stock_records(shard_paths(directory, split)))
+    return [{name: plain(values) for name, values in example.items()} for example in examples]
+
+
+def snapshot(directory):
+    files = (path for path in Path(directory).rglob("*") if path.is_file())
+    return {str(path.relative_to(directory)): path.read_bytes() for path in files}
+
+
+def run_python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, timeout=300, **options)

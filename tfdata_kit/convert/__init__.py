@@ -1,0 +1,1 @@
+"""Tables to TFRecord shards. Never imports TensorFlow."""

@@ -1,0 +1,125 @@
+"""`csv_to_tfrecord`."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from tfdata_kit.convert.conversion import Conversion
+from tfdata_kit.convert.inputs import expand_inputs
+from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.output_directory import locked_output
+from tfdata_kit.convert.report import Progress, Report
+from tfdata_kit.errors import DataWarning
+from tfdata_kit.storage.filesystem import PathLike, normalize
+
+Names = Sequence[str] | str
+
+
+def csv_to_tfrecord(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    name: str = "train",
+    shards: int | None = None,
+    compression: str = "gzip",
+    level: int | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    columns: Names | None = None,
+    types: Mapping[str, Any] | Names | None = None,
+    pack: Mapping[str, Names] | Names | None = None,
+    lists: Mapping[str, str] | Names | None = None,
+    vocab: Names | None = None,
+    schema: PathLike | None = None,
+    allow_missing_columns: bool = False,
+    separator: str | None = None,
+    quote: str | None = '"',
+    encoding: str | None = None,
+    decimal: str | None = None,
+    time_format: str | None = None,
+    na: Names | None = None,
+    header: bool | None = None,
+    names: Names | None = None,
+    skip_rows: int | None = None,
+    header_rows: int | None = None,
+    skip_footer: int | None = None,
+    on_bad_row: str = "error",
+    split: Mapping[str, float] | str | None = None,
+    split_by: Names | None = None,
+    split_at: Mapping[str, Any] | str | None = None,
+    shuffle: bool = False,
+    seed: int | None = None,
+    partition_by_time: str | None = None,
+    hourly: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+) -> Report:
+    """Converts CSV or Parquet files into TFRecord shards of `tf.train.Example`s.
+
+    Every row is written once, in input order unless shuffled. The same input and options give the
+    same bytes at any number of workers. Memory does not grow with the input, except for the
+    distinct values of `vocab` columns. The output appears whole or not at all.
+
+    The options are the flags of `tfdata-kit csv2tfrecord`; those left at None are detected.
+
+    Args:
+        inputs: Files, globs, directories, URIs, or "-" for stdin.
+        output: The dataset's directory.
+        name: The split to write. A new name adds a split under the directory's schema.
+        shards: Shards for each split and partition. By default each has about 128 MB.
+        compression: "gzip", "zlib" or "none".
+        level: From 1, the fastest and the default, to 9, the smallest.
+        workers: Threads. By default one for each core.
+        overwrite: Whether a split that exists may be replaced.
+        columns: The columns to keep, besides packed ones.
+        types: Types by column, such as `{"zip": "string"}`. The key "*" covers all others.
+        pack: Float vectors to make, such as `{"input_features": ["a", "b"]}`.
+        lists: Columns that hold lists, with their separators, such as `{"genres": "|"}`.
+        vocab: Columns whose values are counted, for `vocabulary`.
+        schema: An earlier dataset whose features and types to use.
+        allow_missing_columns: Whether a file may lack columns, whose values are then missing.
+        separator: The character between cells.
+        quote: The quote character; None if quotes are plain text.
+        encoding: Any text encoding that Python knows.
+        decimal: The decimal mark, "." or ",".
+        time_format: "day-first", "month-first", "compact", "unix-s", "unix-ms", "unix-us",
+            "unix-ns" or a strptime pattern.
+        na: Further texts that mean a missing value, in text columns too.
+        header: Whether the first row names the columns.
+        names: Names for the columns, in order.
+        skip_rows: Lines above the table.
+        header_rows: Rows that the header takes. The first gives the names.
+        skip_footer: Rows to drop from the end of each file.
+        on_bad_row: "error", or "skip" to keep such rows in a rejects file.
+        split: Shares by split, such as `{"train": 0.8, "test": 0.2}`, dealt by a stable hash.
+        split_by: The columns to hash instead of the whole row.
+        split_at: A time column and its one or two cuts, such as `{"day": ["2024-06-01"]}`.
+        shuffle: Whether to shuffle all rows, through the disk.
+        seed: Of the shuffle; 0 by default.
+        partition_by_time: A time column by which rows go into `YYYYMMDD/` directories.
+        hourly: Whether those have an `HH/` directory for each hour.
+        progress: Called now and then with the stage and the input bytes done.
+
+    Raises:
+        DataError: The input is bad or ambiguous. The message says where, and what to do.
+        UsageError: An option is.
+    """
+    arguments = locals()
+    options = Options(**{field: arguments[field] for field in Options.__dataclass_fields__})
+    report = convert(inputs, output, options, progress)
+    for text in report.warnings:
+        warnings.warn(text, DataWarning, stacklevel=2)
+    return report
+
+
+def convert(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike,
+    options: Options,
+    progress: Callable[[Progress], None] | None,
+) -> Report:
+    paths, notices = expand_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    notify = progress or (lambda _: None)
+    waiting = Progress("Waiting for another run on this directory")
+    with locked_output(normalize(output), lambda: notify(waiting)) as directory:
+        return Conversion(paths, directory, options, notify).run(notices)

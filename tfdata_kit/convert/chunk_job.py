@@ -1,0 +1,166 @@
+"""All the work on one chunk, from text to compressed records. Runs on any thread."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfdata_kit.convert.inference import Plan
+from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.recipe import Recipe
+from tfdata_kit.convert.report import Tally
+from tfdata_kit.convert.routing import Router
+from tfdata_kit.convert.spool import block_borders
+from tfdata_kit.convert.table import BadRow, Chunk, Table
+from tfdata_kit.convert.values import TypedTable
+from tfdata_kit.errors import DataError
+from tfdata_kit.native.columns import Column, ExampleEncoder
+from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
+from tfdata_kit.native.numbers import Leniency
+from tfdata_kit.native.text import Text
+from tfdata_kit.storage.block_codec import BlockCodec, PackedBlock
+from tfdata_kit.storage.schema import Feature
+from tfdata_kit.storage.statistics import FeatureStatistics, Statistics
+
+
+class WrongGuess(Exception):
+    """A cell shows that the plan, made from the first rows only, is wrong."""
+
+
+@dataclass
+class SplitPart:
+    """What one chunk adds to one split."""
+
+    statistics: FeatureStatistics
+    value_counts: dict[str, Counter]
+    blocks: list[tuple[PackedBlock, Any]] = field(default_factory=list)
+
+
+@dataclass
+class ChunkResult:
+    tally: Tally
+    parts: list[SplitPart]
+    bad_rows: list[BadRow]
+    # When rows still have to be reordered: each one's split, partition and frame, not blocks.
+    unsorted: tuple[np.ndarray, np.ndarray, pa.Array] | None = None
+
+
+class ChunkJob:
+    """Converts chunks under one plan.
+
+    Args:
+        changes_plan: For a provisional plan, tells whether a table with misfits would change it.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        plan: Plan,
+        options: Options,
+        changes_plan: Callable[[Table], bool] | None,
+    ) -> None:
+        self._recipe, self._plan, self._options = recipe, plan, options
+        self._changes_plan = changes_plan
+        self._na = [token.encode() for token in options.na]
+        self.schema = plan.schema(recipe)
+        self.router = Router(recipe, options)
+        self.codec = BlockCodec(options.compression, options.compression_level)
+        self.reorders = bool(options.shuffle or recipe.partition)
+
+    def __call__(self, chunk: Chunk) -> ChunkResult:
+        table = chunk.table()
+        typed = TypedTable(table, self._plan)
+        typed.read(self._na, Leniency.GUESSED if self._changes_plan else Leniency.INHERITED)
+        if typed.misfits and self._changes_plan and self._changes_plan(table):
+            raise WrongGuess
+        features = typed.features(self._recipe)
+        encoder = ExampleEncoder(features, len(table))
+        rows, bad_rows = self._good_rows(typed, encoder)
+
+        splits = self.router.splits(typed)[rows]
+        parts = []
+        for index in range(len(self._options.split_names)):
+            own = rows[splits == index]
+            statistics = {
+                n: _statistics(self.schema[n], c, own, len(table)) for n, c in features.items()
+            }
+            counts = {name: _value_counts(features[name], own) for name in self._recipe.vocabulary}
+            parts.append(
+                SplitPart(statistics, counts, [] if self.reorders else self._blocks(encoder, own))
+            )
+
+        tally = Tally(
+            len(rows), chunk.input_bytes, table.blank_rows, table.repeated_headers, len(bad_rows)
+        )
+        tally.narrowed, tally.grouped, tally.notices = (
+            typed.narrowed,
+            typed.grouped,
+            list(chunk.notices),
+        )
+        result = ChunkResult(tally, parts, bad_rows)
+        if self.reorders:
+            offsets = np.append(0, np.cumsum(encoder.frame_sizes[rows]))
+            buffers = [None, pa.py_buffer(offsets), pa.py_buffer(encoder.encode(rows))]
+            frames = pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)
+            result.unsorted = (splits, self.router.partitions(typed)[rows], frames)
+        return result
+
+    def _good_rows(
+        self, typed: TypedTable, encoder: ExampleEncoder
+    ) -> tuple[np.ndarray, list[BadRow]]:
+        table, stops = typed.table, self._options.on_bad_row == "error"
+        bad = typed.bad_rows(1 if stops else None)
+        for row in np.flatnonzero(
+            encoder.frame_sizes > MAX_RECORD_BYTES + TFRECORD_OVERHEAD
+        ).tolist():
+            problem = "makes a record above the limit of 256 MiB"
+            bad[row] = table.bad_row(
+                row, None, None, problem, "Leave out some of it with --columns"
+            )
+        bad_rows = sorted([*table.bad_rows, *bad.values()], key=lambda row: row.line)
+        if bad_rows and stops:
+            raise DataError(bad_rows[0].message())
+        return np.delete(np.arange(len(table)), list(bad)) if bad else np.arange(
+            len(table)
+        ), bad_rows
+
+    def _blocks(self, encoder: ExampleEncoder, rows: np.ndarray) -> list[tuple[PackedBlock, Any]]:
+        return [
+            self.codec.pack(encoder.encode(rows[start:end]), end - start)
+            for start, end in block_borders(encoder.frame_sizes[rows])
+        ]
+
+
+def _statistics(
+    feature: Feature, column: Column, rows: np.ndarray, all_rows: int
+) -> list[Statistics]:
+    chosen = slice(None) if len(rows) == all_rows else rows
+    if feature.columns:
+        matrix = np.asarray(column.values).reshape(-1, feature.width)[chosen]
+        return [Statistics.of(position) for position in np.ascontiguousarray(matrix.T)]
+    present = column.presence()[chosen]
+    missing = len(rows) - int(np.count_nonzero(present))
+    if column.splits is None:
+        if isinstance(column.values, Text):
+            return [Statistics(len(rows) - missing, missing)]
+        values = column.values[chosen]
+        return [Statistics.of(values[present] if missing else values, missing)]
+    indices = column.value_indices(rows)
+    shape = Statistics(
+        missing=missing, max_length=int(np.diff(column.splits)[chosen].max(initial=0))
+    )
+    items = (
+        Statistics(len(indices))
+        if isinstance(column.values, Text)
+        else Statistics.of(column.values[indices])
+    )
+    return [shape.merge(items)]
+
+
+def _value_counts(column: Column, rows: np.ndarray) -> Counter:
+    values = column.values.take(column.value_indices(rows))
+    counts = (values.to_arrow() if isinstance(values, Text) else pa.array(values)).value_counts()
+    return Counter(dict(zip(counts.field(0).to_pylist(), counts.field(1).to_pylist(), strict=True)))

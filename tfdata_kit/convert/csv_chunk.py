@@ -1,0 +1,112 @@
+"""Cuts a chunk of CSV text into a table, and sets aside the rows that do not fit it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfdata_kit.convert.table import BadRow, Notice, Table
+from tfdata_kit.errors import DataError, counted, excerpt
+from tfdata_kit.native.columns import Column
+from tfdata_kit.native.csv import Grid, RowState
+
+
+@dataclass(frozen=True)
+class CsvLayout:
+    """What all chunks of one file share."""
+
+    name: str
+    separator: str
+    quote: str | None
+    width: int
+    header: bytes | None
+
+
+@dataclass
+class CsvChunk:
+    """Whole rows of UTF-8 text."""
+
+    data: bytes
+    first_line: int
+    layout: CsvLayout
+    positions: Mapping[str, int]
+    input_bytes: int
+    notices: list[Notice] = field(default_factory=list)
+
+    def grid(self) -> Grid:
+        return Grid(self.data, self.layout.separator, self.layout.quote)
+
+    def table(self) -> Table:
+        grid, width = self.grid(), self.layout.width
+        rows = grid.rows
+        blank = rows["state"] == RowState.BLANK
+        undecodable, repeated = self._undecodable(grid), self._repeated_headers(grid)
+        # Empty cells past the last column are only a trailing separator.
+        good = (
+            (rows["state"] == RowState.FINE) & (rows["width"] >= width) & (rows["filled"] <= width)
+        )
+        good &= ~(undecodable | repeated)
+        indices = np.flatnonzero(good)
+        columns = grid.columns(indices, width)
+        return Table(
+            self.layout.name,
+            {name: Column(columns[position]) for name, position in self.positions.items()},
+            rows["line"][indices].astype(np.int64) + self.first_line,
+            lambda row: grid.raw(indices[row]).decode(),
+            bad_rows=[
+                self._bad_row(grid, int(row), undecodable[row])
+                for row in np.flatnonzero(~(good | blank | repeated))
+            ],
+            blank_rows=int(blank.sum()),
+            repeated_headers=int(repeated.sum()),
+        )
+
+    def _undecodable(self, grid: Grid) -> np.ndarray:
+        if self.data.isascii() or _is_utf8(self.data):
+            return np.zeros(len(grid.rows), bool)
+        return np.array([not _is_utf8(grid.raw(row)) for row in range(len(grid.rows))])
+
+    def _repeated_headers(self, grid: Grid) -> np.ndarray:
+        """Files that were joined with `cat` repeat their header."""
+        header = self.layout.header
+        repeated = np.zeros(len(grid.rows), bool)
+        if header and self.layout.width > 1:
+            sizes = grid.rows["end"] - grid.rows["start"]
+            text = np.frombuffer(self.data, np.uint8)
+            for wanted in (header, b"\xef\xbb\xbf" + header):
+                rows = np.flatnonzero(sizes == len(wanted))
+                for offset in (0, len(wanted) // 2, len(wanted) - 1):
+                    rows = rows[text[grid.rows["start"][rows] + offset] == wanted[offset]]
+                repeated[[row for row in rows.tolist() if grid.raw(row) == wanted]] = True
+        return repeated
+
+    def _bad_row(self, grid: Grid, index: int, undecodable: bool) -> BadRow:
+        row, layout = grid.rows[index], self.layout
+        line = self.first_line + int(row["line"])
+        text = grid.raw(index).decode(errors="backslashreplace")
+        if row["state"] == RowState.UNCLOSED_QUOTE:
+            # Skipping this "row" would drop the whole rest of the file.
+            raise DataError(
+                f"{layout.name}, line {line}: {excerpt(text)} opens a quote that is never closed. "
+                "Close it, or pass --quote none if quotes in this file are plain text."
+            )
+        if undecodable:
+            problem, remedy = "is not valid UTF-8", "Name the file's encoding with --encoding"
+        elif row["state"] == RowState.TEXT_AFTER_QUOTE:
+            problem = "has text after a closing quote"
+            remedy = (
+                "Double any quote inside a quoted value, pass --quote none if quotes are plain text"
+            )
+        else:
+            cells, columns = counted(int(row["width"]), "cell"), counted(layout.width, "column")
+            problem = f"has {cells}, but the table has {columns}"
+            remedy = "Mend the row, check --separator, --skip-rows and --skip-footer"
+        return BadRow(layout.name, line, None, None, problem, remedy, text)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,0 +1,209 @@
+"""One CSV input: its layout, found from its first rows, and its text in chunks of whole rows."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tfdata_kit.convert.csv_chunk import CsvChunk, CsvLayout
+from tfdata_kit.convert.decoding import Utf8Stream
+from tfdata_kit.convert.dialect import detect_separator
+from tfdata_kit.convert.footer import FooterFinder
+from tfdata_kit.convert.header import HeadingFinder
+from tfdata_kit.convert.inputs import InputStream, is_replayable
+from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.sample import non_blank_rows, sample_rows
+from tfdata_kit.convert.table import Notice
+from tfdata_kit.errors import DataError, UsageError, counted, excerpt
+from tfdata_kit.native.csv import Grid, count_line_ends, last_row_border
+from tfdata_kit.storage import filesystem
+
+CHUNK_BYTES = 2 << 20
+READ_BYTES = 1 << 16
+MAX_ROW_BYTES = 64 << 20
+
+_HEAD_BYTES = 1 << 17
+_HEAD_ROWS = 200
+_HEAD_CELLS = 20_000
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+_SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t|]*(?:\r\n|\r|\n)', re.IGNORECASE)
+
+
+class _Text:
+    """The unread UTF-8 text of an input, and the number of its next line."""
+
+    def __init__(self, stream: InputStream, encoding: str | None) -> None:
+        self.stream = stream
+        self.decoded = Utf8Stream(stream, encoding)
+        self.buffer = b""
+        self.at_end = False
+        self.offset = 0
+        self.line = 1
+
+    def fill(self, size: int) -> None:
+        while len(self.buffer) < size and not self.at_end:
+            data = self.decoded.read(max(size - len(self.buffer), READ_BYTES))
+            self.buffer += data
+            self.at_end = not data
+
+    def take(self, size: int) -> bytes:
+        data, self.buffer = self.buffer[:size], self.buffer[size:]
+        self.offset += len(data)
+        self.line += count_line_ends(data)
+        return data
+
+    def whole_rows(self, size: int, separator: str, quote: str | None) -> int:
+        """The length of the whole rows within `size` bytes, or within more if that holds none."""
+        while True:
+            self.fill(size + 1)
+            if self.at_end and len(self.buffer) <= size:
+                return len(self.buffer)
+            if border := last_row_border(memoryview(self.buffer)[:size], separator, quote):
+                return border
+            if size > MAX_ROW_BYTES:
+                raise DataError(
+                    f"{self.stream.name}, line {self.line}: the row that starts "
+                    f"{excerpt(self.buffer)} is longer than 64 MiB, the limit. Look for a quote "
+                    "that is never closed, or pass --quote none if quotes here are plain text."
+                )
+            size = min(2 * size, MAX_ROW_BYTES + 2)
+
+
+class CsvSource:
+    """A `Source`. `columns` is empty if the file is."""
+
+    def __init__(
+        self, path: str, stream: InputStream, known: Sequence[str], options: Options
+    ) -> None:
+        self._path, self._options = path, options
+        self.name = stream.name
+        self.replayable = is_replayable(path)
+        self.size = filesystem.size(path) if self.replayable else None
+        self.columns: list[str] = []
+        self.types: dict[str, str] = {}
+        self.list_columns: set[str] = set()
+        self.notices: list[Notice] = []
+        self.detected: dict[str, Any] = {"format": "csv", "compression": stream.compression}
+        text = _Text(stream, options.encoding)
+        self._layout = self._find_layout(text, known)
+        self._data_offset = text.offset
+        # Thousands of inputs must not hold a handle each.
+        self._open_text = None if self.replayable else text
+
+    def _find_layout(self, text: _Text, known: Sequence[str]) -> CsvLayout:
+        options = self._options
+        separator = self._skip_preamble(text)
+        head = self._head(text, separator or ",")
+        separator = separator or detect_separator(head, options.quote, self.name)
+        grid = Grid(head, separator, options.quote)
+        indices = non_blank_rows(grid)
+        self.detected |= {"separator": separator, "encoding": text.decoded.encoding or "utf-8"}
+        if len(indices) == 0:
+            return CsvLayout(self.name, separator, options.quote, 0, None)
+
+        count = min(_HEAD_ROWS, max(20, _HEAD_CELLS // int(grid.rows["width"][indices].max())))
+        rows = sample_rows(grid, indices[:count])
+        heading = HeadingFinder(rows, self.name, text.line, known, options).find()
+        self.columns, self.notices = heading.columns, self.notices + heading.notices
+        self.detected["header_line"] = heading.header and text.line + heading.header.line
+        if options.names and len(options.names) not in {
+            n for r in rows for n in (r.width, r.filled)
+        }:
+            raise UsageError(
+                f"--names gives {counted(len(options.names), 'name')}, but {self.name} has "
+                f"{counted(rows[-1].width, 'column')}."
+            )
+        above = indices[: heading.rows_above_data]
+        if len(above):
+            starts = grid.rows["start"]
+            text.take(int(starts[above[-1] + 1]) if above[-1] + 1 < len(starts) else len(head))
+        header = grid.raw(heading.header.index) if heading.header else None
+        return CsvLayout(self.name, separator, options.quote, len(self.columns), header)
+
+    def _skip_preamble(self, text: _Text) -> str | None:
+        """Takes Excel's `sep=` line and those of `--skip-rows`; returns any known separator."""
+        separator = self._options.separator
+        text.fill(_HEAD_BYTES)
+        if match := _SEP_LINE.match(text.buffer):
+            separator = separator or match[1].decode()
+            text.take(match.end())
+        while text.line <= (self._options.skip_rows or 0) and (
+            size := text.whole_rows(_HEAD_BYTES, ",", None)
+        ):
+            lines = _LINE.findall(text.buffer, 0, size)
+            text.take(sum(map(len, lines[: (self._options.skip_rows or 0) + 1 - text.line])))
+            if text.at_end and not text.buffer:
+                break
+        return separator
+
+    def _head(self, text: _Text, separator: str) -> bytes:
+        """Enough whole lines to judge by. A row cut inside its quotes only looks malformed."""
+        size = _HEAD_BYTES
+        while True:
+            length = text.whole_rows(size, separator, None)
+            head = text.buffer[:length]
+            if (
+                length == len(text.buffer)
+                or size >= 8 << 20
+                or len(re.findall(rb"[^\s,;|][\r\n]", head)) >= 20
+            ):
+                return head
+            size *= 4
+
+    def chunks(self, positions: Mapping[str, int]) -> Iterator[CsvChunk]:
+        text = self._open_text or self._reopen()
+        layout = self._layout
+        # Python's cost is per column and chunk, so very wide tables get larger chunks.
+        size = max(CHUNK_BYTES, min(layout.width << 10, 8 * CHUNK_BYTES))
+        # A footer must lie within the last chunk, so that one is never short.
+        tail_lines = 2 * (self._options.skip_footer or 0)
+        position = 0
+        with contextlib.closing(text.stream):
+            while True:
+                first_line, whole_file = text.line, text.offset == self._data_offset
+                data = text.take(text.whole_rows(size, layout.separator, layout.quote))
+                text.fill(size // 8)
+                while tail_lines and not text.at_end and count_line_ends(text.buffer) < tail_lines:
+                    text.fill(2 * len(text.buffer))
+                is_short = len(text.buffer) < size // 8
+                is_last = text.at_end and (is_short or count_line_ends(text.buffer) < tail_lines)
+                if is_last:
+                    data += text.take(len(text.buffer))
+                read, position = text.stream.position - position, text.stream.position
+                chunk = CsvChunk(data, first_line, layout, positions, read)
+                if is_last:
+                    self.detected["encoding"] = text.decoded.encoding or "utf-8"
+                    yield self._without_footer(chunk, whole_file)
+                    return
+                yield chunk
+
+    def _reopen(self) -> _Text:
+        text = _Text(InputStream(self._path), self._options.encoding)
+        while left := self._data_offset - text.offset:
+            size = min(left, CHUNK_BYTES)
+            text.fill(size + 1)
+            if not text.buffer:
+                raise DataError(f"{self.name} changed while it was being read. Run again.")
+            # Half of a CRLF would count as a line of its own.
+            text.take(size + (text.buffer[size - 1 : size + 1] == b"\r\n"))
+        return text
+
+    def _without_footer(self, chunk: CsvChunk, whole_file: bool) -> CsvChunk:
+        count = self._options.skip_footer
+        if count == 0:
+            return chunk
+        grid = chunk.grid()
+        if count is None:
+            finder = FooterFinder(grid, self._layout.width, self.name, chunk.first_line, whole_file)
+            first, chunk.notices = finder.find()
+        else:
+            dropped = non_blank_rows(grid)[-count:]
+            if len(dropped) < count and not whole_file:
+                raise UsageError(f"--skip-footer {count} reaches too far back into {self.name}.")
+            first = int(dropped[0]) if len(dropped) else None
+            chunk.notices = [
+                Notice(f"{self.name}: dropped the last {counted(len(dropped), 'row')}.")
+            ]
+        if first is not None:
+            chunk.data = chunk.data[: grid.rows["start"][first]]
+        return chunk

@@ -1,0 +1,96 @@
+"""Finds a CSV's separator."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from tfdata_kit.convert.sample import Kind, is_typed, non_blank_rows, sample_rows
+from tfdata_kit.errors import DataError, listing
+from tfdata_kit.native import numbers
+from tfdata_kit.native.csv import Grid, RowState
+from tfdata_kit.native.text import Text
+
+CANDIDATES = ",;\t|"
+_ROWS_JUDGED = 500
+
+
+class _Fit(NamedTuple):
+    score: float  # Grows with the rows that have the usual width.
+    grid: Grid
+    rows: np.ndarray  # Those rows.
+    splits_first_row: bool
+
+
+def usual_width(widths: list[int]) -> int:
+    """The commonest width above 1; of equals, the one that comes first."""
+    counts = Counter(width for width in widths if width > 1)
+    return max(counts, key=counts.__getitem__, default=1)
+
+
+def detect_separator(head: bytes, quote: str | None, name: str) -> str:
+    """The candidate that cuts most rows of `head` to one width."""
+    fits = {
+        separator: fit
+        for separator in CANDIDATES
+        if separator != quote and separator.encode() in head
+        if (fit := _fit(head, separator, quote))
+    }
+    if not fits:
+        return _absent_separator(head, quote)
+    top = max(fit.score for fit in fits.values())
+    best = [separator for separator, fit in fits.items() if fit.score == top]
+    if len(best) > 1:
+        shares = {separator: _typed_share(fits[separator]) for separator in best}
+        best = [separator for separator in best if shares[separator] == max(shares.values())]
+    if len(best) > 1:
+        raise DataError(
+            f"{name}: its rows divide evenly at {listing(best)}. Choose one with --separator."
+        )
+    if best == [","] and not fits[","].splits_first_row and _rows_are_numbers(fits[","]):
+        raise DataError(
+            f"{name}: this is either one column of numbers with commas in them, or a title above "
+            "columns with no header. Choose with --separator ';' or --separator ','."
+        )
+    return best[0]
+
+
+def _fit(head: bytes, separator: str, quote: str | None) -> _Fit | None:
+    grid = Grid(head, separator, quote)
+    indices = non_blank_rows(grid)[:_ROWS_JUDGED]
+    widths = np.where(grid.rows["state"] == RowState.FINE, grid.rows["width"], 1)[indices]
+    width = usual_width(widths.tolist())
+    if width == 1:
+        return None
+    usual = widths == width
+    first = int(usual.argmax())
+    # Rows that stay whole, after the supposed table has begun, speak for a single column.
+    if widths[0] == 1 and (usual.sum() <= (widths[first:] == 1).sum() or (widths > 1).sum() < 2):
+        return None
+    # A separator that only a title has is no separator.
+    if (
+        usual.sum() == 1
+        and len(widths) > 2
+        and (widths[first + 1 :] == 1).all()
+        and separator != ","
+    ):
+        return None
+    return _Fit(usual.sum() * (1.25 if usual[0] else 1), grid, indices[usual], widths[0] > 1)
+
+
+def _typed_share(fit: _Fit) -> float:
+    kinds = [kind for row in sample_rows(fit.grid, fit.rows[:20]) for kind in row.kinds]
+    return sum(is_typed(kind) or kind is Kind.MISSING for kind in kinds) / len(kinds)
+
+
+def _rows_are_numbers(fit: _Fit) -> bool:
+    lines = Text.of([fit.grid.raw(row).decode(errors="replace") for row in fit.rows])
+    return bool((numbers.classify(lines) & numbers.ANY_NUMBER).all())
+
+
+def _absent_separator(head: bytes, quote: str | None) -> str:
+    """For a single column: a separator that leaves every row whole."""
+    for separator in CANDIDATES:
+        if separator != quote and (Grid(head, separator, quote).rows["width"] == 1).all():
+            return separator
+    return "\x1f"

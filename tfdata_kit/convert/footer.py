@@ -1,0 +1,143 @@
+"""Finds the rows at the end of a CSV that are not data: totals, notes and fences."""
+
+import re
+
+import numpy as np
+
+from tfdata_kit.convert.sample import (
+    Kind,
+    SampleRow,
+    column_kinds,
+    is_typed,
+    non_blank_rows,
+    sample_rows,
+)
+from tfdata_kit.convert.table import Notice
+from tfdata_kit.errors import DataError, excerpt
+from tfdata_kit.native.csv import Grid
+from tfdata_kit.native.numbers import Leniency, parse_numbers
+
+_LONGEST_FOOTER = 12
+_CONTEXT_ROWS = 40
+_TOTAL = re.compile(
+    r"\W*((grand|sub|overall)[ -]?)?(totals?|totale|totaal|sum|summe|suma|gesamt\w*|average|mean"
+    r"|итого|всего|合计|总计|合計)(?:\W*|(?P<more>[ :(].{0,30}))",
+    re.IGNORECASE,
+)
+_NOTE = re.compile(
+    r"[#*(©]|--|(source|notes?|generated|exported|printed|created|copyright|page|end of)\b"
+    r"|confidential|\d+ (rows?|records?)\b",
+    re.IGNORECASE,
+)
+
+
+class FooterFinder:
+    """Judges the last rows of a file's last chunk."""
+
+    def __init__(
+        self, grid: Grid, width: int, name: str, first_line: int, whole_file: bool
+    ) -> None:
+        self._grid, self._width, self._name = grid, width, name
+        self._first_line, self._whole_file = first_line, whole_file
+        self._indices = non_blank_rows(grid)
+
+    def find(self) -> tuple[int | None, list[Notice]]:
+        """The grid's first footer row, if any. Raises on a row that may or may not be data."""
+        rows = sample_rows(self._grid, self._indices[-(_LONGEST_FOOTER + _CONTEXT_ROWS) :])
+        notices: list[Notice] = []
+        first = None
+        while rows and len(notices) < _LONGEST_FOOTER:
+            row = rows.pop()
+            body = [
+                other
+                for other in rows
+                if other.width >= self._width and other.filled > 1 or self._width == 1
+            ]
+            what = self._classify(row, body, len(notices) + 1)
+            if not what:
+                break
+            first = row.index
+            text = f"{self._place(row)}: dropped the {what} {excerpt(row.text)}."
+            notices.insert(0, Notice(f"{text} --skip-footer 0 keeps it.", True))
+        return first, notices
+
+    def _classify(self, row: SampleRow, body: list[SampleRow], count: int) -> str | None:
+        if row.is_fence and row.filled == 1:
+            return "Markdown fence"
+        if not body or not row.well_formed:
+            return None
+        kinds = column_kinds(body, self._width, 0.8)
+        label = next(
+            (i for i, kind in enumerate(row.kinds[: self._width]) if kind is not Kind.MISSING), None
+        )
+        if label is None:
+            return None
+        text = row.cells[label]
+        is_new = row.kinds[label] is Kind.TEXT and all(r.cells[label] != text for r in body)
+        total = _TOTAL.fullmatch(text)
+        if is_new and total and Kind.NUMBER in kinds:
+            if is_typed(kinds[label]) or row.width < self._width or self._sums_match(row, kinds):
+                return "totals row"
+            if not total["more"] or self._has_odd_blank(row, body):
+                raise self._doubt(row, "a totals row", count)
+        if (
+            is_new
+            and label == 0
+            and self._width > 1
+            and (row.filled == 1 or row.width < self._width)
+        ):
+            is_prose = bool(_NOTE.match(text)) or row.after_blank
+            if row.filled == 1 and is_typed(kinds[0]):
+                is_prose |= " " in text or not any(map(str.isdigit, text))
+            if is_prose and (row.width < self._width or is_typed(kinds[0]) or row.after_blank):
+                return "footer"
+            if is_prose or (row.filled == 1 and (":" in text or len(text.split()) > 3)):
+                raise self._doubt(row, "a footer", count)
+        matches = self._sums_match(row, kinds) if len(body) >= 3 else 0
+        if matches > 1 or (matches and self._has_odd_blank(row, body)):
+            raise self._doubt(row, "a totals row", count)
+        return None
+
+    def _has_odd_blank(self, row: SampleRow, body: list[SampleRow]) -> bool:
+        cells = row.cells[: self._width]
+        return any(not cell and all(r.cells[i] for r in body) for i, cell in enumerate(cells))
+
+    def _sums_match(self, row: SampleRow, kinds: list[Kind]) -> int:
+        """How many of the row's numbers are their column's sum; 0 unless that is most of them."""
+        if row.width < self._width:
+            return 0
+        rows = self._indices[self._indices <= row.index]
+        columns = self._grid.columns(
+            rows[self._grid.rows["width"][rows] >= self._width], self._width
+        )
+        numeric = [i for i, kind in enumerate(kinds) if kind is row.kinds[i] is Kind.NUMBER][:32]
+        matches = 0
+        for i in numeric:
+            readings = (
+                parse_numbers(columns[i], None, "float64", mark, Leniency.DECLARED) for mark in ".,"
+            )
+            values = next((r.values for r in readings if r.misfits is None), None)
+            matches += values is not None and self._is_sum(
+                values[-1], values[:-1][~np.isnan(values[:-1])]
+            )
+        return matches if 2 * matches >= len(numeric) else 0
+
+    def _is_sum(self, last: float, above: np.ndarray) -> bool:
+        if np.count_nonzero(above) < 2 or not np.isfinite(above).all() or last in above:
+            return False
+        if last == above[-1] + 1 == above[-2] + 2:  # A counter: 0, 1, 2, 3.
+            return False
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self._whole_file:
+                return bool(abs(above.sum() - last) <= 1e-4 * abs(last))
+            # Only this chunk is at hand, but a total outweighs all of it.
+            return bool(above.min() >= 0 and last >= above.sum())
+
+    def _place(self, row: SampleRow) -> str:
+        return f"{self._name}, line {self._first_line + row.line}"
+
+    def _doubt(self, row: SampleRow, what: str, count: int) -> DataError:
+        return DataError(
+            f"{self._place(row)}: {excerpt(row.text)} looks like {what}. Drop it with "
+            f"--skip-footer {count}, or keep it as data with --skip-footer {count - 1}."
+        )

@@ -1,0 +1,281 @@
+"""Finds where a CSV's table starts, and what its columns are called."""
+
+import enum
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tfdata_kit.convert.dialect import usual_width
+from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
+from tfdata_kit.convert.table import Notice
+from tfdata_kit.errors import DataError, counted, excerpt, listing
+from tfdata_kit.native.csv import MAX_COLUMNS
+
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_MARKDOWN_RULE = re.compile(r":?-{3,}:?")
+
+
+class _Verdict(enum.Enum):
+    HEADER = enum.auto()
+    DATA = enum.auto()
+    ALL_TEXT = enum.auto()  # Nothing tells, and such tables nearly always have a header.
+    UNCLEAR = enum.auto()
+
+
+@dataclass(frozen=True)
+class Heading:
+    columns: list[str]
+    header: SampleRow | None
+    rows_above_data: int  # Of the sample.
+    notices: list[Notice]
+
+
+def fold(name: str) -> str:
+    """Names that fold alike mean the same column in different files."""
+    return name.strip().casefold()
+
+
+class HeadingFinder:
+    """Judges the first non-blank rows of a file.
+
+    Args:
+        first_line: The number of the line that the sample starts on.
+        known: The columns of earlier files or splits, which settle what a short file cannot.
+    """
+
+    def __init__(
+        self,
+        rows: list[SampleRow],
+        name: str,
+        first_line: int,
+        known: Sequence[str],
+        options: Options,
+    ) -> None:
+        self._rows, self._name, self._first_line = rows, name, first_line
+        self._known, self._options = options.names or known, options
+        self._notices: list[Notice] = []
+        usual = usual_width([row.width for row in rows if row.well_formed])
+        self._width = max((row.filled for row in rows if row.width == usual), default=1)
+
+    def find(self) -> Heading:
+        start = self._table_start() if self._options.skip_rows is None else 0
+        if start:
+            junk = self._rows[0]
+            self._warn(
+                junk,
+                f"skipped {counted(start, 'line')} above the table, starting {excerpt(junk.text)}. "
+                "--skip-rows N sets how many.",
+            )
+        first = self._rows[start]
+        if first.width > MAX_COLUMNS:
+            raise self._refusal(
+                first, f"has more than {MAX_COLUMNS:,} columns, the limit. Check --separator"
+            )
+        if not self._is_header(start):
+            return Heading(self._names_without_header(first), None, start, self._notices)
+        if not first.well_formed:
+            raise self._refusal(
+                first, "has a stray quote in the header. Mend it, or pass --quote none"
+            )
+        end = start + (self._options.header_rows or 1 + self._has_units_row(start))
+        return Heading(self._options.names or self._header_names(first), first, end, self._notices)
+
+    def _table_start(self) -> int:
+        rows = self._rows
+        full = next((i for i, row in enumerate(rows) if self._is_full(row)), 0)
+        verdict = self._judge(full)
+        if verdict is _Verdict.HEADER and self._options.header is not False:
+            # A full-width comment or "key,value" line may still stand above the real header.
+            while (
+                rows[full].text.startswith("#")
+                and full + 2 < len(rows)
+                and self._judge(full + 1) is _Verdict.HEADER
+            ):
+                full += 1
+            return full
+        start = 0
+        while start < full and self._is_title(rows[start], rows[start + 1], verdict):
+            start += 1
+        return start
+
+    def _is_full(self, row: SampleRow) -> bool:
+        spans_table = row.filled >= self._width or 2 * row.non_empty > self._width
+        return row.width >= self._width and spans_table and row.well_formed and not row.is_fence
+
+    def _is_title(self, row: SampleRow, below: SampleRow, verdict: _Verdict) -> bool:
+        if row.is_fence or (row.text.startswith("#") and row.width != self._width):
+            return True
+        if row.width >= self._width:
+            return verdict is _Verdict.ALL_TEXT and row.filled == 1
+        return (row.filled == 1 and not is_typed(row.kinds[0])) or (
+            below.after_blank and verdict is _Verdict.ALL_TEXT
+        )
+
+    def _judge(self, index: int) -> _Verdict:
+        row = self._rows[index]
+        body = [r for r in self._rows[index + 1 :] if r.text != row.text and r.width >= self._width]
+        known = set(map(fold, self._known))
+        if 2 * sum(fold(cell) in known for cell in row.cells) > row.non_empty:
+            return _Verdict.HEADER
+        if not body:
+            return _Verdict.DATA if any(map(is_typed, row.kinds)) else _Verdict.ALL_TEXT
+        pairs = list(zip(row.kinds, column_kinds(body, row.width, 0.5), strict=True))
+        alike = [i for i, (kind, below) in enumerate(pairs) if is_typed(below) and kind is below]
+        unlike = [i for i, (kind, below) in enumerate(pairs) if _clashes(kind, below)]
+        recurring = sum(
+            kind is Kind.TEXT and any(other.cells[i : i + 1] == [row.cells[i]] for other in body)
+            for i, kind in enumerate(row.kinds)
+        )
+        if not alike:
+            if unlike:
+                return _Verdict.HEADER
+            return _Verdict.UNCLEAR if 2 * recurring > row.width > 1 else _Verdict.ALL_TEXT
+        if not recurring and _counts_up(row, alike) and not any(_counts_up(r, alike) for r in body):
+            return _Verdict.HEADER
+        # Text at the top of a column that holds other text too says nothing.
+        pure = column_kinds(body, row.width, 0.95)
+        unlike = [i for i in unlike if is_typed(pure[i])]
+        if len(unlike) > len(alike) + recurring:
+            return _Verdict.HEADER
+        return _Verdict.UNCLEAR if unlike else _Verdict.DATA
+
+    def _is_header(self, index: int) -> bool:
+        if self._options.header is not None or self._options.header_rows:
+            return self._options.header is not False
+        row, verdict = self._rows[index], self._judge(index)
+        if self._options.names:
+            if verdict is _Verdict.HEADER:
+                self._warn(
+                    row,
+                    f"--names replaces the header {excerpt(row.text)}. --no-header keeps it.",
+                )
+            return verdict is _Verdict.HEADER
+        if verdict is _Verdict.UNCLEAR:
+            raise self._refusal(
+                row, "could be a header or data. Choose with --header or --no-header"
+            )
+        if verdict is _Verdict.HEADER and Kind.NUMBER in row.kinds:
+            self._note(
+                row, "read as the header although it holds numbers. --no-header keeps it as data."
+            )
+        return verdict is not _Verdict.DATA
+
+    def _has_units_row(self, header_index: int) -> bool:
+        if header_index + 1 == len(self._rows):
+            return False
+        header, row, *body = self._rows[header_index:]
+        if row.non_empty and all(_MARKDOWN_RULE.fullmatch(cell) for cell in row.cells if cell):
+            raise self._refusal(
+                row,
+                "is the rule of a Markdown table. Save it as CSV, or pass --header-rows 2",
+            )
+        # The last row may be a footer.
+        body = [other for other in body[:-1] or body if other.width >= self._width]
+        declared = set(map(fold, self._options.types))
+        if not body or row.text == header.text or not row.well_formed or "*" in declared:
+            return False
+        typed = [
+            (cell, kind, below)
+            for name, cell, kind, below in zip(
+                header.cells,
+                row.cells,
+                row.kinds,
+                column_kinds(body, row.width, 0.95),
+                strict=False,
+            )
+            if is_typed(below) and fold(name) not in declared
+        ]
+        words = [
+            cell for cell, kind, _ in typed if kind is Kind.TEXT and cell not in self._options.na
+        ]
+        if not words or any(is_typed(kind) for _, kind, _ in typed):
+            return False
+        if all(_BRACKETED.fullmatch(word) for word in words):
+            self._warn(row, f"dropped the units row {excerpt(row.text)}. --header-rows 1 keeps it.")
+            return True
+        if len(words) == 1 and (len(body) < 2 or words[0][0].isdigit()):
+            return False
+        raise self._refusal(
+            row,
+            "looks like a units row or the second row of the header. Drop it with --header-rows 2, "
+            f"make it the header with --skip-rows {self._line(row) - 1}, or keep it as data with "
+            "--header-rows 1",
+        )
+
+    def _header_names(self, header: SampleRow) -> list[str]:
+        cells = header.cells[: max(header.filled, min(self._width, header.width))]
+        if "\ufffd" in header.text:
+            raise self._refusal(
+                header, "is not valid UTF-8. Name the file's encoding with --encoding"
+            )
+        names, renamed = unique_names(cells)
+        if renamed:
+            self._note(
+                header,
+                f"unnamed or repeated columns are called {listing(renamed, 10)}. "
+                "--names sets all names.",
+            )
+        return names
+
+    def _names_without_header(self, first: SampleRow) -> list[str]:
+        if self._options.names:
+            return self._options.names
+        width = self._width
+        names = (
+            list(self._known)
+            if width <= len(self._known) <= first.width
+            else unique_names([""] * width)[0]
+        )
+        if self._options.header is None:
+            self._note(
+                first,
+                f"read as data, so there is no header; the columns are called {listing(names, 3)}. "
+                "Set names with --names, or use this row with --header.",
+            )
+        return names
+
+    def _line(self, row: SampleRow) -> int:
+        return self._first_line + row.line
+
+    def _note(self, row: SampleRow, text: str, is_warning: bool = False) -> None:
+        self._notices.append(Notice(f"{self._name}, line {self._line(row)}: {text}", is_warning))
+
+    def _warn(self, row: SampleRow, text: str) -> None:
+        self._note(row, text, True)
+
+    def _refusal(self, row: SampleRow, text: str) -> DataError:
+        return DataError(f"{self._name}, line {self._line(row)}: {excerpt(row.text)} {text}.")
+
+
+def unique_names(cells: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Usable names for a header's cells, and those that had to be made up."""
+    taken = {cell.strip() for cell in cells}
+    names: dict[str, None] = {}
+    last_suffix: dict[str, int] = {}
+    renamed = []
+    for position, cell in enumerate(cells, 1):
+        name = cell.strip()
+        if not name or name in names:
+            stem = name = name or f"column_{position}"
+            while name in taken:
+                last_suffix[stem] = last_suffix.get(stem, 1) + 1
+                name = f"{stem}_{last_suffix[stem]}"
+            taken.add(name)
+            renamed.append(name)
+        names[name] = None
+    return list(names), renamed
+
+
+def _clashes(kind: Kind, below: Kind) -> bool:
+    return is_typed(below) and kind not in (below, Kind.MISSING)
+
+
+def _counts_up(row: SampleRow, positions: list[int]) -> bool:
+    """Whether the cells are 0, 1, 2, ... or rising years: names, though they look like data."""
+    cells = [row.cells[i] for i in positions if i < row.width]
+    if len(cells) < 2 or not all(re.fullmatch(r"[0-9]{1,6}", cell) for cell in cells):
+        return False
+    values = list(map(int, cells))
+    are_years = values == sorted(set(values)) and values[0] >= 1900 and values[-1] <= 2100
+    return are_years or values == list(range(len(values)))

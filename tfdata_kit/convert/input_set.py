@@ -1,0 +1,106 @@
+"""Several inputs read as one table."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from tfdata_kit.convert.csv_source import CsvSource
+from tfdata_kit.convert.header import fold
+from tfdata_kit.convert.inputs import InputStream, is_replayable
+from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.table import Chunk, Notice, Source
+from tfdata_kit.errors import DataError, listing
+
+
+def open_source(path: str, known: Sequence[str], options: Options) -> Source:
+    stream = InputStream(path)
+    try:
+        if not stream.magic.startswith(b"PAR1\x15"):
+            return CsvSource(path, stream, known, options)
+        if not is_replayable(path):
+            raise DataError(f"{stream.name}: Parquet cannot be piped. Name the file instead.")
+    finally:
+        if is_replayable(path):
+            stream.close()
+    from tfdata_kit.convert.parquet_source import ParquetSource  # Slow to import.
+
+    return ParquetSource(path)
+
+
+def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]:
+    """Where each wanted name is, exactly or else but for letter case and surrounding spaces."""
+    exact = {name: position for position, name in enumerate(present)}
+    positions = {name: exact.pop(name) for name in wanted if name in exact}
+    folded = {fold(name): position for name, position in reversed(exact.items())}
+    for name in wanted:
+        if name not in positions and fold(name) in folded:
+            positions[name] = folded.pop(fold(name))
+    return positions
+
+
+class InputSet:
+    """The inputs of a run, with their columns lined up by name.
+
+    Args:
+        known: The input columns of an earlier conversion that this one must follow.
+    """
+
+    def __init__(self, paths: Sequence[str], known: Sequence[str], options: Options) -> None:
+        self._options = options
+        self._reference = "the schema"
+        self.columns = list(known)
+        self.sources: list[Source] = []
+        self.notices: list[Notice] = []
+        for path in paths:
+            source = open_source(path, self.columns, options)
+            self.notices += source.notices
+            if source.columns:
+                self.sources.append(source)
+                self._add_columns(source, may_grow=not known)
+            elif len(paths) == 1:
+                raise DataError(f"{source.name} is empty: it has no header and no rows.")
+            else:
+                self.notices.append(Notice(f"{source.name} is empty."))
+        if not self.sources:
+            raise DataError(f"Every input is empty: {listing(paths, 5)}.")
+        self.replayable = all(source.replayable for source in self.sources)
+        self.size = sum(source.size or 0 for source in self.sources) if self.replayable else None
+
+    def _add_columns(self, source: Source, may_grow: bool) -> None:
+        if not self.columns:
+            self.columns, self._reference = list(source.columns), source.name
+            return
+        positions = match_names(self.columns, source.columns)
+        matched = set(positions.values())
+        extra = [name for position, name in enumerate(source.columns) if position not in matched]
+        if self._options.columns or (may_grow and self._options.allow_missing_columns):
+            self.columns += extra
+        elif extra:
+            missing = [name for name in self.columns if name not in positions]
+            lacks = f", and lacks {listing(missing)}" if missing else ""
+            union = " keep all with --allow-missing-columns," if may_grow else ""
+            raise DataError(
+                f"{source.name} has columns that {self._reference} does not: {listing(extra)}"
+                f"{lacks}. Rename them,{union} or choose the columns to keep with --columns."
+            )
+
+    def source_names(self, source: Source) -> dict[str, str]:
+        """What `source` calls each column that it has."""
+        return {n: source.columns[i] for n, i in match_names(self.columns, source.columns).items()}
+
+    def require(self, needed: Collection[str]) -> None:
+        for source in self.sources:
+            present = match_names(self.columns, source.columns)
+            if not (missing := [name for name in needed if name not in present]):
+                continue
+            if not self._options.allow_missing_columns or len(missing) == len(needed):
+                raise DataError(
+                    f"{source.name} lacks these columns: {listing(missing)}. Add them, or read "
+                    "them as missing values with --allow-missing-columns."
+                )
+            self.notices.append(Notice(f"{source.name} lacks {listing(missing)}: read as missing."))
+
+    def chunks(self, needed: Collection[str]) -> Iterator[Chunk]:
+        for source in self.sources:
+            positions = match_names(self.columns, source.columns)
+            yield from source.chunks(
+                {name: positions[name] for name in needed if name in positions}
+            )

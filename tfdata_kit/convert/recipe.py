@@ -1,0 +1,195 @@
+"""Works out, from the options and any earlier schema, which features to make of which columns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tfdata_kit.convert.header import fold
+from tfdata_kit.convert.input_set import InputSet
+from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.table import Table
+from tfdata_kit.errors import DataError, UsageError, unknown_name
+from tfdata_kit.native.columns import Column
+from tfdata_kit.native.numbers import Leniency
+from tfdata_kit.native.text import Text
+from tfdata_kit.storage.schema import FLOAT_TYPES, Schema
+
+# What a column must become when different Parquet files give it different types.
+_WIDEST_LAST = ("bool", "int64", "float32", "float", "string")
+
+
+@dataclass(frozen=True)
+class Need:
+    """One way in which a column is to be read.
+
+    Attributes:
+        type: None if it is to be inferred.
+        least_type: What Parquet says of the column; "float" leaves the precision open.
+        purpose: The flag that wants the column, if it is not simply a feature.
+    """
+
+    column: str
+    type: str | None = None
+    leniency: Leniency = Leniency.GUESSED
+    separator: str | None = None
+    is_list: bool = False
+    least_type: str | None = None
+    purpose: str | None = None
+
+    def cells(self, table: Table, na: list[bytes]) -> Column:
+        """The column's text, with `na` tokens absent and lists divided."""
+        if self.column not in table.cells:
+            nothing = np.zeros(len(table), np.int32)
+            column = Column(Text(np.zeros(1, np.uint8), nothing, nothing))
+        else:
+            column = table.cells[self.column]
+        text = text_of(column)
+        if column.splits is not None:
+            return column
+        if na:
+            column = Column(text, column.presence() & ~text.is_any_of(na))
+        if not self.is_list:
+            return column
+        present = column.presence()
+        items, splits = text.split((self.separator or "\0").encode(), present)
+        return Column(items, present, splits)
+
+
+def text_of(cells: Column) -> Text:
+    assert isinstance(cells.values, Text)
+    return cells.values
+
+
+class Recipe:
+    """What to read and how, before any value has been seen.
+
+    Attributes:
+        plain: The features that are one column each.
+        packs: The features that are vectors of several columns.
+    """
+
+    def __init__(self, inputs: InputSet, inherited: Schema, options: Options) -> None:
+        self._columns = dict.fromkeys(inputs.columns)
+        self._inherited, self._options = inherited, options
+        self._declared = {self._resolve(c): t for c, t in options.types.items() if c != "*"}
+        self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
+        self._separators |= {self._resolve(c): s for c, s in options.lists.items()}
+        self._least_types, self._arrow_lists = _parquet_types(inputs)
+
+        packs = options.pack or {f.name: f.columns for f in inherited.values() if f.columns}
+        self.packs = {
+            name: [self._packed(self._resolve(column), name) for column in columns]
+            for name, columns in packs.items()
+        }
+        self.plain = {column: self._need(column) for column in self._plain_columns()}
+        for name in self.packs.keys() & self.plain.keys():
+            raise UsageError(
+                f"--pack {name}=... has the name of another column. Choose a new name."
+            )
+
+        self.split_by = [self._need(self._resolve(column)) for column in options.split_by or ()]
+        self.partition = self._time(options.partition_by_time, "--partition-by-time")
+        self.split_at = self._split_at()
+        self.vocabulary = [self._vocabulary_name(name) for name in options.vocab or ()]
+        packed = [need for needs in self.packs.values() for need in needs]
+        extras = [*self.split_by, self.partition, self.split_at]
+        self.needs = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
+        self.columns = list(dict.fromkeys(need.column for need in self.needs))
+
+    def _resolve(self, name: str) -> str:
+        if name in self._columns:
+            return name
+        alike = [column for column in self._columns if fold(column) == fold(name)]
+        if len(alike) != 1:
+            raise unknown_name("column", name, self._columns)
+        return alike[0]
+
+    def _plain_columns(self) -> list[str]:
+        packed = {need.column for needs in self.packs.values() for need in needs}
+        if self._options.columns:
+            # A vector's name in --columns only confirms that it is wanted.
+            return [self._resolve(name) for name in self._options.columns if name not in self.packs]
+        if self._inherited and (
+            not self._options.pack or self.packs.keys() <= self._inherited.keys()
+        ):
+            return [self._resolve(f.name) for f in self._inherited.values() if not f.columns]
+        return [column for column in self._columns if column not in packed]
+
+    def _need(self, column: str) -> Need:
+        separator = self._separators.get(column)
+        inherited = self._inherited.get(column)
+        is_list = bool(
+            separator or column in self._arrow_lists or (inherited and inherited.is_list)
+        )
+        need = Need(column, separator=separator, is_list=is_list)
+        least_type = self._least_types.get(column)
+        if declared := self._declared.get(column, self._options.types.get("*")):
+            return replace(need, type=declared, leniency=Leniency.DECLARED)
+        if inherited and not inherited.columns:
+            leniency = (
+                Leniency.DECLARED
+                if least_type == "float32" == inherited.type
+                else Leniency.INHERITED
+            )
+            return replace(need, type=inherited.type, leniency=leniency)
+        if least_type in ("string", "float32"):
+            return replace(need, type=least_type, leniency=Leniency.DECLARED)
+        return replace(need, least_type=least_type)
+
+    def _packed(self, column: str, pack: str) -> Need:
+        need = self._need(column)
+        stands_alone = column in (self._options.columns or ())
+        if need.is_list or (
+            self._declared.get(column) not in (None, "float32") and not stands_alone
+        ):
+            raise UsageError(
+                f"--pack {pack}=... makes a float32 vector, so {column!r} cannot be a list or have "
+                "another type. Leave it out of the vector."
+            )
+        rounds = need.type == "float32" and need.leniency is Leniency.DECLARED
+        leniency = Leniency.DECLARED if rounds else Leniency.INHERITED
+        return Need(column, "float32", leniency, purpose="--pack")
+
+    def _time(self, name: str | None, purpose: str, type_name: str = "timestamp") -> Need | None:
+        if name is None:
+            return None
+        column = self._resolve(name)
+        if self._need(column).is_list:
+            raise UsageError(f"{purpose} needs one value a row, and {column!r} is a list.")
+        return Need(column, type_name, Leniency.DECLARED, purpose=purpose)
+
+    def _split_at(self) -> Need | None:
+        if not self._options.split_at:
+            return None
+        column, cuts = self._options.split_at
+        # Plain numbers are compared with the column as it is written, such as a day counter.
+        if all(cut.lstrip("-").replace(".", "", 1).isdecimal() for cut in cuts):
+            declared = self._declared.get(self._resolve(column), "")
+            if not declared.startswith("timestamp"):
+                whole = declared not in FLOAT_TYPES and not any(
+                    abs(float(cut)) < 2**53 for cut in cuts
+                )
+                return self._time(column, "--split-at", "int64" if whole else "float64")
+        return self._time(column, "--split-at", "timestamp_us")
+
+    def _vocabulary_name(self, name: str) -> str:
+        column = self._resolve(name)
+        if column not in self.plain:
+            raise UsageError(f"--vocab {name}: that column is packed or not among --columns.")
+        return column
+
+
+def _parquet_types(inputs: InputSet) -> tuple[dict[str, str], set[str]]:
+    """The least type of each column, and the columns that hold lists."""
+    types: dict[str, str] = {}
+    lists: set[str] = set()
+    scalars: set[str] = set()
+    for source in inputs.sources:
+        for column, own in inputs.source_names(source).items() if source.types else ():
+            if own in source.types:
+                (lists if own in source.list_columns else scalars).add(column)
+                both = (source.types[own], types.get(column, "bool"))
+                types[column] = max(both, key=_WIDEST_LAST.index)
+    for column in lists & scalars:
+        raise DataError(f"Column {column!r} is a list in some Parquet files and not in others.")
+    return types, lists

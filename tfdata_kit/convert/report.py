@@ -1,0 +1,104 @@
+"""What a conversion did."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tfdata_kit.convert.table import Notice
+from tfdata_kit.errors import counted, listing
+
+
+class Progress(NamedTuple):
+    """`done` of `total` input bytes; `total` is None for a pipe."""
+
+    stage: str
+    done: int = 0
+    total: int | None = None
+
+
+@dataclass
+class Tally:
+    """The counts of one chunk, or of all chunks so far."""
+
+    rows: int = 0
+    input_bytes: int = 0
+    blank_rows: int = 0
+    repeated_headers: int = 0
+    rejected_rows: int = 0
+    narrowed: Counter[tuple[str, str]] = field(default_factory=Counter)
+    grouped: Counter[str] = field(default_factory=Counter)
+    notices: list[Notice] = field(default_factory=list)
+
+    def add(self, other: Tally) -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
+    def summary(self, rejects_file: str | None) -> list[Notice]:
+        notices = list(self.notices)
+        if self.blank_rows:
+            notices.append(Notice(f"Skipped {counted(self.blank_rows, 'blank row')}."))
+        if self.repeated_headers:
+            notices.append(
+                Notice(f"Dropped {counted(self.repeated_headers, 'repeated header row')}.", True)
+            )
+        if self.rejected_rows:
+            notices.append(
+                Notice(
+                    f"Set {counted(self.rejected_rows, 'bad row')} aside in {rejects_file}.", True
+                )
+            )
+        if self.grouped:
+            notices.append(
+                Notice(
+                    f"Read thousands separators in {listing(self.grouped, 10)}. --decimal sets the "
+                    "decimal mark, and --type COL=string keeps the text."
+                )
+            )
+        if floats := [column for column, kind in self.narrowed if kind == "float32"]:
+            notices.append(
+                Notice(
+                    f"float32 rounds away some digits in {listing(floats)}. "
+                    "--type COL=float64 keeps them."
+                )
+            )
+        if times := [column for column, kind in self.narrowed if kind != "float32"]:
+            notices.append(
+                Notice(
+                    f"Fractions of a second were cut in {listing(times)}. --type COL=timestamp_ms, "
+                    "timestamp_us or timestamp_ns keeps them.",
+                    True,
+                )
+            )
+        return notices
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of `csv_to_tfrecord`, and what `csv2tfrecord --json` prints.
+
+    Attributes:
+        splits: The rows, shards and bytes of each split written.
+        features: The type of each feature, such as "int64" or "float32[8]".
+        inputs: What was detected of each file.
+        narrowed: For each column that lost digits, how many of its values did.
+        warnings: What was dropped or reinterpreted.
+        notices: Other guesses, each with the flag that overrides it.
+    """
+
+    output: str
+    rows: int
+    shards: int
+    bytes_in: int
+    bytes_out: int
+    seconds: float
+    splits: dict[str, dict[str, int]]
+    features: dict[str, str]
+    inputs: list[dict[str, Any]]
+    blank_rows: int
+    rejected_rows: int
+    rejects_file: str | None
+    narrowed: dict[str, int]
+    warnings: list[str]
+    notices: list[str]

@@ -1,0 +1,120 @@
+"""Decides the split and time partition of each row."""
+
+import datetime
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.recipe import Recipe
+from tfdata_kit.convert.values import TypedTable
+from tfdata_kit.errors import UsageError
+from tfdata_kit.native.columns import Column
+from tfdata_kit.native.text import Text
+
+_YEAR_ONE = datetime.datetime(1, 1, 1)
+_HOURS_BEFORE_1970 = (datetime.datetime(1970, 1, 1) - _YEAR_ONE) // datetime.timedelta(hours=1)
+_LAST_HOUR = (datetime.datetime.max - _YEAR_ONE) // datetime.timedelta(hours=1)
+PARTITION_BITS = _LAST_HOUR.bit_length()
+
+
+class Router:
+    def __init__(self, recipe: Recipe, options: Options) -> None:
+        self._recipe, self._options = recipe, options
+        self._cuts = (
+            _cuts(options.split_at[1], str(recipe.split_at.type)) if recipe.split_at else None
+        )
+
+    def splits(self, typed: TypedTable) -> np.ndarray:
+        """For each row, the index of its split in `Options.split_names`."""
+        recipe, shares = self._recipe, self._options.split
+        if recipe.split_at and self._cuts is not None:
+            return np.searchsorted(
+                self._cuts, np.asarray(typed.columns[recipe.split_at].values), "right"
+            )
+        if not shares:
+            return np.zeros(len(typed.table), np.int64)
+        needs = recipe.split_by or [n for n in recipe.needs if n.purpose in (None, "--pack")]
+        by_name = {need.column: typed.columns[need] for need in reversed(needs)}
+        hashes = hash_rows([by_name[name] for name in sorted(by_name)])
+        borders = np.cumsum(list(shares.values()))[:-1]
+        return np.searchsorted(borders, (hashes >> np.uint64(11)) / 2.0**53, "right")
+
+    def partitions(self, typed: TypedTable) -> np.ndarray:
+        """For each row, the first hour of its partition, counted from the year 1."""
+        if not self._recipe.partition:
+            return np.zeros(len(typed.table), np.int64)
+        hours = (
+            np.asarray(typed.columns[self._recipe.partition].values) // 3600 + _HOURS_BEFORE_1970
+        )
+        hours = np.clip(hours, 0, _LAST_HOUR)
+        return hours if self._options.hourly else hours - hours % 24
+
+    def partition_name(self, hour: int) -> str:
+        if not self._recipe.partition:
+            return ""
+        start = _YEAR_ONE + datetime.timedelta(hours=hour)
+        day = f"{start.year:04d}{start.month:02d}{start.day:02d}"
+        return f"{day}/{start.hour:02d}" if self._options.hourly else day
+
+
+def _cuts(texts: list[str], type_name: str) -> np.ndarray:
+    if type_name != "timestamp_us":
+        cuts = np.array(
+            [float(t) for t in texts]
+            if type_name == "float64"
+            else [int(t.split(".")[0]) for t in texts]
+        )
+    else:
+        from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+
+        cuts = np.zeros(len(texts), np.int64)
+        for i, text in enumerate(texts):
+            readings = (
+                times.parse_times(Text.of([text]), None, s, "us") for s in ("compact", "unix-s")
+            )
+            parsed = next((r for r in readings if r.present is not None and r.present[0]), None)
+            if parsed is None:
+                raise UsageError(
+                    f"--split-at: {text!r} is not a time. Write it as 2024-01-31T12:00."
+                )
+            cuts[i] = parsed.values[0]
+    if (np.diff(cuts) <= 0).any():
+        raise UsageError(f"--split-at: the first cut must come before the second, unlike {texts}.")
+    return cuts
+
+
+def hash_rows(columns: Sequence[Column]) -> np.ndarray:
+    """A hash of each row's values. Users rely on it to keep their splits, so it must never change.
+
+    A whole number hashes like its digits, so that a row keeps its split when another day's file
+    gives the column another type.
+    """
+    hashes = np.zeros(len(columns[0].presence()), np.uint64)
+    for column in columns:
+        own = _hash_values(column.values)
+        if column.splits is not None:
+            positions = np.arange(len(own)) - np.repeat(column.splits[:-1], np.diff(column.splits))
+            sums = np.cumsum(np.append(np.uint64(0), _mix(own + positions.astype(np.uint64))))
+            own = np.diff(sums[column.splits])
+        hashes = _mix(hashes + np.uint64(0x9E3779B97F4A7C15) + own * column.presence())
+    return hashes
+
+
+def _hash_values(values: Text | np.ndarray) -> np.ndarray:
+    if isinstance(values, Text):
+        return values.hashes()
+    if values.dtype == np.int64:
+        return Text.from_arrow(pa.array(values).cast(pa.string())).hashes()
+    with np.errstate(over="ignore"):
+        hashes = _mix(values.astype(np.float32).view(np.uint32).astype(np.uint64))
+    whole = (np.abs(values) < 2.0**63) & (np.floor(values) == values)
+    hashes[whole] = _hash_values(values[whole].astype(np.int64))
+    return hashes
+
+
+def _mix(x: np.ndarray) -> np.ndarray:
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))

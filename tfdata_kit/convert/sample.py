@@ -1,0 +1,95 @@
+"""A few rows of a CSV as Python values, for the rules that find its header and footer."""
+
+import enum
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfdata_kit.native import numbers
+from tfdata_kit.native.csv import Grid, RowState
+from tfdata_kit.native.text import Text
+
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d\d?:\d\d(:\d\d)?")
+
+
+class Kind(enum.Enum):
+    MISSING = enum.auto()
+    NUMBER = enum.auto()
+    TRUTH = enum.auto()
+    DATE = enum.auto()
+    TEXT = enum.auto()
+
+
+@dataclass(frozen=True)
+class SampleRow:
+    index: int  # In its grid.
+    line: int  # Counted from 0 at the start of the grid.
+    text: str
+    cells: list[str]
+    kinds: list[Kind]
+    filled: int  # Cells up to the last one that is not empty.
+    well_formed: bool
+    after_blank: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.cells)
+
+    @property
+    def non_empty(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def is_fence(self) -> bool:
+        return self.text.lstrip().startswith(("```", "~~~"))
+
+
+def non_blank_rows(grid: Grid) -> np.ndarray:
+    return np.flatnonzero(grid.rows["state"] != RowState.BLANK)
+
+
+def sample_rows(grid: Grid, indices: Iterable[int]) -> list[SampleRow]:
+    rows = []
+    for index in indices:
+        cells, row = grid.cells(index), grid.rows[index]
+        traits = numbers.classify(Text.of(cells)).tolist()
+        rows.append(
+            SampleRow(
+                int(index),
+                int(row["line"]),
+                grid.raw(index).decode(errors="replace"),
+                cells,
+                list(map(_kind, cells, traits)),
+                int(row["filled"]),
+                row["state"] == RowState.FINE,
+                index > 0 and grid.rows["state"][index - 1] == RowState.BLANK,
+            )
+        )
+    return rows
+
+
+def _kind(cell: str, traits: int) -> Kind:
+    if traits & numbers.ANY_NUMBER:
+        return Kind.NUMBER
+    if traits:
+        return Kind.MISSING if traits & numbers.MISSING else Kind.TRUTH
+    return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
+
+
+def column_kinds(rows: Sequence[SampleRow], width: int, share: float) -> list[Kind]:
+    """For each column, the kind that at least `share` of its values have, or else TEXT."""
+    kinds = []
+    for column in range(width):
+        counts = Counter(row.kinds[column] for row in rows if column < row.width)
+        del counts[Kind.MISSING]
+        typed = [kind for kind in counts if kind is not Kind.TEXT]
+        best = max(typed, key=counts.__getitem__, default=Kind.TEXT if counts else Kind.MISSING)
+        kinds.append(best if counts[best] >= share * counts.total() else Kind.TEXT)
+    return kinds
+
+
+def is_typed(kind: Kind) -> bool:
+    return kind not in (Kind.TEXT, Kind.MISSING)

@@ -1,0 +1,88 @@
+"""Tallies what the cells of each column could be. `inference` draws the conclusions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tfdata_kit.convert.options import TIME_STYLES
+from tfdata_kit.convert.recipe import Need, text_of
+from tfdata_kit.convert.table import Table
+from tfdata_kit.errors import excerpt
+from tfdata_kit.native import numbers
+from tfdata_kit.native.columns import Column
+from tfdata_kit.storage.schema import TIME_UNITS
+
+# Marks a date that means something else when its day and month are swapped.
+ORDER_MATTERS = 1 << len(TIME_STYLES)
+
+
+class Sighting(NamedTuple):
+    cells: int
+    first: str  # The first such cell and its place, for messages.
+    first_value: bytes
+
+
+# Cells grouped by their traits, in order of first appearance. The traits are the bits of
+# `native.numbers`, or for a time column one bit for each of `TIME_STYLES` that reads the cell.
+Profile = dict[int, Sighting]
+
+
+@dataclass
+class Survey:
+    profiles: dict[Need, Profile] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, needs: Iterable[Need], na: list[bytes]) -> Survey:
+        return cls({n: _profile(table, n, n.cells(table, na)) for n in needs if n.type != "string"})
+
+    def merge(self, later: Survey) -> Survey:
+        merged = {need: dict(profile) for need, profile in self.profiles.items()}
+        for need, profile in later.profiles.items():
+            totals = merged.setdefault(need, {})
+            for traits, sighting in profile.items():
+                earlier = totals.get(traits, sighting._replace(cells=0))
+                totals[traits] = earlier._replace(cells=earlier.cells + sighting.cells)
+        return Survey(merged)
+
+
+def _profile(table: Table, need: Need, cells: Column) -> Profile:
+    indices = cells.value_indices(np.arange(len(table)))
+    text = text_of(cells).take(indices)
+    traits = numbers.classify(text)
+    if need.type in TIME_UNITS:
+        indices = indices[traits != numbers.MISSING]
+        traits = _time_traits(cells, indices)
+    profile = {}
+    values, firsts, counts = np.unique(traits, return_index=True, return_counts=True)
+    for position in np.argsort(firsts):
+        index = indices[firsts[position]]
+        row = index if cells.splits is None else np.searchsorted(cells.splits, index, "right") - 1
+        value = text_of(cells)[index]
+        first = f"{excerpt(value)} ({table.place(row)})"
+        profile[int(values[position])] = Sighting(int(counts[position]), first, value)
+    return profile
+
+
+def _time_traits(cells: Column, indices: np.ndarray) -> np.ndarray:
+    from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+
+    traits = np.zeros(len(indices), np.int64)
+    unclear = np.flatnonzero(
+        ~times.read_instants(text_of(cells).take(indices), times.UNAMBIGUOUS).valid
+    )
+    traits[:] = ORDER_MATTERS - 1
+    traits[unclear] = 0
+    text = text_of(cells).take(indices[unclear])
+    readings = {style: times.read_instants(text, style) for style in TIME_STYLES}
+    for bit, (style, instants) in enumerate(readings.items()):
+        fits = instants.valid
+        if style.startswith("unix-"):
+            fits = fits & times.unix_unit_fits(instants.seconds, style)
+        traits[unclear] |= fits.astype(np.int64) << bit
+    day, month = readings["day-first"], readings["month-first"]
+    traits[unclear] |= ORDER_MATTERS * (day.valid & month.valid & (day.seconds != month.seconds))
+    return traits

@@ -1,0 +1,101 @@
+"""What every kind of input is reduced to: chunks of rows whose cells are still text."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from tfdata_kit.errors import excerpt
+from tfdata_kit.native.columns import Column
+
+
+class Notice(NamedTuple):
+    """Something the user should know. A warning means that input was dropped or reinterpreted."""
+
+    text: str
+    is_warning: bool = False
+
+
+class BadRow(NamedTuple):
+    file: str
+    line: int
+    column: str | None
+    value: str | None
+    problem: str
+    remedy: str
+    row: str
+    unit: str = "line"
+
+    def describe(self) -> str:
+        place = f"{self.file}, {self.unit} {self.line}"
+        if self.column is not None:
+            place += f", column {self.column!r}"
+        return f"{place}: {excerpt(self.row if self.value is None else self.value)} {self.problem}"
+
+    def message(self) -> str:
+        return f"{self.describe()}. {self.remedy}, or set such rows aside with --on-bad-row skip."
+
+
+@dataclass
+class Table:
+    """Some rows of one input.
+
+    Attributes:
+        cells: By column. The values are `Text`.
+        lines: The line, or in Parquet the row, that each row starts on, counted from 1.
+        row_text: A row as it stands in the input.
+        bad_rows: Rows that could not be cut into cells. They are not in `cells`.
+    """
+
+    file: str
+    cells: dict[str, Column]
+    lines: np.ndarray
+    row_text: Callable[[int], str]
+    unit: str = "line"
+    bad_rows: list[BadRow] = field(default_factory=list)
+    blank_rows: int = 0
+    repeated_headers: int = 0
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        return f"{self.file}, {self.unit} {self.lines[row]}"
+
+    def bad_row(
+        self, row: int, column: str | None, value: bytes | None, problem: str, remedy: str
+    ) -> BadRow:
+        text = None if value is None else value.decode(errors="backslashreplace")
+        line = int(self.lines[row])
+        return BadRow(self.file, line, column, text, problem, remedy, self.row_text(row), self.unit)
+
+
+class Chunk(Protocol):
+    """Rows that have been read, and can be cut into cells on any thread."""
+
+    input_bytes: int
+    notices: list[Notice]
+
+    def table(self) -> Table: ...
+
+
+class Source(Protocol):
+    """One input, whose columns are known.
+
+    Attributes:
+        types: For formats that have types, the one that each column must at least have.
+        detected: What was found out about the format, for the summary.
+    """
+
+    name: str
+    columns: list[str]
+    size: int | None
+    replayable: bool
+    types: dict[str, str]
+    list_columns: set[str]
+    detected: dict[str, Any]
+    notices: list[Notice]
+
+    def chunks(self, positions: Mapping[str, int]) -> Iterator[Chunk]:
+        """Reads the columns at `positions`, under the names given there."""

@@ -1,0 +1,152 @@
+"""Turns a table's text into typed columns, and says why a cell does not fit."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfdata_kit.convert.inference import Plan, Reading
+from tfdata_kit.convert.recipe import Need, Recipe, text_of
+from tfdata_kit.convert.table import BadRow, Table
+from tfdata_kit.native import numbers
+from tfdata_kit.native.columns import Column
+from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
+from tfdata_kit.native.text import Text
+from tfdata_kit.storage.schema import FLOAT_TYPES, TIME_UNITS
+
+
+@dataclass
+class TypedTable:
+    """A table's values.
+
+    Attributes:
+        misfits: For each need, the cells that do not fit, as indices into its values.
+        narrowed: By column and type, the cells that lost digits.
+        grouped: By column, the cells that had thousands separators.
+    """
+
+    table: Table
+    plan: Plan
+    cells: dict[Need, Column] = field(default_factory=dict)
+    columns: dict[Need, Column] = field(default_factory=dict)
+    misfits: dict[Need, np.ndarray] = field(default_factory=dict)
+    narrowed: Counter[tuple[str, str]] = field(default_factory=Counter)
+    grouped: Counter[str] = field(default_factory=Counter)
+
+    def read(self, na: list[bytes], leniency: Leniency) -> None:
+        """Parses every column, at least as leniently as `leniency`."""
+        for need, reading in self.plan.readings.items():
+            cells = self.cells[need] = self.columns[need] = need.cells(self.table, na)
+            if reading.all_blank and leniency is Leniency.GUESSED:
+                indices = cells.value_indices(np.arange(len(self.table)))
+                stated = indices[numbers.classify(text_of(cells).take(indices)) != numbers.MISSING]
+                if len(stated):
+                    self.misfits[need] = stated
+            elif reading.type != "string":
+                self._read_numbers(need, reading, cells, max(leniency, need.leniency))
+
+    def _read_numbers(
+        self, need: Need, reading: Reading, cells: Column, leniency: Leniency
+    ) -> None:
+        parsed = _parse(text_of(cells), None if need.is_list else cells.present, reading, leniency)
+        misfits = parsed.misfits
+        if need.is_list:
+            self.columns[need] = Column(parsed.values, cells.present, cells.splits)
+            if reading.type not in FLOAT_TYPES and parsed.present is not None:
+                misfits = np.flatnonzero(~parsed.present)
+        else:
+            self.columns[need] = Column(parsed.values, parsed.present)
+            if need.purpose in ("--split-at", "--partition-by-time") and parsed.present is not None:
+                misfits = np.flatnonzero(~parsed.present)
+        if misfits is not None and len(misfits):
+            self.misfits[need] = misfits
+        if need.purpose in (None, "--pack"):
+            self.narrowed += Counter({(need.column, reading.type): parsed.narrowed})
+            self.grouped += Counter({need.column: parsed.grouped})
+
+    def features(self, recipe: Recipe) -> dict[str, Column]:
+        features = {name: self.columns[need] for name, need in recipe.plain.items()}
+        for name, needs in recipe.packs.items():
+            matrix = np.stack([np.asarray(self.columns[need].values) for need in needs], axis=1)
+            features[name] = Column(
+                matrix.ravel(), None, np.arange(len(self.table) + 1) * len(needs)
+            )
+        return features
+
+    def bad_rows(self, limit: int | None) -> dict[int, BadRow]:
+        """The rows that have a misfit, by index; of each column at most the first `limit`."""
+        bad: dict[int, BadRow] = {}
+        for need, indices in self.misfits.items():
+            cells = self.cells[need]
+            for index in indices[:limit].tolist():
+                row = (
+                    index
+                    if cells.splits is None
+                    else int(np.searchsorted(cells.splits, index, "right")) - 1
+                )
+                if row not in bad:
+                    value = text_of(cells)[index]
+                    reason = _explain(need, self.plan.readings[need], value)
+                    bad[row] = self.table.bad_row(row, need.column, value, *reason)
+        return bad
+
+
+def _parse(text: Text, present: np.ndarray | None, reading: Reading, leniency: Leniency) -> Parsed:
+    if reading.type not in TIME_UNITS:
+        return parse_numbers(text, present, reading.type, reading.mark, leniency)
+    from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+
+    return times.parse_times(
+        text, present, reading.time_style or times.UNAMBIGUOUS, TIME_UNITS[reading.type]
+    )
+
+
+def _explain(need: Need, reading: Reading, value: bytes) -> tuple[str, str]:
+    """What is wrong with a cell, and what to do about it."""
+    traits = int(numbers.classify(Text.of([value.decode(errors="replace")]))[0])
+    mark = reading.mark or "."
+
+    def retype(type_name: str) -> str:
+        if need.purpose:
+            return f"Mend the value, choose another column for {need.purpose}"
+        flag = f"--type {need.column}={type_name}"
+        if need.leniency is Leniency.INHERITED:
+            return f"That is the schema's type. Mend the value, convert every split with {flag}"
+        return f"Mend the value, pass {flag}"
+
+    if traits == numbers.MISSING:
+        if need.is_list:
+            return f"is a missing item, which a list of {reading.type} cannot hold", retype(
+                "float32"
+            )
+        return f"is missing, and {need.purpose} needs a value in every row", "Fill it in"
+    if reading.type in TIME_UNITS:
+        style = f" ({reading.time_style})" if reading.time_style else ""
+        return (
+            f"is not a valid time{style}",
+            "Mend the value, describe the times with --time-format",
+        )
+    if reading.type == "bool":
+        return "is neither true nor false", retype("string")
+    both = all(traits & numbers.under(m, numbers.NUMBER) for m in ".,")
+    if traits & numbers.PUNCTUATED and (
+        not traits & numbers.under(mark, numbers.NUMBER) or (both and not reading.mark)
+    ):
+        return (
+            "does not follow the column's decimal mark",
+            "Mend the value, name the mark with --decimal",
+        )
+    if not traits & numbers.ANY_NUMBER:
+        return f"is not a number, and the column is {reading.type}", retype("string")
+    keeps = [
+        t
+        for t, bit in (("float32", numbers.FLOAT32), ("float64", numbers.FLOAT64))
+        if traits & numbers.under(mark, bit)
+    ]
+    problem = f"would be changed by the type {reading.type}"
+    if need.purpose == "--pack":
+        return (
+            problem,
+            f"Leave the column out of --pack, accept the change with --type {need.column}=float32",
+        )
+    return problem, retype(keeps[0] if keeps else "string")

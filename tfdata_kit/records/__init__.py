@@ -1,0 +1,1 @@
+"""Datasets of records, and their parsing into batches."""

@@ -1,0 +1,231 @@
+"""`RecordDataset`: single records to its users, blocks of records inside."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
+from tfdata_kit.records.private_tf import WrappedDataset, graph_function
+from tfdata_kit.storage.description import Description
+from tfdata_kit.storage.record_types import PbType
+
+# For records that a stock method has taken out of their blocks.
+RECORDS_PER_BLOCK = 1024
+_BATCHES_AHEAD = 8
+# Where no index gives the size of records, a shuffle's window is counted in these.
+_RECORDS_PER_WINDOW_BLOCK = 2048
+
+
+@dataclass(frozen=True)
+class RecordInfo:
+    """What is known of a dataset's records. `describe` may have to read some of them."""
+
+    record_type: PbType
+    describe: Callable[[], Description] | None = None
+
+
+# Set while a function given to `map` or `filter` is traced, for the record operations in it.
+traced_info: contextvars.ContextVar[RecordInfo | None] = contextvars.ContextVar(
+    "info", default=None
+)
+
+
+class Shuffle(NamedTuple):
+    seed: int | None
+    window_blocks: int
+
+
+# Gives a dataset's blocks with the records shuffled.
+Shuffler = Callable[[Shuffle], tf.data.Dataset]
+# Gives a dataset's records, perhaps shuffled, in bundles of one size but for a short last one.
+Bundler = Callable[[int, Shuffle | None], tf.data.Dataset]
+
+
+class RecordDataset(WrappedDataset):
+    """A `tf.data.Dataset` of serialized records that knows their type and schema.
+
+    tf.data spends about a microsecond on each element, so `batch`, `to_batches` and this package's
+    transforms work on `blocks`, which are vectors of records. Stock methods that keep the elements
+    return a `RecordDataset` too.
+    """
+
+    def __init__(
+        self,
+        blocks: tf.data.Dataset,
+        info: RecordInfo,
+        *,
+        length: int | None = None,
+        shuffler: Shuffler | None = None,
+        bundler: Bundler | None = None,
+        records: tf.data.Dataset | None = None,
+    ) -> None:
+        self.blocks, self.info = blocks, info
+        self._length, self._bundler = length, bundler
+        self._shuffler = shuffler or functools.partial(shuffle_windows, blocks)
+        super().__init__(_with_length(blocks.unbatch(), length) if records is None else records)
+
+    @property
+    def record_type(self) -> PbType:
+        return self.info.record_type
+
+    def to_batches(
+        self,
+        batch_size: int = 256,
+        *,
+        shuffle: bool = False,
+        seed: int | None = None,
+        shuffle_blocks: int = 32,
+        drop_remainder: bool = False,
+        **layout: Any,
+    ) -> tf.data.Dataset:
+        """Parses the records into batches for Keras. `tfdata_kit.load` documents the options."""
+        batch_size = check_int("batch_size", batch_size, 1)
+        if seed is not None:
+            seed = check_int("seed", seed, -(2**63), 2**63 - 1)
+        options = BatchOptions.of(layout)
+        if self.info.describe is None:
+            raise UsageError("These records have no known schema.")
+        batch_layout = BatchLayout(self.record_type, self.info.describe(), options)
+        how = Shuffle(seed, check_int("shuffle_blocks", shuffle_blocks, 1)) if shuffle else None
+        # Small batches are parsed many at a time and then cut, which is faster than the reverse.
+        bundle_size = batch_size * max(1, RECORDS_PER_BLOCK // batch_size)
+        if self._bundler:
+            blocks = self._bundler(bundle_size, how)
+        else:
+            blocks = self._shuffler(how) if how else self.blocks
+        parse = graph_function(lambda block: batch_layout.parse(block, bool(self._bundler)))
+        batches = blocks.map(parse, tf.data.AUTOTUNE, deterministic=True)
+        if not self._bundler or bundle_size != batch_size or drop_remainder:
+            batches = batches.rebatch(batch_size, drop_remainder)
+        batches = self._counted(batches, batch_size, drop_remainder).prefetch(_BATCHES_AHEAD)
+        return without_autotuning(batches)
+
+    def _counted(
+        self, batches: tf.data.Dataset, size: int, drop_remainder: bool
+    ) -> tf.data.Dataset:
+        length = self._length
+        if length is not None and length >= 0:
+            length = length // size if drop_remainder else -(-length // size)
+        return _with_length(batches, length)
+
+    def batch(
+        self,
+        batch_size: Any,
+        drop_remainder: Any = False,
+        num_parallel_calls: Any = None,
+        deterministic: bool | None = None,
+        name: str | None = None,
+    ) -> tf.data.Dataset:
+        if isinstance(batch_size, int) and batch_size > 0 and isinstance(drop_remainder, bool):
+            batches = self.blocks.rebatch(batch_size, drop_remainder)
+            return self._counted(batches, batch_size, drop_remainder)
+        return super().batch(batch_size, drop_remainder, num_parallel_calls, deterministic, name)
+
+    # Stock methods that need single records.
+
+    def _stock(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        token = traced_info.set(self.info)
+        try:
+            records = getattr(super(), method)(*args, **kwargs)
+        finally:
+            traced_info.reset(token)
+        return from_records(records, self.info) if is_record_spec(records.element_spec) else records
+
+    def map(self, *args: Any, **kwargs: Any) -> Any:
+        return self._stock("map", *args, **kwargs)
+
+    def filter(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        return self._stock("filter", *args, **kwargs)
+
+    def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        return self._stock("shuffle", *args, **kwargs)
+
+    def take(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        return self._stock("take", *args, **kwargs)
+
+    def skip(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        return self._stock("skip", *args, **kwargs)
+
+    def shard(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        return self._stock("shard", *args, **kwargs)
+
+    # Stock methods that work as well on blocks.
+
+    def _on_blocks(
+        self, change: Callable[[tf.data.Dataset], tf.data.Dataset], length: int | None
+    ) -> RecordDataset:
+        inner = self._shuffler
+        return RecordDataset(
+            change(self.blocks), self.info, length=length, shuffler=lambda how: change(inner(how))
+        )
+
+    def repeat(self, count: Any = None, name: str | None = None) -> RecordDataset:
+        times = -1 if count is None else tf.get_static_value(count)
+        length = None
+        if times is not None and self._length is not None:
+            length = 0 if 0 in (times, self._length) else max(-1, int(times) * abs(self._length))
+            length = -1 if length and self._length < 0 else length
+        return self._on_blocks(lambda blocks: blocks.repeat(count, name), length)
+
+    def with_options(self, options: tf.data.Options, name: str | None = None) -> RecordDataset:
+        return self._on_blocks(lambda blocks: blocks.with_options(options, name), self._length)
+
+    def prefetch(self, buffer_size: Any, name: str | None = None) -> RecordDataset:
+        """`buffer_size` counts records, and is rounded up to whole blocks."""
+        size = tf.get_static_value(buffer_size)
+        size = tf.data.AUTOTUNE if size is None or size < 0 else -(-int(size) // RECORDS_PER_BLOCK)
+        return self._on_blocks(lambda blocks: blocks.prefetch(size, name), self._length)
+
+    def cache(self, filename: Any = "", name: str | None = None) -> RecordDataset:
+        return RecordDataset(self.blocks.cache(filename, name), self.info, length=self._length)
+
+
+def shuffle_windows(blocks: tf.data.Dataset, how: Shuffle) -> tf.data.Dataset:
+    """Shuffles the records within each stretch of `blocks`, anew each epoch."""
+
+    @graph_function
+    def mix(window: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+        draws = tf.random.stateless_uniform(tf.shape(window), key, dtype=tf.float64)
+        return tf.gather(window, tf.argsort(draws))
+
+    keys = tf.data.Dataset.random(how.seed, rerandomize_each_iteration=True).batch(2, True)
+    windows = blocks.rebatch(how.window_blocks * _RECORDS_PER_WINDOW_BLOCK)
+    return tf.data.Dataset.zip(windows, keys).map(mix).prefetch(1)
+
+
+def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """`AUTOTUNE` then means one thread a core.
+
+    The tuner walks every string at every stage to weigh it, which is a third of the work for
+    records with many text features. A later `with_options` can turn it back on.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
+def is_record_spec(spec: Any) -> bool:
+    return isinstance(spec, tf.TensorSpec) and spec.dtype == tf.string and spec.shape.rank == 0
+
+
+def from_records(records: tf.data.Dataset, info: RecordInfo) -> RecordDataset:
+    length = tf.get_static_value(records.cardinality())
+    known = length is not None and length != tf.data.UNKNOWN_CARDINALITY
+    blocks = records.batch(RECORDS_PER_BLOCK)
+    return RecordDataset(blocks, info, length=int(length) if known else None, records=records)
+
+
+def _with_length(dataset: tf.data.Dataset, length: int | None) -> tf.data.Dataset:
+    """A length of -1 is infinite."""
+    return (
+        dataset
+        if length is None
+        else dataset.apply(tf.data.experimental.assert_cardinality(length))
+    )

@@ -1,0 +1,86 @@
+"""`load`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.sources.dispatch import PBDataset
+from tfdata_kit.storage.filesystem import PathLike
+
+Names = str | Sequence[str]
+
+
+def load(
+    path: PathLike,
+    *,
+    split: str | None = None,
+    label: Names | None = None,
+    features: Names | None = None,
+    weight: str | None = None,
+    batch_size: int = 256,
+    shuffle: bool = False,
+    seed: int | None = None,
+    shard_index: int = 0,
+    shard_num: int = 1,
+    missing: Any = None,
+    normalize: bool | Names = False,
+    clip: float | None = None,
+    statistics_from: PathLike | None = None,
+    stack: bool = False,
+    list_length: int | Mapping[str, int] | None = None,
+    ragged: bool | Names = False,
+    shuffle_blocks: int = 32,
+    drop_remainder: bool = False,
+    on_corrupt: str = "error",
+) -> tf.data.Dataset:
+    """One pass over a dataset, in batches for `model.fit`. `len()` is exact.
+
+    Yields `{name: tensor}`; with `label`, `(x, y)`; with `weight` too, `(x, y, w)`. Without
+    `shuffle`, rows come in stored order. The last batch may be short.
+
+    Args:
+        path: A directory written by `csv_to_tfrecord`.
+        split: By default the only split, or else "train".
+        label: A feature, or several for a dict of labels.
+        features: The features of `x`. By default all but the label and the weight.
+        weight: A feature for Keras's `sample_weight`. Where it is missing, the weight is 1.
+        shuffle: Mixes blocks from all over the dataset, then the records of `shuffle_blocks`
+            megabytes at a time. Each pass has another order.
+        seed: Makes that series of orders repeatable, given the same `tf.random.set_seed`.
+        shard_index: Which of `shard_num` equal stretches of the rows to read.
+        missing: What a missing number reads as: 0 by default, "mean", "nan" or a number; or a dict
+            of those by feature, in which text can have a value other than "". An integer feature
+            that has gaps becomes float if its fill is not a whole number.
+        normalize: Standardises all numeric features of `x`, or the ones named, after filling.
+        clip: Limits standardised values to this many deviations.
+        statistics_from: The split, or other dataset, that gives the means and variances instead
+            of this dataset's train split.
+        stack: Makes `x` one float32 matrix, with the features in order.
+        list_length: The length to which lists are cut or padded, or a dict of those. By default
+            the longest list of any split.
+        ragged: Reads all lists, or the features named, as `tf.RaggedTensor`s.
+        drop_remainder: Leaves out a short last batch.
+        on_corrupt: "skip" passes over damaged blocks with a warning that counts their records,
+            instead of raising. The length is then unknown.
+    """
+    records = PBDataset(
+        path, split=split, shard_index=shard_index, shard_num=shard_num, on_corrupt=on_corrupt
+    )
+    return records.to_batches(
+        batch_size,
+        shuffle=shuffle,
+        seed=seed,
+        shuffle_blocks=shuffle_blocks,
+        drop_remainder=drop_remainder,
+        label=label,
+        features=features,
+        weight=weight,
+        missing=missing,
+        normalize=normalize,
+        clip=clip,
+        statistics_from=statistics_from,
+        stack=stack,
+        list_length=list_length,
+        ragged=ragged,
+    )

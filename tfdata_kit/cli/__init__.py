@@ -1,0 +1,1 @@
+"""The `tfdata-kit` command, one module a subcommand."""

@@ -1,0 +1,64 @@
+"""The entry point. Commands import what they need when they run, so `--help` is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from tfdata_kit import __version__
+from tfdata_kit.cli import csv2tfrecord, head, inspect, verify
+from tfdata_kit.cli.output import print_json
+from tfdata_kit.errors import DataError, UsageError, printable
+
+_COMMANDS = (csv2tfrecord, inspect, head, verify)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tfdata-kit",
+        description="Makes and checks TFRecord datasets.",
+        epilog="Exit status: 0 done, 1 bad data or a failed check, 2 bad usage.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        # Under LC_ALL=C, a name in another script must not end the run.
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    arguments = build_parser().parse_args(argv)
+    try:
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return _fail(arguments, "Interrupted.", 130)
+    except UsageError as error:
+        return _fail(arguments, str(error), 2)
+    except DataError as error:
+        return _fail(arguments, str(error), 1)
+    except OSError as error:
+        message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+        return _fail(arguments, message, 2 if isinstance(error, FileNotFoundError) else 1)
+    return status
+
+
+def _fail(arguments: argparse.Namespace, message: str, status: int) -> int:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    if arguments.json:
+        print_json({"ok": False, "error": message})
+    return status

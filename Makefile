@@ -1,0 +1,51 @@
+# Each target sets up what it needs in .venv. Only Python 3.10+, make and a C++ compiler are assumed.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+NATIVE_SOURCES := $(wildcard tfdata_kit/native/cc/*/*)
+LIBRARY := tfdata_kit/native/libtdk_ops.so
+
+# CSV and LABEL reach the demo through the environment, unexpanded, so that neither make nor a
+# shell ever interprets a file's name.
+unexport CSV LABEL
+export DEMO_CSV := $(value CSV)
+export DEMO_LABEL := $(value LABEL)
+
+.PHONY: build demo test lint format protos clean
+
+build: $(LIBRARY)
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,dev]"
+	touch $@ $(LIBRARY)
+
+$(LIBRARY): $(NATIVE_SOURCES) setup.py | $(VENV)/installed
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
+
+demo: build
+	@$(BIN)/python examples/demo.py $${DEMO_CSV:+--csv="$$DEMO_CSV"} $${DEMO_LABEL:+--label="$$DEMO_LABEL"}
+
+test: build
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+
+format: $(VENV)/installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/clang-format -i $(NATIVE_SOURCES)
+
+# This protoc writes code that loads on protobuf 4 to 7. It needs Python 3.12 or older.
+protos:
+	$(PYTHON) -m venv build/protoc
+	build/protoc/bin/python -m pip install --quiet grpcio-tools==1.62.3
+	build/protoc/bin/python -m grpc_tools.protoc -Itfdata_kit/storage/messages=proto \
+		--python_out=. --pyi_out=. proto/*.proto
+
+clean:
+	rm -rf $(VENV) build *.egg-info tfdata_kit/native/*.so

@@ -62,3 +62,32 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return cli
+
+
+@pytest.fixture
+def record_file(tmp_path):
+    """Writes records with `RecordWriter` to a new file, and returns its path."""
+    numbers = itertools.count()
+
+    def record_file(records, name=None, **options):
+        path = tmp_path / (name or f"records{next(numbers)}")
+        with tk.RecordWriter(path, **options) as writer:
+            for record in records:
+                writer.write(record)
+        return str(path)
+
+    return record_file
+
+
+@pytest.fixture
+def flags():
+    """Parses a command line of Monolith's flags, for this test only."""
+    from absl import flags
+
+    tk.define_flags()
+
+    def parse(*arguments):
+        flags.FLAGS(["test", *arguments])
+
+    yield parse
+    flags.FLAGS.unparse_flags()

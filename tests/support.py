@@ -58,3 +58,15 @@ def snapshot(directory):
 def run_python(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, timeout=300, **options)
+
+
+def listed(dataset):
+    return list(dataset.as_numpy_iterator())
+
+
+def plain(structure):
+    import tensorflow as tf
+
+    return tf.nest.map_structure(
+        lambda t: t.to_list() if isinstance(t, tf.RaggedTensor) else t.numpy().tolist(), structure
+    )

@@ -10,6 +10,22 @@ class DataError(ValueError):
     """Data cannot be used as it is. The command line exits with 1."""
 
 
+class DamagedData(DataError):
+    """A fault at a known place in a file. If `inflated`, `offset` counts decompressed bytes."""
+
+    def __init__(
+        self, path: str, offset: int | None, problem: str, advice: str = "", inflated: bool = False
+    ) -> None:
+        super().__init__(path, offset, problem, advice, inflated)
+        self.path, self.offset, self.problem = path, offset, problem
+        self._advice, self._inflated = advice, inflated
+
+    def __str__(self) -> str:
+        place = "" if self.offset is None else f", byte {self.offset}"
+        place += " once decompressed" * self._inflated
+        return f"{self.path}{place}: {self.problem}.{self._advice}"
+
+
 class UsageError(ValueError):
     """An argument cannot be used as it is. The command line exits with 2."""
 

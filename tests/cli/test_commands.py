@@ -62,7 +62,7 @@ def test_exit_statuses(cli, write, tmp_path):
     assert cli("csv2tfrecord", write(TABLE), *output, "--shards", 0)[0] == 2
     assert cli("csv2tfrecord", tmp_path / "absent.csv", *output)[0] == 2
     assert cli("nonsense")[0] == 2
-    status, text, errors = cli("verify", tmp_path, "--json")
+    status, text, errors = cli("head", write(TABLE), "--json")
     assert (status, json.loads(text)["ok"]) == (1, False)
     assert errors.startswith("error: ")
 

@@ -7,15 +7,9 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import run_python, shard_paths
+from tests.support import plain, run_python, shard_paths
 
 GAPS = "n,x,t,a,b,y,w\n1,0.5,u,1,,1,2\n,,,3,4,0,\n5,2.5,v,,8,1,3\n"
-
-
-def plain(structure):
-    return tf.nest.map_structure(
-        lambda t: t.to_list() if isinstance(t, tf.RaggedTensor) else t.numpy().tolist(), structure
-    )
 
 
 def first(path, **options):
@@ -83,6 +77,11 @@ def test_normalize_uses_the_train_split(convert):
     assert first(other, normalize=True, statistics_from=output) == {"x": [2]}
 
 
+def test_a_constant_column_is_not_scaled_by_rounding_noise(convert):
+    output = convert("a,y\n0.1,0\n0.1,1\n0.1,0\n,1\n", types="a=float64").output
+    assert first(output, normalize="a")["a"] == pytest.approx([0, 0, 0, -0.1])
+
+
 def test_warnings_about_changed_values(convert):
     output = convert("big,y\n16777217,1\n2,\n").output
     with pytest.warns(tk.DataWarning, match="label 'y' has 1 missing value"):
@@ -110,6 +109,8 @@ def test_lists_have_one_length_in_every_split(convert):
         ({"split": "valid"}, "no split 'valid'.*Choose from: 'train'"),
         ({"stack": True}, "unlike 't'"),
         ({"weight": "w"}, "needs label="),
+        ({"features": "n", "normalize": "x"}, "not among features="),
+        ({"ragged": "v", "normalize": True}, "must keep its length"),
         ({"batch_size": 0}, "batch_size must be"),
         ({"shard_index": 2, "shard_num": 2}, "shard_index must be below"),
     ],

@@ -1,31 +1,46 @@
-"""Print the first records of a dataset."""
+"""Print the first records of a dataset or of record files."""
 
 import argparse
 import itertools
 import json
+from collections.abc import Iterator
+from typing import Any
 
 from tfdata_kit.cli.output import print_json, say
+from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
 from tfdata_kit.errors import check_int
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="DIR")
+    add_target_arguments(parser)
     parser.add_argument("-n", "--records", type=int, default=5, metavar="N", help="default: 5")
-    parser.add_argument("--split", help="default: the only split, or train")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tfdata_kit.storage.manifest import read_manifest
-    from tfdata_kit.storage.readable import example_as_dict
-    from tfdata_kit.storage.shards import iter_split
-
-    count = check_int("-n", arguments.records, 0)
-    manifest = read_manifest(arguments.path)
-    blocks = iter_split(manifest, manifest.choose_split(arguments.split))
-    records = itertools.islice(itertools.chain.from_iterable(blocks), count)
-    rows = (example_as_dict(record, manifest.schema) for record in records)
+    rows = itertools.islice(_rows(arguments), check_int("-n", arguments.records, 0))
     if arguments.json:
         print_json(list(rows))
     for row in rows:
         say(json.dumps(row, ensure_ascii=False))
     return 0
+
+
+def _rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    from tfdata_kit.storage.file_survey import iter_blocks, with_guessed_type
+    from tfdata_kit.storage.indexed_files import find_index
+    from tfdata_kit.storage.readable import record_as_dict
+    from tfdata_kit.storage.record_types import PbType
+    from tfdata_kit.storage.shards import iter_split
+
+    target = open_target(arguments)
+    if isinstance(target, Files):
+        file_format, index = with_guessed_type(*target), find_index(target.paths)
+        blocks = (block for path in target.paths for block in iter_blocks(path, file_format))
+        record_type, schema = file_format.output_type, index.description.schema if index else {}
+        records = itertools.chain.from_iterable(blocks)
+    else:
+        record_type, schema = PbType.TF_EXAMPLE, target.schema
+        records = itertools.chain.from_iterable(
+            iter_split(target, target.choose_split(arguments.split))
+        )
+    return (record_as_dict(record, record_type, schema) for record in records)

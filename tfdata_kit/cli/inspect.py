@@ -1,64 +1,104 @@
-"""Show a dataset's splits, features and statistics."""
+"""Show the features and statistics of a dataset or of record files."""
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tfdata_kit.cli.output import byte_size, print_json, print_table, say
+from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
+from tfdata_kit.errors import counted
 
 if TYPE_CHECKING:
     from tfdata_kit.storage.manifest import Manifest
+    from tfdata_kit.storage.schema import Schema
+    from tfdata_kit.storage.statistics import FeatureStatistics
 
+add_arguments = add_target_arguments
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="DIR")
-    parser.add_argument("--split", help="show only this split")
+_MOST_POSITIONS_SHOWN = 16
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import dataclasses
-
-    from tfdata_kit.storage.manifest import read_manifest
-
-    manifest = read_manifest(arguments.path)
-    if arguments.split is not None:
-        name = manifest.choose_split(arguments.split)
-        manifest = dataclasses.replace(manifest, splits={name: manifest.splits[name]})
-    if arguments.json:
-        records = sum(split.records for split in manifest.splits.values())
-        print_json({"records": records, **manifest.to_json()})
+    target = open_target(arguments)
+    if isinstance(target, Files):
+        _inspect_files(target, arguments.json)
         return 0
-    say(manifest.directory)
-    say()
-    print_table(
-        ("split", "records", "shards", "size", "compression"),
-        [
-            (
-                name,
-                s.records,
-                len(s.shards),
-                byte_size(sum(x.bytes for x in s.shards)),
-                s.compression,
-            )
-            for name, s in manifest.splits.items()
-        ],
-    )
-    for name in manifest.splits:
-        say()
-        say(f"Features of {name}:")
-        print_table(
-            ("feature", "type", "missing", "min", "max", "mean", "std"), _rows(manifest, name)
-        )
+    if arguments.split is not None:
+        name = target.choose_split(arguments.split)
+        target = dataclasses.replace(target, splits={name: target.splits[name]})
+    if arguments.json:
+        print_json({"records": sum(s.records for s in target.splits.values()), **target.to_json()})
+    else:
+        _print_dataset(target)
     return 0
 
 
-def _rows(manifest: Manifest, split: str) -> Iterator[tuple[object, ...]]:
-    for name, feature in manifest.schema.items():
-        if feature.columns:
+def _print_dataset(manifest: Manifest) -> None:
+    say(manifest.directory)
+    say()
+    splits = [
+        (name, s.records, len(s.shards), byte_size(sum(x.bytes for x in s.shards)), s.compression)
+        for name, s in manifest.splits.items()
+    ]
+    print_table(("split", "records", "shards", "size", "compression"), splits)
+    for name, split in manifest.splits.items():
+        say()
+        say(f"Features of {name}:")
+        _print_features(manifest.schema, split.statistics)
+
+
+def _inspect_files(target: Files, as_json: bool) -> None:
+    from tfdata_kit.storage.file_survey import first_identified, survey_files, with_guessed_type
+
+    file_format = with_guessed_type(*target)
+    description, counts = survey_files(target.paths, file_format)
+    first = first_identified(target.paths, file_format)
+    assert first
+    schema = {n: f for n, f in description.schema.items() if n not in description.on_request}
+    compression = "none" if first.compression.name == "NO" else first.compression.name.lower()
+    if as_json:
+        print_json(
+            {
+                "records": sum(counts),
+                "record_type": first.input_type.to_name(),
+                "container": "tfrecord" if first.framing is None else "framed",
+                "framing": None if first.framing is None else first.framing.keywords(),
+                "compression": compression,
+                "files": [
+                    {"name": p, "records": n} for p, n in zip(target.paths, counts, strict=True)
+                ],
+                "schema": [
+                    {"name": n, "type": f.type, "shape": f.shape} for n, f in schema.items()
+                ],
+                "statistics": {n: [vars(p) for p in description.overall[n]] for n in schema},
+            }
+        )
+        return
+    container = "TFRecord" if first.framing is None else f"framed ({first.framing.describe()})"
+    say(f"{counted(sum(counts), 'record')} in {counted(len(counts), 'file')}")
+    say(
+        f"The first is {container}, of {first.input_type.name} records; compression: {compression}."
+    )
+    say()
+    _print_features(schema, description.overall)
+
+
+def _print_features(schema: Schema, statistics: FeatureStatistics) -> None:
+    print_table(
+        ("feature", "type", "missing", "min", "max", "mean", "std"), _rows(schema, statistics)
+    )
+
+
+def _rows(schema: Schema, statistics: FeatureStatistics) -> Iterator[tuple[object, ...]]:
+    for name, feature in schema.items():
+        labels = [(name, feature.describe())]
+        if feature.columns or feature.width > 1:
             yield name, feature.describe(), *[None] * 5
-        labels = [(f"  {column}", "") for column in feature.columns] or [(name, feature.describe())]
-        for label, figures in zip(labels, manifest.splits[split].statistics[name], strict=True):
+            positions = feature.columns or range(min(feature.width, _MOST_POSITIONS_SHOWN))
+            labels = [(f"  {position}", "") for position in positions]
+        for label, figures in zip(labels, statistics[name], strict=False):
             deviation = None if figures.variance is None else figures.variance**0.5
             yield *label, figures.missing, figures.min, figures.max, figures.mean, deviation

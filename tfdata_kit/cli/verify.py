@@ -1,27 +1,31 @@
-"""Check every CRC, count and checksum of a dataset."""
+"""Check every record, CRC, count and checksum of a dataset or of record files."""
 
 import argparse
 
 from tfdata_kit.cli.output import print_json, say
+from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
 from tfdata_kit.errors import counted
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="DIR")
-    parser.add_argument("--split", help="check only this split")
+add_arguments = add_target_arguments
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tfdata_kit.storage.manifest import read_manifest
-    from tfdata_kit.storage.verification import verify_dataset
+    from tfdata_kit.storage.verification import verify_dataset, verify_files
 
-    result = verify_dataset(read_manifest(arguments.path), arguments.split)
+    target = open_target(arguments)
+    result = (
+        verify_files(*target)
+        if isinstance(target, Files)
+        else verify_dataset(target, arguments.split)
+    )
     if arguments.json:
-        problems = [problem._asdict() for problem in result.problems]
+        problems = [
+            {"file": p.path, "offset": p.offset, "problem": p.problem} for p in result.problems
+        ]
         print_json({"ok": not problems, **result._asdict(), "problems": problems})
     elif result.problems:
         for problem in result.problems:
-            say(problem.describe())
+            say(str(problem))
         say(
             f"FAILED: {counted(len(result.problems), 'problem')} in {counted(result.files, 'file')}"
         )

@@ -4,24 +4,25 @@ So types come from all rows, yet a file whose first rows are typical is read onl
 """
 
 import contextlib
+import copy
 import itertools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 
 from tfdata_kit.convert.chunk_job import ChunkJob, WrongGuess
-from tfdata_kit.convert.inference import Ambiguous, Plan, Planner
+from tfdata_kit.convert.inference import Plan, Planner
 from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.output_directory import OutputDirectory
 from tfdata_kit.convert.parallel import ordered_map
 from tfdata_kit.convert.recipe import Recipe
 from tfdata_kit.convert.report import Progress, Report
-from tfdata_kit.convert.survey import Survey
+from tfdata_kit.convert.survey import Ambiguous, Survey
 from tfdata_kit.convert.table import Chunk, Notice, Table
 from tfdata_kit.convert.writer import SplitsWriter
 from tfdata_kit.errors import DataError, UsageError, listing
-from tfdata_kit.storage.manifest import Manifest, Split, read_manifest
+from tfdata_kit.storage.manifest import Inputs, Manifest, Split, read_manifest
 from tfdata_kit.storage.schema import FLOAT_TYPES, Schema
 
 # A pipe cannot be read again, so more of it is looked at before its types are fixed.
@@ -38,13 +39,16 @@ class Conversion:
     ) -> None:
         self._started = time.perf_counter()
         self._output, self._options, self._progress = output, options, progress
-        self._na = [token.encode() for token in options.na]
         self._kept = self._splits_to_keep()
         earlier = output.existing if self._kept else None
         if options.schema is not None:
             earlier = read_manifest(options.schema)
-        self._inputs = InputSet(paths, earlier.input_columns if earlier else [], options)
-        self._recipe = Recipe(self._inputs, earlier.schema if earlier else {}, options)
+        if earlier and not options.na:
+            options = self._options = copy.copy(options)
+            options.na = earlier.inputs.na
+        self._na = [token.encode() for token in options.na]
+        self._inputs = InputSet(paths, list(earlier.inputs.columns) if earlier else [], options)
+        self._recipe = Recipe(self._inputs, earlier, options)
         self._inputs.require(self._recipe.columns)
 
     def _splits_to_keep(self) -> dict[str, Split]:
@@ -66,9 +70,10 @@ class Conversion:
             return self._convert(everything, self._plan(survey), None, notices)
         try:
             plan = self._plan(survey)
-            return self._convert(
-                everything, plan, lambda table: self._changes(plan, survey, table), notices
-            )
+            if not plan.needs_all_rows:
+                return self._convert(
+                    everything, plan, lambda table: self._changes(plan, survey, table), notices
+                )
         except (Ambiguous, WrongGuess):
             pass
         survey = self._survey(self._chunks())
@@ -117,7 +122,10 @@ class Conversion:
             self._check_not_empty(writer)
             self._progress(Progress("Writing shards", writer.tally.input_bytes, self._inputs.size))
             splits = writer.finish()
-        manifest = Manifest(self._output.path, schema, self._kept | splits, self._inputs.columns)
+        inputs = Inputs(plan.column_notes(self._inputs.columns), self._options.na)
+        if self._kept and self._output.existing:
+            inputs = self._output.existing.inputs
+        manifest = Manifest(self._output.path, schema, self._kept | splits, inputs)
         self._output.publish(manifest, list(splits))
         return self._report(schema, splits, writer, notices + self._inputs.notices + plan.notices)
 
@@ -164,8 +172,10 @@ class Conversion:
             Notice(f"Split {n!r} has no rows.", True) for n in splits if not splits[n].records
         ]
         if self._kept:
+            text = f"Kept the earlier splits {listing(self._kept)}, and their schema."
+            may_overlap = len(splits) > 1
             notices.append(
-                Notice(f"Kept the earlier splits {listing(self._kept)}, and their schema.")
+                Notice(text + " Their rows may be in the new ones too." * may_overlap, may_overlap)
             )
         sizes = {
             name: {

@@ -2,7 +2,6 @@
 
 import bz2
 import contextlib
-import io
 import lzma
 import os
 import re
@@ -77,29 +76,7 @@ def _tables_in(directory: str, skipped: list[str]) -> list[str]:
 
 def is_replayable(path: str) -> bool:
     """False for stdin and pipes, which can be read only once."""
-    return path != STDIN and (filesystem.is_remote(path) or os.path.isfile(path))
-
-
-class _Peeked(io.RawIOBase):
-    """Hands out bytes that were already taken from a file, then the rest, and counts them."""
-
-    def __init__(self, head: bytes, file: Any) -> None:
-        self._head, self._file = head, file
-        self.count = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        data, self._head = self._head[:size], self._head[size:]
-        data += filesystem.read_exactly(self._file, size - len(data))
-        self.count += len(data)
-        return data
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+    return path != STDIN and filesystem.is_replayable(path)
 
 
 class InputStream:
@@ -114,7 +91,7 @@ class InputStream:
                 else stack.enter_context(filesystem.open_input(path))
             )
             self.magic = filesystem.read_exactly(self._file, 10)
-            self._raw = _Peeked(self.magic, self._file)
+            self._raw = filesystem.Peeked(self.magic, self._file)
             self.compression, self._stream = self._decompress(is_replayable(path))
             self.close = stack.pop_all().close
 

@@ -4,18 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tfdata_kit.convert.header import fold
 from tfdata_kit.convert.input_set import InputSet
+from tfdata_kit.convert.names import fold
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.table import Table
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
-from tfdata_kit.storage.schema import FLOAT_TYPES, Schema
+from tfdata_kit.storage.manifest import ColumnNotes, Manifest
+from tfdata_kit.storage.schema import FLOAT_TYPES
 
 # What a column must become when different Parquet files give it different types.
 _WIDEST_LAST = ("bool", "int64", "float32", "float", "string")
+
+_NO_NOTES = ColumnNotes()
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Need:
         type: None if it is to be inferred.
         least_type: What Parquet says of the column; "float" leaves the precision open.
         purpose: The flag that wants the column, if it is not simply a feature.
+        earlier: How the column was read for the schema that this conversion follows.
     """
 
     column: str
@@ -35,6 +39,7 @@ class Need:
     is_list: bool = False
     least_type: str | None = None
     purpose: str | None = None
+    earlier: ColumnNotes = _NO_NOTES
 
     def cells(self, table: Table, na: list[bytes]) -> Column:
         """The column's text, with `na` tokens absent and lists divided."""
@@ -68,7 +73,9 @@ class Recipe:
         packs: The features that are vectors of several columns.
     """
 
-    def __init__(self, inputs: InputSet, inherited: Schema, options: Options) -> None:
+    def __init__(self, inputs: InputSet, earlier: Manifest | None, options: Options) -> None:
+        inherited = earlier.schema if earlier else {}
+        self._notes = earlier.inputs.columns if earlier else {}
         self._columns = dict.fromkeys(inputs.columns)
         self._inherited, self._options = inherited, options
         self._declared = {self._resolve(c): t for c, t in options.types.items() if c != "*"}
@@ -121,20 +128,22 @@ class Recipe:
         is_list = bool(
             separator or column in self._arrow_lists or (inherited and inherited.is_list)
         )
-        need = Need(column, separator=separator, is_list=is_list)
-        least_type = self._least_types.get(column)
+        least_type, notes = self._least_types.get(column), self._notes.get(column, _NO_NOTES)
+        need = Need(
+            column, separator=separator, is_list=is_list, least_type=least_type, earlier=notes
+        )
         if declared := self._declared.get(column, self._options.types.get("*")):
             return replace(need, type=declared, leniency=Leniency.DECLARED)
         if inherited and not inherited.columns:
             leniency = (
                 Leniency.DECLARED
-                if least_type == "float32" == inherited.type
+                if notes.declared or least_type == "float32" == inherited.type
                 else Leniency.INHERITED
             )
             return replace(need, type=inherited.type, leniency=leniency)
         if least_type in ("string", "float32"):
             return replace(need, type=least_type, leniency=Leniency.DECLARED)
-        return replace(need, least_type=least_type)
+        return need
 
     def _packed(self, column: str, pack: str) -> Need:
         need = self._need(column)
@@ -147,16 +156,17 @@ class Recipe:
                 "another type. Leave it out of the vector."
             )
         rounds = need.type == "float32" and need.leniency is Leniency.DECLARED
+        rounds |= need.earlier.declared and column not in self._inherited
         leniency = Leniency.DECLARED if rounds else Leniency.INHERITED
-        return Need(column, "float32", leniency, purpose="--pack")
+        return replace(need, type="float32", leniency=leniency, purpose="--pack")
 
     def _time(self, name: str | None, purpose: str, type_name: str = "timestamp") -> Need | None:
         if name is None:
             return None
         column = self._resolve(name)
-        if self._need(column).is_list:
+        if (need := self._need(column)).is_list:
             raise UsageError(f"{purpose} needs one value a row, and {column!r} is a list.")
-        return Need(column, type_name, Leniency.DECLARED, purpose=purpose)
+        return replace(need, type=type_name, leniency=Leniency.DECLARED, purpose=purpose)
 
     def _split_at(self) -> Need | None:
         if not self._options.split_at:

@@ -1,6 +1,7 @@
 """Finds the records in a run of frames."""
 
 import enum
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,29 @@ from tfdata_kit.native.library import Buffer, call
 MAX_RECORD_BYTES = 256 << 20
 TFRECORD_HEADER = 12
 TFRECORD_OVERHEAD = 16
+
+
+class Framing(enum.IntFlag):
+    """The parts of the header of one of Monolith's frames. Lagrangex replaces the others."""
+
+    has_sort_id = 1
+    kafka_dump = 2
+    kafka_dump_prefix = 4
+    lagrangex_header = 8
+
+    @classmethod
+    def of(cls, **flags: bool) -> "Framing":
+        framing = cls(sum(cls[name] for name, is_on in flags.items() if is_on))
+        return cls.lagrangex_header if cls.lagrangex_header in framing else framing
+
+    def keywords(self) -> dict[str, bool]:
+        return {name: flag in self for name, flag in Framing.__members__.items()}
+
+    def describe(self) -> str:
+        """As keywords for a file reader, where only `has_sort_id` is on by default."""
+        shown = ["lagrangex_header"] if self & 8 else ["has_sort_id"]
+        flags = self.keywords().items()
+        return ", ".join(f"{name}={is_on}" for name, is_on in flags if is_on or name in shown)
 
 
 class Stop(enum.IntEnum):
@@ -26,6 +50,7 @@ class Scan(NamedTuple):
     consumed: int  # The bytes of whole frames.
     stop: Stop
     claimed: int  # The length that the next frame claims, if it is known.
+    keys: np.ndarray | None = None  # The data source keys in lagrangex headers.
 
     def fault(self) -> str:
         """What is wrong with the frame at `consumed`, given that no more bytes follow."""
@@ -47,3 +72,21 @@ def scan_tfrecords(data: Buffer, capacity: int, *, check_crcs: bool) -> Scan:
     count = call("scan_tfrecords", data, len(data), *limits, starts, sizes, end)
     consumed, stop, claimed = end.tolist()
     return Scan(starts[:count], sizes[:count], consumed, Stop(stop), claimed)
+
+
+def scan_frames(data: Buffer, capacity: int, framing: Framing) -> Scan:
+    """The same for Monolith's frames."""
+    starts, sizes, keys = np.empty((3, capacity), np.int64)
+    end = np.empty(3, np.uint64)
+    limits = (framing, MAX_RECORD_BYTES, capacity)
+    count = call("scan_frames", data, len(data), *limits, starts, sizes, keys, end)
+    consumed, stop, claimed = end.tolist()
+    own_keys = keys[:count] if Framing.lagrangex_header in framing else None
+    return Scan(starts[:count], sizes[:count], consumed, Stop(stop), claimed, own_keys)
+
+
+def frame_tfrecords(records: Sequence[bytes]) -> np.ndarray:
+    sizes = np.array([len(record) for record in records], np.int64)
+    frames = np.empty(sizes.sum() + TFRECORD_OVERHEAD * len(records), np.uint8)
+    call("frame_tfrecords", b"".join(records), sizes, len(records), frames)
+    return frames

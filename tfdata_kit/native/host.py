@@ -8,7 +8,7 @@ import functools
 import json
 import os
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,8 @@ class Request:
 
 
 class Reply(NamedTuple):
+    """If there is a `state`, its first number is a token that `dropped_tokens` later reports."""
+
     records: Records
     state: Sequence[int] = ()
     bundle_size: int = 0  # If not 0, the output holds bundles of this many records.
@@ -76,6 +78,11 @@ class HostFunction:
         return records, state
 
 
+def dropped_tokens() -> Iterator[int]:
+    """The tokens of the states that TensorFlow has let go of since the last look."""
+    return iter(_dropped_token, 0)
+
+
 _decode_settings = functools.lru_cache(maxsize=256)(json.loads)
 
 _ERROR_CODES = (
@@ -94,6 +101,7 @@ def _bind(name: str, result: Any, *arguments: Any) -> Any:
 _pointer, _int = ctypes.c_void_p, ctypes.c_int64
 _read_string = _bind("string", _int, _pointer, _int, _pointer)
 _reply = _bind("reply", None, _pointer, _pointer, _pointer, _int, _int, _pointer, _int)
+_dropped_token = _bind("dropped_token", _int)
 _fail = _bind("fail", None, _pointer, _int, ctypes.c_char_p)
 
 

@@ -12,7 +12,6 @@ from tfdata_kit.native.text import Text
 MISSING = 1
 TRUTH = 2
 PUNCTUATED = 4  # A number with a point or a comma in it.
-LEADING_ZERO = 8
 # These depend on the decimal mark: test them through `under`.
 NUMBER = 16
 INT64 = 32

@@ -8,20 +8,11 @@ import tensorflow as tf
 
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
+from tfdata_kit.native.places import NAMED, Kind, Place
 
 RAGGED = -1
 SCALAR = 0
-
-
-class Kind(enum.IntFlag):
-    """How a record stores a feature's values."""
-
-    BYTES = 1 << 1
-    FLOAT = 1 << 2
-    INT64 = 1 << 3
-    DOUBLE = 1 << 4
-    FID_V1 = 1 << 5
-    FID_V2 = 1 << 6
+_EXAMPLE_BATCH = 2
 
 
 class LengthRule(enum.IntEnum):
@@ -30,6 +21,14 @@ class LengthRule(enum.IntEnum):
     EXACT = 0  # An error.
     CUT_OR_PAD = 1
     EXACT_OR_FILL = 2  # Read as missing.
+    PAD_ONLY = 3  # More is an error.
+
+
+class Quirk(enum.IntFlag):
+    FILL_NAN = 1  # A stored NaN counts as missing.
+    FIDS_TO_V2 = 2
+    IGNORE_SEQUENCES = 4  # Instead of flattening them.
+    TINY_FOR_EMPTY_FLOATS = 8  # An empty float list reads as the smallest normal float.
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,6 @@ class Output:
         accepted: The kinds that are read. Bytes read as floats must be decimal text.
         ignored: The kinds that count as missing. Any other kind is an error.
         fills: The value for each position of a missing feature; the last one repeats.
-        fill_nan: Whether a stored NaN counts as missing.
     """
 
     name: str
@@ -50,7 +48,8 @@ class Output:
     ignored: Kind = Kind(0)
     length_rule: LengthRule = LengthRule.EXACT
     fills: Sequence[float] | Sequence[int] | Sequence[bytes] = ()
-    fill_nan: bool = False
+    quirks: Quirk = Quirk(0)
+    place: Place = NAMED
 
     def settings(self) -> tuple[object, ...]:
         floats = [float(fill) for fill in self.fills] if self.dtype.is_floating else []
@@ -58,19 +57,24 @@ class Output:
         text = self.fills[0] if self.fills and self.dtype == tf.string else b""
         shape = (self.dtype.as_datatype_enum, self.width, self.length_rule)
         kinds = (self.accepted, self.ignored)
-        return self.name, shape, kinds, self.fill_nan, floats or [0.0], integer, text
+        return self.name, self.place, shape, kinds, self.quirks, floats or [0.0], integer, text
 
 
 def parse(
-    records: tf.Tensor, record_type: int, outputs: Sequence[Output], bundled: bool = False
+    records: tf.Tensor,
+    record_type: int,
+    outputs: Sequence[Output],
+    bundled: bool = False,
+    checked: bool = False,
 ) -> list[tf.Tensor | tf.RaggedTensor]:
     """Parses a vector of records, or a bundle of them, into one tensor per output."""
     types = []
     for output in outputs:
         types += [output.dtype, tf.int64] if output.width == RAGGED else [output.dtype]
-    config = pack(record_type, bundled, [output.settings() for output in outputs])
+    config = pack(record_type, bundled, checked, [output.settings() for output in outputs])
     tensors = iter(ops.wrappers.tdk_parse(records, types=types, config=config))
-    rows = records.shape[0] if records.shape.rank == 1 and not bundled else None
+    one_row_each = not bundled and record_type != _EXAMPLE_BATCH
+    rows = records.shape[0] if records.shape.rank == 1 and one_row_each else None
     results = []
     for output in outputs:
         values = next(tensors)

@@ -44,5 +44,8 @@ class Records:
         for start, size in zip(self.addresses.tolist(), self.sizes.tolist(), strict=True):
             yield ctypes.string_at(start, size)
 
+    def arguments(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.ascontiguousarray(self.addresses), np.ascontiguousarray(self.sizes)
+
     def take(self, indices: slice | np.ndarray) -> Records:
         return Records(self.addresses[indices], self.sizes[indices], self.buffers)

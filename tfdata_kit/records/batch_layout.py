@@ -14,14 +14,19 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.errors import DataWarning, UsageError, check_int, counted, listing, unknown_name
-from tfdata_kit.native.plan import RAGGED, SCALAR, Kind, LengthRule, Output, parse
+from tfdata_kit.native.places import LINE_ID_FIELDS, NAMED, Kind, Part
+from tfdata_kit.native.plan import RAGGED, SCALAR, LengthRule, Output, Quirk, parse
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import FLOAT_TYPES, Feature
 from tfdata_kit.storage.statistics import Statistics
 
 _DTYPES = {"float32": tf.float32, "float64": tf.float64, "string": tf.string}
-_KINDS = {"float32": Kind.FLOAT, "float64": Kind.BYTES | Kind.DOUBLE, "string": Kind.BYTES}
+_KINDS = {
+    "float32": Kind.FLOAT,
+    "float64": Kind.BYTES | Kind.DOUBLE | Kind.FLOAT,
+    "string": Kind.BYTES,
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class BatchLayout:
         schema = self._schema = description.schema
         self._labels = self._names(options.label)
         targets = self._labels + self._names(options.weight)
-        self._features = [name for name in schema if name not in targets]
+        self._features = [n for n in schema if n not in targets and n not in description.on_request]
         if options.features is not None:
             self._features = [name for name in self._names(options.features) if name not in targets]
         if not self._features:
@@ -75,6 +80,10 @@ class BatchLayout:
         self._scales = {name: self._scale(name) for name in self._scaled}
         self._warn()
 
+    @property
+    def has_ragged(self) -> bool:
+        return any(output.width == RAGGED for output in self._outputs.values())
+
     def _names(self, names: str | Sequence[str] | None) -> list[str]:
         chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
         for name in chosen:
@@ -88,6 +97,8 @@ class BatchLayout:
     def _check_combination(self) -> None:
         options, schema = self._options, self._schema
         if options.weight is not None:
+            if not isinstance(options.weight, str):
+                raise UsageError(f"weight= takes one feature's name, not {options.weight!r}.")
             if not self._labels:
                 raise UsageError("weight= needs label=, because Keras takes (x, y, weight).")
             if not schema[options.weight].is_numeric or schema[options.weight].shape not in (
@@ -99,6 +110,14 @@ class BatchLayout:
             raise UsageError("clip= takes a positive number of deviations, and needs normalize=.")
         if text := [name for name in self._scaled if not schema[name].is_numeric]:
             raise UsageError(f"Text cannot be normalized: {listing(text)}.")
+        if unread := [n for n in self._scaled if n not in self._features + self._labels]:
+            raise UsageError(f"normalize= names what is not among features=: {listing(unread)}.")
+        reshaped = [
+            *self._ragged,
+            *(options.list_length if isinstance(options.list_length, Mapping) else ()),
+        ]
+        if vectors := [n for n in reshaped if n in self._scaled and schema[n].width > 1]:
+            raise UsageError(f"A normalized vector must keep its length: {listing(vectors)}.")
         unfit = [n for n in self._features if not schema[n].is_numeric or n in self._ragged]
         if options.stack and unfit:
             numeric = [name for name in self._features if name not in unfit]
@@ -118,8 +137,11 @@ class BatchLayout:
         elif dtype == tf.int64 and not isinstance(fills[0], int):
             dtype = self._float_type_for(feature.name)
         kinds = _KINDS.get(feature.type, Kind.INT64 | Kind.FID_V1 | Kind.FID_V2)
+        place = self._description.places.get(feature.name, NAMED)
+        if place.part is Part.LINE_ID:
+            kinds = LINE_ID_FIELDS[feature.name].kind
         return Output(
-            feature.name, dtype, width, kinds, length_rule=rule, fills=fills, fill_nan=True
+            feature.name, dtype, width, kinds, Kind(0), rule, fills, Quirk.FILL_NAN, place
         )
 
     def _width(self, feature: Feature) -> tuple[int, LengthRule]:
@@ -133,7 +155,7 @@ class BatchLayout:
         if length is not None:
             return check_int("list_length", length, 1), LengthRule.CUT_OR_PAD
         if feature.is_list:
-            return self._description.overall[feature.name][0].max_length or 1, LengthRule.CUT_OR_PAD
+            return self._description.overall[feature.name][0].max_length or 1, LengthRule.PAD_ONLY
         return feature.width if feature.shape else SCALAR, LengthRule.EXACT
 
     def _fills(self, feature: Feature) -> list[Any]:
@@ -146,8 +168,13 @@ class BatchLayout:
                     f"missing= for the text feature {name!r} must be text, not {choice!r}."
                 )
             return [choice if is_specific and choice else b""]
-        if choice is None or (name == self._options.weight and not is_specific):
-            return [int(name == self._options.weight)]
+        part = self._description.places.get(name, NAMED).part
+        # Monolith's own fields have defaults, which are values rather than gaps.
+        if part is Part.LINE_ID and not (is_specific and choice is not None):
+            return [LINE_ID_FIELDS[name].default]
+        is_weight = name == self._options.weight or part is Part.WEIGHT
+        if choice is None or (is_weight and not is_specific):
+            return [int(is_weight)]
         fills = self._numeric_fills(feature, choice)
         if feature.type in FLOAT_TYPES or feature.is_list and is_specific:
             return fills
@@ -195,7 +222,15 @@ class BatchLayout:
         return means, 1 / deviations
 
     def _warn(self) -> None:
-        missing = self._options.missing
+        missing, sampled = self._options.missing, self._description.sampled_records
+        if sampled is not None and (self._options.features is None or self._scaled):
+            warnings.warn(
+                f"The features and their statistics come from the first {sampled:,} records, so a "
+                "feature that appears only later is left out. Pass features= or schema=, or use "
+                "tfdata_kit.load, which looks at every record.",
+                DataWarning,
+                stacklevel=4,
+            )
         for name in self._labels:
             count = sum(position.missing for position in self._description.own[name])
             if count and not (isinstance(missing, Mapping) and name in missing):
@@ -220,10 +255,10 @@ class BatchLayout:
                 stacklevel=4,
             )
 
-    def parse(self, records: tf.Tensor, bundled: bool = False) -> Any:
+    def parse(self, records: tf.Tensor, bundled: bool, checked: bool) -> Any:
         """`x`, `(x, y)` or `(x, y, weight)` for a vector or a bundle of records."""
         options = self._options
-        parsed = parse(records, self._record_type, list(self._outputs.values()), bundled)
+        parsed = parse(records, self._record_type, list(self._outputs.values()), bundled, checked)
         tensors = dict(zip(self._outputs, parsed, strict=True))
         for name, scale in self._scales.items():
             tensors[name] = tf.ragged.map_flat_values(self._standardize, tensors[name], *scale)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextvars
+import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
 from tfdata_kit.records.private_tf import WrappedDataset, graph_function
 from tfdata_kit.storage.description import Description
+from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.storage.inferred_schema import stated_description
 from tfdata_kit.storage.record_types import PbType
 
 # For records that a stock method has taken out of their blocks.
@@ -29,6 +32,7 @@ class RecordInfo:
 
     record_type: PbType
     describe: Callable[[], Description] | None = None
+    checked: bool = False  # They come from our own reader, so the parser need not validate them.
 
 
 # Set while a function given to `map` or `filter` is traced, for the record operations in it.
@@ -71,6 +75,18 @@ class RecordDataset(WrappedDataset):
         self._shuffler = shuffler or functools.partial(shuffle_windows, blocks)
         super().__init__(_with_length(blocks.unbatch(), length) if records is None else records)
 
+    def _become(self, other: RecordDataset) -> None:
+        """For a subclass's constructor, which builds its records with a function."""
+        RecordDataset.__init__(
+            self,
+            other.blocks,
+            other.info,
+            length=other._length,
+            shuffler=other._shuffler,
+            bundler=other._bundler,
+            records=other,
+        )
+
     @property
     def record_type(self) -> PbType:
         return self.info.record_type
@@ -83,29 +99,50 @@ class RecordDataset(WrappedDataset):
         seed: int | None = None,
         shuffle_blocks: int = 32,
         drop_remainder: bool = False,
+        schema: PathLike | Mapping[str, str] | None = None,
         **layout: Any,
     ) -> tf.data.Dataset:
-        """Parses the records into batches for Keras. `tfdata_kit.load` documents the options."""
+        """Parses the records into batches for Keras. `tfdata_kit.load` documents the options.
+
+        Records without a manifest get their schema from `schema`, which is a converted dataset or
+        a dict such as `{"age": "int64", "tags": "string[]", "xy": "float32[2]"}`. Without it, the
+        schema is inferred from up to 256 MB of them.
+        """
         batch_size = check_int("batch_size", batch_size, 1)
         if seed is not None:
             seed = check_int("seed", seed, -(2**63), 2**63 - 1)
         options = BatchOptions.of(layout)
-        if self.info.describe is None:
-            raise UsageError("These records have no known schema.")
-        batch_layout = BatchLayout(self.record_type, self.info.describe(), options)
+        if self.record_type is PbType.PLAINTEXT:
+            raise UsageError("PLAINTEXT records cannot be parsed. Choose another output_pb_type.")
+        if schema is not None:
+            description = stated_description(schema, self.record_type)
+        elif self.info.describe:
+            description = self.info.describe()
+        else:
+            raise UsageError("The schema of these records cannot be inferred. Pass schema=.")
+        batch_layout = BatchLayout(self.record_type, description, options)
         how = Shuffle(seed, check_int("shuffle_blocks", shuffle_blocks, 1)) if shuffle else None
-        # Small batches are parsed many at a time and then cut, which is faster than the reverse.
+        # Parsing many records and cutting the tensors is the faster way round, unless they are
+        # ragged: tf.data takes those apart row by row.
+        has_rows = self.record_type is not PbType.EXAMPLEBATCH
+        cut_first = batch_layout.has_ragged and has_rows
+        bundler = None if cut_first else self._bundler
         bundle_size = batch_size * max(1, RECORDS_PER_BLOCK // batch_size)
-        if self._bundler:
-            blocks = self._bundler(bundle_size, how)
+        if bundler:
+            blocks = bundler(bundle_size, how)
         else:
             blocks = self._shuffler(how) if how else self.blocks
-        parse = graph_function(lambda block: batch_layout.parse(block, bool(self._bundler)))
+        if cut_first:
+            blocks = blocks.rebatch(batch_size, drop_remainder)
+        parse = graph_function(
+            lambda block: batch_layout.parse(block, bool(bundler), self.info.checked)
+        )
         batches = blocks.map(parse, tf.data.AUTOTUNE, deterministic=True)
-        if not self._bundler or bundle_size != batch_size or drop_remainder:
+        if not cut_first and (not bundler or bundle_size != batch_size or drop_remainder):
             batches = batches.rebatch(batch_size, drop_remainder)
-        batches = self._counted(batches, batch_size, drop_remainder).prefetch(_BATCHES_AHEAD)
-        return without_autotuning(batches)
+        if has_rows:
+            batches = self._counted(batches, batch_size, drop_remainder)
+        return without_autotuning(batches.prefetch(_BATCHES_AHEAD))
 
     def _counted(
         self, batches: tf.data.Dataset, size: int, drop_remainder: bool
@@ -136,7 +173,8 @@ class RecordDataset(WrappedDataset):
             records = getattr(super(), method)(*args, **kwargs)
         finally:
             traced_info.reset(token)
-        return from_records(records, self.info) if is_record_spec(records.element_spec) else records
+        info = dataclasses.replace(self.info, checked=self.info.checked and method != "map")
+        return from_records(records, info) if is_record_spec(records.element_spec) else records
 
     def map(self, *args: Any, **kwargs: Any) -> Any:
         return self._stock("map", *args, **kwargs)

@@ -3,19 +3,19 @@
 import os
 import warnings
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import DataWarning, counted
+from tfdata_kit.errors import DamagedData, DataWarning, counted
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.native.records import Records
 from tfdata_kit.records.dataset import Shuffle
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage import filesystem, shards
-from tfdata_kit.storage.manifest import COMPRESSIONS, Block, Shard
+from tfdata_kit.storage.indexed_files import IndexedFile
+from tfdata_kit.storage.manifest import COMPRESSIONS, Block
 
 BLOCK_BYTES = 1 << 20
 # A call that makes whole bundles shares a block with the next, which is so read twice.
@@ -24,12 +24,6 @@ _BLOCKS_PER_BUNDLING_CALL = 8
 _MOST_CALLS_AT_ONCE = 8
 # Spare numbers shuffled along with the blocks. Their order seeds each epoch's record shuffle.
 _SEED_ENTRIES = 32
-
-
-class IndexedFile(NamedTuple):
-    path: str
-    compression: str
-    shard: Shard
 
 
 def _read_blocks(request: Request) -> Reply:
@@ -45,7 +39,7 @@ def _read_blocks(request: Request) -> Reply:
             records = shards.read_block(
                 request.path(index), COMPRESSIONS[compression], Block(*block)
             )
-        except shards.DamagedShard as damage:
+        except DamagedData as damage:
             if not request.settings["skip"]:
                 raise
             lost = counted(wanted.stop - wanted.start, "record")

@@ -1,24 +1,128 @@
-"""`PBDataset`."""
+"""`PBDataset`, which picks a source by its arguments as Monolith's does."""
 
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError
 from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.sources.indexed import open_dataset
+from tfdata_kit.sources.distributed import DistributedFilePBDataset
+from tfdata_kit.sources.files import FilePBDataset
 from tfdata_kit.storage.filesystem import PathLike
-from tfdata_kit.storage.manifest import read_manifest
+from tfdata_kit.storage.flags import or_flag
+from tfdata_kit.storage.patterns import date_patterns
+
+_POSITIONALS = (
+    "topics_or_files",
+    "buffer_size_or_group_id",
+    "input_pb_type_or_servers",
+    "output_pb_type",
+    "feature_pruning_type",
+    "disable_iterator_save_restore",
+)
+_SOURCES = {"file": FilePBDataset, "patterns": DistributedFilePBDataset}
 
 
-def PBDataset(
-    path: PathLike,
-    *,
-    split: str | None = None,
-    shard_index: int = 0,
-    shard_num: int = 1,
-    on_corrupt: str = "error",
-) -> RecordDataset:
-    """The serialized records of a converted dataset."""
-    return open_dataset(
-        read_manifest(path),
-        split,
-        shard_index=shard_index,
-        shard_num=shard_num,
-        on_corrupt=on_corrupt,
+class Choice(NamedTuple):
+    source: str  # "file", "patterns" or "kafka".
+    keywords: dict[str, Any]
+
+
+def choose_source(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Choice:
+    if len(args) > len(_POSITIONALS):
+        raise TypeError(f"PBDataset takes at most {len(_POSITIONALS)} positional arguments.")
+    given = dict(zip(_POSITIONALS, args, strict=False))
+    for name in given.keys() & kwargs.keys():
+        raise TypeError(f"PBDataset got {name!r} both by position and by keyword.")
+    given |= kwargs
+    where, second, third = (given.pop(alias, None) for alias in _POSITIONALS[:3])
+    # An explicit keyword beats its alias.
+    if second is not None:
+        given.setdefault("group_id" if isinstance(second, str) else "buffer_size", second)
+    if third is not None:
+        given.setdefault(
+            "servers" if isinstance(third, str | list | tuple) else "input_pb_type", third
+        )
+    given = {name: value for name, value in given.items() if value is not None}
+    is_many = isinstance(where, list | tuple) or (
+        isinstance(where, tf.Tensor | np.ndarray) and len(where.shape) == 1
     )
+
+    if (flag_topics := or_flag(None, "kafka_topics")) is not None:
+        for name in ("group_id", "servers"):
+            given[name] = or_flag(given.get(name), f"kafka_{name}")
+        topics = flag_topics.split(",") if isinstance(flag_topics, str) else flag_topics
+        for_files = ("file_name", "patterns", "buffer_size")
+        return _kafka({"topics": topics} | {k: v for k, v in given.items() if k not in for_files})
+    if given.keys() & {"group_id", "servers", "topics"}:
+        if where is not None and not is_many:
+            raise UsageError(
+                "With group_id or servers, the first argument must be a list of topics."
+            )
+        return _kafka({"topics": where} | given)
+    if where is not None:
+        given.setdefault("patterns" if is_many else "file_name", where)
+    if "patterns" in given and "file_name" in given:
+        raise UsageError("PBDataset takes patterns or a file name, not both.")
+    return Choice("patterns" if "patterns" in given else "file", given)
+
+
+def _kafka(keywords: dict[str, Any]) -> Choice:
+    if missing := [
+        name for name in ("topics", "group_id", "servers") if keywords.get(name) is None
+    ]:
+        raise UsageError(f"Reading from Kafka needs {' and '.join(missing)} too.")
+    return Choice("kafka", keywords)
+
+
+class PBDataset:
+    """Returns the dataset that its arguments describe.
+
+    - A path gives a `FilePBDataset`: of a converted dataset, a directory, a glob or one file.
+      With no path it reads stdin.
+    - A list of patterns gives a `DistributedFilePBDataset`.
+
+    The positional arguments are `topics_or_files`, `buffer_size_or_group_id`,
+    `input_pb_type_or_servers`, `output_pb_type`, `feature_pruning_type` and
+    `disable_iterator_save_restore`. Keywords go to the class that is chosen.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> RecordDataset:
+        source, keywords = choose_source(args, kwargs)
+        if source not in _SOURCES:
+            raise NotImplementedError("This version of tfdata_kit cannot read from Kafka.")
+        return _SOURCES[source](**keywords)
+
+    @staticmethod
+    def gen_patterns(
+        input_path: PathLike | None = None,
+        start_date: int | str | None = None,
+        start_hour: int | None = None,
+        end_date: int | str | None = None,
+        end_hour: int | None = None,
+        is_hourly: bool | None = False,
+        wildcard: str | None = "*",
+    ) -> list[str]:
+        """A pattern for each day, or hour, from the start up to but without the end.
+
+        Dates are `YYYYMMDD`. An argument that is None or empty comes from its flag; then hours
+        are 0 and the end is today. Without a path or a start there are no patterns.
+
+        >>> PBDataset.gen_patterns("/d", 20211231, 23, 20220101, 1, is_hourly=True)
+        ['/d/20211231/23*', '/d/20220101/00*']
+        """
+        input_path = or_flag(os.fspath(input_path) if input_path else None, "input_path")
+        start_date = or_flag(start_date or None, "start_date")
+        if not input_path or not start_date:
+            return []
+        return date_patterns(
+            input_path,
+            start_date,
+            or_flag(start_hour, "start_hour"),
+            or_flag(end_date or None, "end_date"),
+            or_flag(end_hour, "end_hour"),
+            or_flag(is_hourly, "is_hourly", False),
+            or_flag(wildcard or None, "wildcard", "*"),
+        )

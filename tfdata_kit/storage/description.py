@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tfdata_kit.errors import UsageError, listing
+from tfdata_kit.native.places import Place
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.manifest import Manifest, read_manifest
 from tfdata_kit.storage.schema import Schema
@@ -18,11 +19,17 @@ class Description:
 
     Attributes:
         split: The split that the records belong to, if it is just one.
+        places: Of the features that are not simply named in the record.
+        on_request: Features that are in a batch only if they are asked for.
+        sampled_records: If not all records were looked at, how many were.
     """
 
     schema: Schema
     statistics: dict[str, FeatureStatistics]
     split: str | None = None
+    places: dict[str, Place] = field(default_factory=dict)
+    on_request: frozenset[str] = frozenset()
+    sampled_records: int | None = None
 
     @classmethod
     def of_manifest(cls, manifest: Manifest, split: str | None = None) -> Description:

@@ -18,6 +18,8 @@ from urllib.parse import unquote, urlsplit
 PathLike = str | os.PathLike[str]
 
 _URI = re.compile(r"([A-Za-z][\w+.-]*://[^/]*)(.*)", re.DOTALL)
+# Sizes come from files, and `read` allocates before it finds out how much there is.
+_LARGEST_READ = 16 << 20
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -129,6 +131,11 @@ def is_remote(path: str) -> bool:
     return bool(_URI.match(path))
 
 
+def is_replayable(path: str) -> bool:
+    """False for pipes, which can be read only once."""
+    return is_remote(path) or os.path.isfile(path)
+
+
 def normalize(path: PathLike) -> str:
     """A path as text, with `file://` and `~` resolved."""
     text = os.fsdecode(path)
@@ -153,10 +160,32 @@ def open_input(path: str) -> BinaryIO:
 def read_exactly(file: BinaryIO, size: int) -> bytes:
     """Reads `size` bytes, or fewer only at the end of the file."""
     parts = []
-    while size > 0 and (part := file.read(size)):
+    while size > 0 and (part := file.read(min(size, _LARGEST_READ))):
         parts.append(part)
         size -= len(part)
     return b"".join(parts)
+
+
+class Peeked(io.RawIOBase):
+    """Hands out bytes that were already taken from a file, then the rest, and counts them."""
+
+    def __init__(self, head: bytes, file: Any) -> None:
+        self.head, self._file = head, file
+        self.count = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        data, self.head = self.head[:size], self.head[size:]
+        data += read_exactly(self._file, size - len(data))
+        self.count += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def read_all(path: str) -> bytes:

@@ -55,12 +55,31 @@ class Split:
         return [shard.name for shard in self.shards] + self.side_files
 
 
+class ColumnNotes(NamedTuple):
+    """How an input column was read, for later splits whose own rows do not show it."""
+
+    decimal: str | None = None
+    time_format: str | None = None
+    declared: bool = False
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a later conversion needs to read its input as the first one's was read.
+
+    Attributes:
+        columns: Every column of the input, whether or not it became a feature.
+    """
+
+    columns: dict[str, ColumnNotes] = field(default_factory=dict)
+    na: list[str] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Manifest:
     """A converted dataset.
 
     Attributes:
-        input_columns: Every column of the input, whether or not it became a feature.
         staged: Files that may still be in the staging directory, while a run is publishing.
         obsolete: Files of replaced splits that may still have to be deleted.
     """
@@ -68,7 +87,7 @@ class Manifest:
     directory: str
     schema: Schema
     splits: dict[str, Split]
-    input_columns: list[str] = field(default_factory=list)
+    inputs: Inputs = field(default_factory=Inputs)
     staged: frozenset[str] = frozenset()
     obsolete: frozenset[str] = frozenset()
 
@@ -94,7 +113,13 @@ class Manifest:
         document = {
             "format_version": FORMAT_VERSION,
             "schema": [_without_empty(dataclasses.asdict(f)) for f in self.schema.values()],
-            "input_columns": self.input_columns,
+            "inputs": {
+                "columns": {
+                    name: {key: value for key, value in notes._asdict().items() if value}
+                    for name, notes in self.inputs.columns.items()
+                },
+                "na": self.inputs.na,
+            },
             "splits": {name: self._split_json(self.splits[name]) for name in sorted(self.splits)},
         }
         if self.staged or self.obsolete:
@@ -198,8 +223,18 @@ def _manifest(document: dict[str, Any], directory: str) -> Manifest:
     _require(splits, "it lists no split")
     pending = _get(document, "pending", dict, {})
     staged, obsolete = (frozenset(_file_names(pending, key)) for key in ("staged", "obsolete"))
-    columns = _strings(document, "input_columns")
-    return Manifest(directory, schema, splits, columns, staged, obsolete)
+    return Manifest(
+        directory, schema, splits, _inputs(_get(document, "inputs", dict)), staged, obsolete
+    )
+
+
+def _inputs(entry: dict[str, Any]) -> Inputs:
+    columns = {}
+    for name, notes in _get(entry, "columns", dict).items():
+        decimal, style = (_get(notes, key, str, "") or None for key in ("decimal", "time_format"))
+        _require(decimal in (None, ".", ","), "a decimal mark is not valid")
+        columns[name] = ColumnNotes(decimal, style, _get(notes, "declared", bool, False))
+    return Inputs(columns, _strings(entry, "na"))
 
 
 def _feature(entry: Any) -> Feature:

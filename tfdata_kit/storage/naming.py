@@ -42,6 +42,11 @@ def split_of_shard(name: str) -> str | None:
     return match["split"] if match else None
 
 
+def shard_path_pattern(split: str) -> str:
+    """A regular expression for the paths of a split's shards."""
+    return rf"(?s)(.*/)?{re.escape(split)}_\d{{5}}-of-\d{{5}}\.[^/]*"
+
+
 def vocabulary_name(split: str) -> str:
     return f"_vocabulary_{split}.json"
 

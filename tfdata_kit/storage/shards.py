@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
-from tfdata_kit.errors import DataError
+from tfdata_kit.errors import DamagedData, DataError
 from tfdata_kit.native.framing import TFRECORD_HEADER, scan_tfrecords
 from tfdata_kit.native.records import Records
 from tfdata_kit.storage import filesystem, naming
@@ -14,11 +14,8 @@ from tfdata_kit.storage.block_codec import BlockCodec
 from tfdata_kit.storage.manifest import Block, Manifest, Shard
 
 
-class DamagedShard(DataError):
-    def __init__(self, path: str, offset: int | None, problem: str) -> None:
-        place = path if offset is None else f"{path}, byte {offset}"
-        super().__init__(f"{place}: {problem}. Restore the shard, or convert its split again.")
-        self.path, self.offset, self.problem = path, offset, problem
+def _damage(path: str, offset: int | None, problem: str) -> DamagedData:
+    return DamagedData(path, offset, problem, " Restore the shard, or convert its split again.")
 
 
 def _open(path: str) -> BinaryIO:
@@ -28,18 +25,18 @@ def _open(path: str) -> BinaryIO:
             return filesystem.open_input(candidate)
         except FileNotFoundError:
             continue
-    raise DamagedShard(path, None, "the shard is missing")
+    raise _damage(path, None, "the shard is missing")
 
 
 def check_size(path: str, shard: Shard) -> None:
     try:
         size = filesystem.size(path)
     except FileNotFoundError:
-        raise DamagedShard(path, None, "the shard is missing") from None
+        raise _damage(path, None, "the shard is missing") from None
     if size != shard.bytes:
         state = "is cut off" if size < shard.bytes else "has grown"
         problem = f"the shard {state}: it has {size:,} bytes instead of {shard.bytes:,}"
-        raise DamagedShard(path, min(size, shard.bytes), problem)
+        raise _damage(path, min(size, shard.bytes), problem)
 
 
 def read_block(path: str, compression: str, block: Block) -> Records:
@@ -52,21 +49,21 @@ def read_block(path: str, compression: str, block: Block) -> Records:
 
 def _decode(path: str, compression: str, block: Block, data: bytes, *, check_crcs: bool) -> Records:
     if len(data) < block.size:
-        raise DamagedShard(path, block.offset + len(data), "the shard is cut off")
+        raise _damage(path, block.offset + len(data), "the shard is cut off")
     if isal_zlib.crc32(data) != block.crc32:
         offset = block.offset
         if compression == "none":
             offset += scan_tfrecords(data, block.records, check_crcs=True).consumed % len(data)
-        raise DamagedShard(path, offset, "the data here was altered and fails its checksum")
+        raise _damage(path, offset, "the data here was altered and fails its checksum")
     try:
         frames = BlockCodec(compression).unpack(data, block.raw_size)
     except DataError as error:
-        raise DamagedShard(path, block.offset, str(error)) from None
+        raise _damage(path, block.offset, str(error)) from None
     scan = scan_tfrecords(frames, block.records, check_crcs=check_crcs)
     if scan.consumed < len(frames):
-        raise DamagedShard(path, block.offset, scan.fault())
+        raise _damage(path, block.offset, scan.fault())
     if len(scan.starts) < block.records:
-        raise DamagedShard(path, block.offset, "a block has fewer records than the manifest says")
+        raise _damage(path, block.offset, "a block has fewer records than the manifest says")
     return Records.inside(frames, scan.starts, scan.sizes)
 
 
@@ -97,4 +94,4 @@ def verify_shard(path: str, compression: str, shard: Shard) -> None:
         while rest := file.read(1 << 20):
             digest.update(rest)
     if digest.hexdigest() != shard.sha256:
-        raise DamagedShard(path, None, "the shard's SHA-256 is not the one in the manifest")
+        raise _damage(path, None, "the shard's SHA-256 is not the one in the manifest")

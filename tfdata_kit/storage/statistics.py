@@ -44,7 +44,16 @@ class Statistics:
             deviations -= mean
             deviations *= deviations
             variance = float(deviations.sum()) / len(values)
-        return cls(len(values), missing, 0, low, high, _finite(mean), _finite(variance))
+        return cls(missing=missing).merge(cls.finite(len(values), low, high, mean, variance))
+
+    @classmethod
+    def finite(
+        cls, count: int, low: float, high: float, mean: float, variance: float
+    ) -> Statistics:
+        """Of finite values, whose moments may still have overflowed."""
+        if low == high:  # Rounding would leave a tiny variance, and scaling by that explodes.
+            mean, variance = float(low), 0.0
+        return cls(count, 0, 0, low, high, _finite(mean), _finite(variance))
 
     def merge(self, other: Statistics) -> Statistics:
         count = self.count + other.count

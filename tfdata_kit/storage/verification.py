@@ -1,63 +1,76 @@
-"""Checks a whole dataset, and reports every damaged file rather than the first."""
+"""Checks whole datasets and files, and reports every damaged file rather than the first."""
 
-import os
+import functools
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from tfdata_kit.errors import DamagedData
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.storage import filesystem, naming
-from tfdata_kit.storage.manifest import Manifest, Shard
-from tfdata_kit.storage.shards import DamagedShard, verify_shard
-
-
-class Problem(NamedTuple):
-    file: str
-    offset: int | None
-    problem: str
-
-    def describe(self) -> str:
-        return (
-            f"{self.file}{'' if self.offset is None else f', byte {self.offset}'}: {self.problem}"
-        )
+from tfdata_kit.storage.file_survey import iter_blocks
+from tfdata_kit.storage.indexed_files import IndexedFile, files_of_split, find_index
+from tfdata_kit.storage.manifest import Manifest
+from tfdata_kit.storage.record_file import FileFormat
+from tfdata_kit.storage.shards import verify_shard
 
 
 class Verification(NamedTuple):
     files: int
-    records: int
-    problems: list[Problem]
+    records: int  # In the files that are whole.
+    problems: list[DamagedData]
 
 
 def verify_dataset(manifest: Manifest, split: str | None = None) -> Verification:
     names = list(manifest.splits) if split is None else [manifest.choose_split(split)]
-    splits = [manifest.splits[name] for name in names]
-    shards = [(shard, entry.compression) for entry in splits for shard in entry.shards]
+    files = [file for name in names for file in files_of_split(manifest, name).files]
+    result = _run([functools.partial(_check_shard, file) for file in files])
+    for path in (
+        manifest.path_of(file) for name in names for file in manifest.splits[name].side_files
+    ):
+        if not filesystem.exists(path):
+            result.problems.append(DamagedData(path, None, "the file is missing"))
+    if split is None:
+        result.problems.extend(_strays(manifest))
+    return result
 
-    def check(job: tuple[Shard, str]) -> Problem | None:
-        shard, compression = job
+
+def verify_files(paths: Sequence[str], file_format: FileFormat) -> Verification:
+    if index := find_index(paths):
+        return _run([functools.partial(_check_shard, file) for file in index.files])
+    return _run([functools.partial(_count_records, path, file_format) for path in paths])
+
+
+def _check_shard(file: IndexedFile) -> int:
+    verify_shard(*file)
+    return file.shard.records
+
+
+def _count_records(path: str, file_format: FileFormat) -> int:
+    return sum(map(len, iter_blocks(path, file_format)))
+
+
+def _run(checks: list[Callable[[], int]]) -> Verification:
+    def attempt(check: Callable[[], int]) -> int | DamagedData:
         try:
-            verify_shard(manifest.path_of(shard.name), compression, shard)
-        except DamagedShard as damage:
-            return Problem(damage.path, damage.offset, damage.problem)
-        return None
+            return check()
+        except DamagedData as damage:
+            return damage
 
     with ThreadPoolExecutor(available_cores()) as pool:
-        problems = list(filter(None, pool.map(check, shards)))
-    for path in (manifest.path_of(name) for entry in splits for name in entry.side_files):
-        if not filesystem.exists(path):
-            problems.append(Problem(path, None, "the file is missing"))
-    if split is None:
-        problems += _strays(manifest)
-    return Verification(len(shards), sum(entry.records for entry in splits), problems)
+        results = list(pool.map(attempt, checks))
+    problems = [result for result in results if isinstance(result, DamagedData)]
+    return Verification(len(checks), sum(r for r in results if isinstance(r, int)), problems)
 
 
-def _strays(manifest: Manifest) -> list[Problem]:
+def _strays(manifest: Manifest) -> list[DamagedData]:
     """Shards that `load` ignores, but that a program which globs the directory would read."""
     listed = {
         name for split in manifest.splits.values() for name in split.files
     } | manifest.obsolete
-    start = len(os.path.join(manifest.directory, ""))
+    start = len(manifest.directory.rstrip("/")) + 1
     return [
-        Problem(path, None, "the manifest does not list this shard")
-        for path in filesystem.walk(manifest.directory)
+        DamagedData(path, None, "the manifest does not list this shard")
+        for path in filesystem.walk(manifest.directory.rstrip("/"))
         if naming.split_of_shard(path[start:]) and path[start:] not in listed
     ]

@@ -5,14 +5,18 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.sources.dispatch import PBDataset
+from tfdata_kit.native.library import available_cores
+from tfdata_kit.sources.file_records import file_records, find_files
+from tfdata_kit.sources.matching import known_patterns
+from tfdata_kit.sources.reading import Reading
 from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.storage.interleave import Cycle
 
 Names = str | Sequence[str]
 
 
 def load(
-    path: PathLike,
+    path: PathLike | Sequence[PathLike],
     *,
     split: str | None = None,
     label: Names | None = None,
@@ -33,6 +37,8 @@ def load(
     shuffle_blocks: int = 32,
     drop_remainder: bool = False,
     on_corrupt: str = "error",
+    input_pb_type: Any = None,
+    **file_keywords: Any,
 ) -> tf.data.Dataset:
     """One pass over a dataset, in batches for `model.fit`. `len()` is exact.
 
@@ -40,7 +46,9 @@ def load(
     `shuffle`, rows come in stored order. The last batch may be short.
 
     Args:
-        path: A directory written by `csv_to_tfrecord`.
+        path: A directory written by `csv_to_tfrecord`; or any record files, as paths, globs or
+            directories. Files without a manifest are read once first, for their schema, length
+            and statistics.
         split: By default the only split, or else "train".
         label: A feature, or several for a dict of labels.
         features: The features of `x`. By default all but the label and the weight.
@@ -62,11 +70,19 @@ def load(
         ragged: Reads all lists, or the features named, as `tf.RaggedTensor`s.
         drop_remainder: Leaves out a short last batch.
         on_corrupt: "skip" passes over damaged blocks with a warning that counts their records,
-            instead of raising. The length is then unknown.
+            instead of raising. The length of a converted dataset is then unknown.
+        input_pb_type: The record type of files without a manifest, if it is not to be detected.
+        **file_keywords: Likewise their framing and compression, as `FilePBDataset` takes them.
     """
-    records = PBDataset(
-        path, split=split, shard_index=shard_index, shard_num=shard_num, on_corrupt=on_corrupt
-    )
+    keywords = {
+        "split": split,
+        "shard_index": shard_index,
+        "shard_num": shard_num,
+        "on_corrupt": on_corrupt,
+    }
+    reading = Reading.of(keywords | file_keywords, input_pb_type=input_pb_type, guesses=True)
+    paths, index = find_files(known_patterns(path) or [], split)
+    records = file_records(paths, index, reading, Cycle(parallel_reads=available_cores()))
     return records.to_batches(
         batch_size,
         shuffle=shuffle,

@@ -34,6 +34,11 @@ using TfFeature =
 using TfEntry = Message<Sub<1, kOptional, Utf8>, Sub<2, kOptional, TfFeature>>;
 using TfExample = Message<Sub<1, kOptional, Message<Sub<1, kRepeated, TfEntry>>>>;
 
+using TfFeatureList = Message<Sub<1, kRepeated, TfFeature>>;
+using TfListEntry = Message<Sub<1, kOptional, Utf8>, Sub<2, kOptional, TfFeatureList>>;
+using SequenceExample = Message<Sub<1, kOptional, Message<Sub<1, kRepeated, TfEntry>>>,
+                                Sub<2, kOptional, Message<Sub<1, kRepeated, TfListEntry>>>>;
+
 using LineId = Message<F<2, kOptional, kFixed64>, F<3, kOptional, kVarint>,
                        F<4, kOptional, kFixed64>, F<6, kPacked, kVarint>, F<19, kOptional, kVarint>,
                        F<23, kPacked, kVarint>, F<27, kOptional, kFixed32>, F<39, kPacked, kVarint>,

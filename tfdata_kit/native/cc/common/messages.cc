@@ -16,23 +16,6 @@ struct Findings {
   bool foreign = false;  // Has something that its type's own writers never produce.
 };
 
-bool IsUtf8(Bytes text) {
-  for (size_t i = 0; i < text.size();) {
-    const uint8_t lead = text[i++];
-    if (lead < 0x80) continue;
-    const size_t more = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : 1;
-    if (lead < 0xc2 || lead > 0xf4 || text.size() - i < more) return false;
-    uint32_t code = lead & 0x3f >> more;
-    for (size_t k = 0; k < more; ++k, ++i) {
-      if ((text[i] & 0xc0) != 0x80) return false;
-      code = code << 6 | (text[i] & 0x3f);
-    }
-    constexpr uint32_t kSmallest[] = {0, 0x80, 0x800, 0x10000};
-    if (code < kSmallest[more] || code > 0x10ffff || code >> 11 == 0x1b) return false;
-  }
-  return true;
-}
-
 template <WireType type>
 TDK_INLINE void CheckPacked(Bytes run) {
   if (type == kVarint) {
@@ -69,7 +52,7 @@ struct Codec<Utf8> {
 
 template <class... Specs>
 struct Codec<Message<Specs...>> {
-  static void Check(Bytes message, Findings& findings) {
+  TDK_INLINE static void Check(Bytes message, Findings& findings) {
     uint32_t seen = 0;
     Field field;
     for (Reader in(message); in.Next(field);) {
@@ -78,6 +61,15 @@ struct Codec<Message<Specs...>> {
       // Real LineIds carry fields that the public schema lacks.
       findings.foreign |= !known && !std::is_same_v<Message<Specs...>, tables::LineId>;
     }
+  }
+
+  // Whether every top-level field is one of this message's.
+  static bool KnowsFields(Bytes message) {
+    Field field;
+    for (Reader in(message); in.Next(field);) {
+      if (!(Matches<Specs>(field) || ...)) return false;
+    }
+    return true;
   }
 
   static void Rewrite(Bytes message, Writer& out) {
@@ -130,9 +122,7 @@ struct Codec<Message<Specs...>> {
       }
       found = true;
       if (Spec::label == tables::kPacked && field.type() != kDelimited) {
-        Reader value(field.raw);
-        value.Varint();
-        merged += value.rest();
+        merged += field.ScalarBytes();
       } else if (Spec::label != tables::kPacked && kScalar) {
         merged = field.raw;
       } else {
@@ -155,37 +145,95 @@ void WithCodec(RecordType type, Action action) {
       return action(Codec<tables::Example>());
     case kTfExample:
       return action(Codec<tables::TfExample>());
+    case kSequenceExample:
+      return action(Codec<tables::SequenceExample>());
+    case kLineIdMessage:
+      return action(Codec<tables::LineId>());
   }
   throw BadInput("unknown record type");
 }
 
-// Why `record` is not of `type`, or null.
-const char* Check(RecordType type, Bytes record, Findings& findings, std::string& storage) {
-  try {
-    WithCodec(type, [&](auto codec) { codec.Check(record, findings); });
-    return nullptr;
-  } catch (const BadInput& error) {
-    return (storage = error.what()).c_str();
+// Flat FIDs are any bytes, so a record that has nothing else proves little.
+bool HasOnlyFieldOne(Bytes record) {
+  Field field;
+  for (Reader in(record); in.Next(field);) {
+    if (field.number() != 1) return false;
+  }
+  return record.size() > 8;
+}
+
+void RefuseIfOfOtherType(RecordType type, Bytes record) {
+  if (type == kLineIdMessage) return;
+  for (const RecordType other :
+       {kTfExample, kSequenceExample, kExample, kExampleBatch, kInstance}) {
+    // Ruling a type out this way first saves an exception, which costs more than a whole check.
+    bool possible = other != type;
+    try {
+      if (possible) WithCodec(other, [&](auto codec) { possible = codec.KnowsFields(record); });
+    } catch (const BadInput&) {
+      return;
+    }
+    if (!possible || FitOf(other, record) != Fit::kClean) continue;
+    if (other == kInstance && HasOnlyFieldOne(record)) continue;
+    throw BadInput(std::string("the record is of the type ") + RecordTypeName(other) + ", not " +
+                   RecordTypeName(type));
   }
 }
 
 }  // namespace
 
+bool IsUtf8(Bytes text) {
+  for (size_t i = 0; i < text.size();) {
+    const uint8_t lead = text[i++];
+    if (lead < 0x80) continue;
+    const size_t more = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : 1;
+    if (lead < 0xc2 || lead > 0xf4 || text.size() - i < more) return false;
+    uint32_t code = lead & 0x3f >> more;
+    for (size_t k = 0; k < more; ++k, ++i) {
+      if ((text[i] & 0xc0) != 0x80) return false;
+      code = code << 6 | (text[i] & 0x3f);
+    }
+    constexpr uint32_t kSmallest[] = {0, 0x80, 0x800, 0x10000};
+    if (code < kSmallest[more] || code > 0x10ffff || code >> 11 == 0x1b) return false;
+  }
+  return true;
+}
+
 const char* RecordTypeName(RecordType type) {
-  return type == kInstance       ? "Instance"
-         : type == kExample      ? "Example"
-         : type == kExampleBatch ? "ExampleBatch"
-                                 : "tf.train.Example";
+  constexpr const char* kNames[] = {"",
+                                    "Instance",
+                                    "ExampleBatch",
+                                    "Example",
+                                    "",
+                                    "tf.train.Example",
+                                    "tf.train.SequenceExample",
+                                    "LineId"};
+  return size_t(type) < std::size(kNames) ? kNames[type] : "";
+}
+
+Fit FitOf(RecordType type, Bytes record) {
+  Findings findings;
+  try {
+    WithCodec(type, [&](auto codec) { codec.Check(record, findings); });
+  } catch (const BadInput&) {
+    return Fit::kMalformed;
+  }
+  return findings.foreign ? Fit::kParses : Fit::kClean;
 }
 
 Bytes Canonical(RecordType type, Bytes record, Arena& arena) {
   Findings findings;
-  std::string storage;
-  if (const char* fault = Check(type, record, findings, storage)) {
-    throw BadInput(std::string("not a valid ") + RecordTypeName(type) + ": " + fault);
+  try {
+    WithCodec(type, [&](auto codec) { codec.Check(record, findings); });
+  } catch (const BadInput& error) {
+    RefuseIfOfOtherType(type, record);
+    throw BadInput(std::string("the record is not a valid ") + RecordTypeName(type) + ": " +
+                   error.what());
   }
+  if (findings.foreign || (type == kInstance && HasOnlyFieldOne(record)))
+    RefuseIfOfOtherType(type, record);
   if (findings.canonical) return record;
-  std::string& copy = arena.Fresh();
+  std::string& copy = arena.Fresh(record.size());
   Writer out(copy);
   WithCodec(type, [&](auto codec) { codec.Rewrite(record, out); });
   return copy;

@@ -12,19 +12,36 @@
 
 namespace tdk {
 
-// The values of `PbType`.
-enum RecordType : int64_t { kInstance = 1, kExampleBatch = 2, kExample = 3, kTfExample = 5 };
+// The values of `PbType`, and two messages that are never records of a dataset.
+enum RecordType : int64_t {
+  kInstance = 1,
+  kExampleBatch = 2,
+  kExample = 3,
+  kTfExample = 5,
+  kSequenceExample,
+  kLineIdMessage
+};
 
 const char* RecordTypeName(RecordType type);
 
 // Owns the bytes that views point to, until the current call ends.
 class Arena {
  public:
-  std::string& Fresh() { return strings_.emplace_back(); }
+  std::string& Fresh(size_t capacity = 0) {
+    strings_.emplace_back().reserve(capacity);
+    return strings_.back();
+  }
 
  private:
   std::deque<std::string> strings_;
 };
+
+bool IsUtf8(Bytes text);
+
+// Protobuf takes fields that it does not know, so one type often parses as another.
+enum class Fit { kMalformed, kParses, kClean };
+
+Fit FitOf(RecordType type, Bytes record);
 
 // `record` itself if it is canonical, or else a copy that is. Unknown fields are kept.
 // Throws BadInput if it is malformed, or plainly of another type.

@@ -40,7 +40,7 @@ TDK_INLINE bool TakeShortEntry(Bytes& features, Bytes& name, Values& values) {
   const bool run_fits = Load<uint16_t>(at + 4) == (0x0a | (rest - 4) << 8);
   if (!(feature_fits & (kind - 1 < 3) & (run_fits | !packed))) return false;
   name = {features.data() + 4, name_size};
-  values = {ValueKind(kind), 1, {at + 4 + 2 * packed, rest - 2 - 2 * packed}};
+  values = {ValueKind(kind), false, 1, {at + 4 + 2 * packed, rest - 2 - 2 * packed}};
   features.remove_prefix(size + 2);
   return true;
 }
@@ -70,7 +70,7 @@ TDK_INLINE bool VisitUsual(Bytes record, Visit visit) {
     } else if (!TakeField(list, tag, run) || tag != kFirst || !list.empty()) {
       return false;
     }
-    visit(name, Values{kind, 1, run});
+    visit(name, Values{kind, false, 1, run});
   }
   return true;
 }
@@ -80,7 +80,7 @@ inline Values FeatureValues(Bytes feature) {
   for (Reader in(feature); in.Next(field);) {
     if (field.type() != kDelimited || field.number() > 3) continue;
     const auto kind = ValueKind(field.number());
-    return {kind, 1, kind == kBytesKind ? field.bytes : Content(field.bytes, 1)};
+    return {kind, false, 1, kind == kBytesKind ? field.bytes : Content(field.bytes, 1)};
   }
   return {};
 }

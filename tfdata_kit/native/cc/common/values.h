@@ -5,7 +5,7 @@
 
 namespace tdk {
 
-// `native/plan.py` has the same numbers.
+// `native/places.py` has the same numbers.
 enum ValueKind : uint8_t {
   kNoValue,
   kBytesKind,
@@ -13,11 +13,13 @@ enum ValueKind : uint8_t {
   kInt64Kind,
   kDoubleKind,
   kFidV1,
-  kFidV2
+  kFidV2,
+  kInt32Kind,
 };
 
 struct Values {
   ValueKind kind = kNoValue;
+  bool nested = false;  // Flattened from a sequence of lists.
   uint32_t bytes_field = 1;
   // A packed run of numbers; for bytes, a message in which field `bytes_field` repeats.
   Bytes data;
@@ -26,7 +28,7 @@ struct Values {
     size_t count = 0;
     if (kind == kBytesKind) {
       ForEachContent(data, bytes_field, [&](Bytes) { ++count; });
-    } else if (kind == kInt64Kind) {
+    } else if (kind == kInt64Kind || kind == kInt32Kind) {
       for (const char byte : data) count += int8_t(byte) >= 0;
     } else {
       count = data.size() / (kind == kFloatKind ? 4 : 8);
@@ -36,7 +38,8 @@ struct Values {
 };
 
 inline const char* ValueKindName(ValueKind kind) {
-  constexpr const char* kNames[] = {"no", "bytes", "float", "int64", "double", "FID", "FID"};
+  constexpr const char* kNames[] = {"no",     "bytes", "float", "int64",
+                                    "double", "FID",   "FID",   "int32"};
   return kNames[kind];
 }
 

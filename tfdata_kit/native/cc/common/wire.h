@@ -24,6 +24,13 @@ struct Field {
 
   uint32_t number() const { return tag >> 3; }
   WireType type() const { return WireType(tag & 7); }
+
+  // A varint or fixed field's value as written, which is also a packed run of one.
+  Bytes ScalarBytes() const {
+    size_t tag_size = 1;
+    while (raw[tag_size - 1] & 0x80) ++tag_size;
+    return raw.substr(tag_size);
+  }
 };
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void Malformed(const char* what) {

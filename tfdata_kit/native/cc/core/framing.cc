@@ -1,4 +1,5 @@
 // Finds the records in a run of frames. `native/framing.py` is the Python side.
+#include "common/frame.h"
 #include "core/tfrecord.h"
 
 namespace tdk {
@@ -41,6 +42,39 @@ TDK_EXPORT int64_t tdk_scan_tfrecords(const char* data, int64_t size, int64_t ch
     at += length + kTfRecordOverhead;
   }
   return stop(kNeedsMore, 0);
+}
+
+// The same for Monolith's frames, whose data source keys it writes too.
+TDK_EXPORT int64_t tdk_scan_frames(const char* data, int64_t size, int64_t flags,
+                                   int64_t max_record, int64_t capacity, int64_t* starts,
+                                   int64_t* sizes, int64_t* keys, Scan* scan) {
+  int64_t count = 0;
+  for (*scan = {0, kOutputFull, 0}; count < capacity; ++count) {
+    Frame frame;
+    const bool whole =
+        ReadFrame({data + scan->consumed, size_t(size - scan->consumed)}, flags, frame);
+    if (!whole || frame.claimed > uint64_t(max_record)) {
+      *scan = {scan->consumed, frame.claimed > uint64_t(max_record) ? kTooLong : kNeedsMore,
+               frame.claimed};
+      break;
+    }
+    starts[count] = frame.payload.data() - data;
+    sizes[count] = frame.payload.size();
+    keys[count] = frame.key;
+    scan->consumed += frame.size;
+  }
+  return count;
+}
+
+// Frames the records that stand end to end in `payloads`, and returns the bytes written.
+TDK_EXPORT int64_t tdk_frame_tfrecords(const char* payloads, const int64_t* sizes, int64_t count,
+                                       char* out) {
+  char* frame = out;
+  for (int64_t i = 0; i < count; payloads += sizes[i++]) {
+    Copy(frame + kTfRecordHeader, payloads, sizes[i]);
+    frame = SealTfRecord(frame, sizes[i]);
+  }
+  return frame - out;
 }
 
 }  // namespace tdk

@@ -105,7 +105,7 @@ bool ReadAnyNumber(Bytes cell, char mark, Number& number) {
   if (text.empty() || text.size() > Digits::kLongestCell) return false;
   number = Number();
   const bool negative = Skip(text, "-") || Skip(text, "\u2212");
-  if (!negative) Skip(text, "+");
+  const bool plus = !negative && Skip(text, "+");
   if (EqualsFolded(text, "inf") || EqualsFolded(text, "infinity")) {
     number.value = negative ? -HUGE_VAL : HUGE_VAL;
     return true;
@@ -114,7 +114,8 @@ bool ReadAnyNumber(Bytes cell, char mark, Number& number) {
   Digits digits;
   const Bytes units = TakeDigits(text);
   digits.Append(units);
-  number.leading_zero = units.size() > 1 && units[0] == '0';
+  number.is_code =
+      (units.size() > 1 && units[0] == '0') || (plus && units.size() >= 10 && text.empty());
   if (const Bytes separator = GroupSeparator(text, mark); !separator.empty()) {
     if (!TakeGroups(text, separator, units, digits)) return false;
     number.grouped = true;

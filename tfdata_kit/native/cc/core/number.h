@@ -14,11 +14,11 @@ struct Number {
   int64_t integer = 0;        // Valid if `whole`.
   bool whole = false;         // A whole number within int64, however it is written.
   bool integer_form = false;  // No decimal mark and no exponent.
-  bool leading_zero = false;
-  bool in_range = true;     // Neither a whole number past int64 nor a value past float64.
-  bool punctuated = false;  // Has a point or a comma, so the decimal mark matters.
-  bool grouped = false;     // Has thousands separators.
-  int decimals = 0;         // The power of ten of the last digit written, negated.
+  bool is_code = false;       // Spelt like an identifier: 08123, or +14155552671.
+  bool in_range = true;       // Neither a whole number past int64 nor a value past float64.
+  bool punctuated = false;    // Has a point or a comma, so the decimal mark matters.
+  bool grouped = false;       // Has thousands separators.
+  int decimals = 0;           // The power of ten of the last digit written, negated.
 };
 
 inline constexpr double kPowersOfTen[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
@@ -53,7 +53,7 @@ TDK_INLINE bool ReadNumber(Bytes cell, char mark, Number& number) {
   number.integer = (units ^ -int64_t(negative)) + negative;
   number.whole = magnitude == double(units);
   number.integer_form = !marked;
-  number.leading_zero = (before_mark > 1) & (*first == '0');
+  number.is_code = (before_mark > 1) & (*first == '0');
   number.in_range = true;
   number.punctuated = marked;
   number.grouped = false;

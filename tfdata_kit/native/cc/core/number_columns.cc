@@ -9,7 +9,6 @@ enum Trait : uint16_t {
   kMissing = 1,
   kTruth = 2,
   kPunctuated = 4,
-  kLeadingZero = 8,
   kNumber = 16,
   kInt64 = 32,
   kFloat32 = 64,
@@ -34,7 +33,7 @@ struct Tally {
 
 uint16_t NumberTraits(const Number& number) {
   const uint16_t form = kNumber | (number.integer_form ? kIntegerForm : 0);
-  if (number.leading_zero) return form;
+  if (number.is_code) return form;
   return form | (number.whole && number.integer_form ? kInt64 : 0) |
          (Holds<float>(number) ? kFloat32 : 0) | (Holds<double>(number) ? kFloat64 : 0);
 }
@@ -45,7 +44,7 @@ uint16_t Classify(Bytes cell) {
     Number number;
     if (!ReadNumber(cell, mark, number)) continue;
     traits |= NumberTraits(number) << (mark == ',' ? kCommaShift : 0) |
-              (number.punctuated ? kPunctuated : 0) | (number.leading_zero ? kLeadingZero : 0);
+              (number.punctuated ? kPunctuated : 0);
   }
   if (traits) return traits;
   return IsMissingMark(cell) ? kMissing : ReadTruth(cell) >= 0 ? kTruth : 0;
@@ -53,7 +52,7 @@ uint16_t Classify(Bytes cell) {
 
 template <Target target>
 TDK_INLINE bool Fits(const Number& number, Leniency leniency) {
-  if (number.leading_zero && leniency != kDeclared) return false;
+  if (number.is_code && leniency != kDeclared) return false;
   if (target == kToBool)
     return leniency != kGuessed && number.whole && uint64_t(number.integer) < 2;
   if (target == kToInt64) return number.whole && (number.integer_form || leniency != kGuessed);

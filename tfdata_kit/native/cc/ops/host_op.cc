@@ -4,6 +4,7 @@
 // and run in another process.
 #include <algorithm>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 
@@ -62,6 +63,40 @@ class Gate {
 // Never destroyed: TensorFlow's threads outlive static destructors.
 Gate& gate = *new Gate;
 
+// A state's first number is a token for something that Python holds, such as open files. When
+// TensorFlow drops the state, as it does with its iterator, the token is queued for Python to see.
+// Calling Python from the destructor instead could deadlock on the GIL.
+class DroppedTokens {
+ public:
+  tf::Tensor* MakeState(const int64_t* state, int64_t size) {
+    void* data = std::aligned_alloc(64, (size / 8 + 1) * 64);  // Else TensorFlow would copy it.
+    if (!data) throw std::bad_alloc();
+    std::copy_n(state, size, static_cast<int64_t*>(data));
+    return tf::NewTensor(tf::kInt64, &size, 1, data, 8 * size, Drop, this);
+  }
+
+  int64_t Pop() {
+    std::lock_guard lock(mutex_);
+    if (tokens_.empty()) return 0;
+    const int64_t token = tokens_.back();
+    tokens_.pop_back();
+    return token;
+  }
+
+ private:
+  static void Drop(void* data, size_t, void* argument) {
+    auto& self = *static_cast<DroppedTokens*>(argument);
+    std::lock_guard lock(self.mutex_);
+    self.tokens_.push_back(*static_cast<int64_t*>(data));
+    std::free(data);
+  }
+
+  std::mutex mutex_;
+  std::vector<int64_t> tokens_;
+};
+
+DroppedTokens& dropped = *new DroppedTokens;
+
 class HostCall {
  public:
   explicit HostCall(Config& config) : handler_(config.String()), settings_(config.String()) {}
@@ -88,6 +123,9 @@ const Registration<HostCall> registration({"TdkHostCall",
 TDK_EXPORT void tdk_host_open(Callback callback) { gate.Open(callback); }
 TDK_EXPORT void tdk_host_close() { gate.Close(); }
 
+// 0 if there is none.
+TDK_EXPORT int64_t tdk_host_dropped_token() { return dropped.Pop(); }
+
 TDK_EXPORT int64_t tdk_host_string(const Request* request, int64_t index, const char** data) {
   const Bytes string = View(request->strings[index]);
   *data = string.data();
@@ -106,7 +144,8 @@ TDK_EXPORT void tdk_host_reply(Request* request, const char* const* records, con
       if (bundle_size) MakeBundle(records + i, sizes + i, std::min(step, count - i), bundle);
       Assign(*out++, bundle_size ? Bytes(bundle) : Bytes(records[i], sizes[i]));
     }
-    std::copy_n(state, state_size, request->call->Output<int64_t>(1, {state_size}));
+    if (state_size == 0) return void(request->call->Output<int64_t>(1, {0}));
+    request->call->SetOutput(1, dropped.MakeState(state, state_size));
   } catch (...) {
     request->error = std::current_exception();
   }

@@ -1,5 +1,10 @@
 #include "ops/output_column.h"
 
+#include <cfloat>
+#include <charconv>
+
+#include "common/monolith.h"
+
 namespace tdk {
 namespace {
 
@@ -23,7 +28,7 @@ double DoubleFromText(const OutputSpec& spec, Bytes text) {
 // Calls `emit` with each value, as a T; for strings, as Bytes.
 template <class T, class Emit>
 TDK_INLINE void Decode(const OutputSpec& spec, const Values& values, Emit emit) {
-  if (values.data.empty()) return;
+  if (values.data.empty() || (values.nested && spec.quirks & kIgnoreSequences)) return;
   if (!(spec.accepted_kinds >> values.kind & 1)) {
     if (spec.ignored_kinds >> values.kind & 1) return;
     Refuse(spec, std::string("holds ") + ValueKindName(values.kind) +
@@ -33,10 +38,14 @@ TDK_INLINE void Decode(const OutputSpec& spec, const Values& values, Emit emit) 
     ForEachContent(values.data, values.bytes_field, emit);
   } else if (values.kind == kInt64Kind) {
     for (Reader in(values.data); !in.done();) emit(T(int64_t(in.Varint())));
-  } else if constexpr (std::is_same_v<T, int64_t>) {
-    ForEachFixed<int64_t>(values.data, emit);
+  } else if (values.kind == kInt32Kind) {
+    for (Reader in(values.data); !in.done();) emit(T(int32_t(in.Varint())));
+  } else if (values.kind == kFidV1 && spec.quirks & kFidsToV2) {
+    ForEachFixed<uint64_t>(values.data, [&](uint64_t fid) { emit(T(V1ToV2(fid))); });
+  } else if (std::is_same_v<T, int64_t> || values.kind >= kFidV1) {
+    ForEachFixed<int64_t>(values.data, [&](int64_t fid) { emit(T(fid)); });
   } else if (values.kind == kFloatKind) {
-    ForEachFixed<float>(values.data, emit);
+    ForEachFixed<float>(values.data, [&](float value) { emit(T(value)); });
   } else if (values.kind == kDoubleKind) {
     ForEachFixed<double>(values.data, [&](double value) { emit(T(value)); });
   } else {
@@ -60,7 +69,7 @@ template <class T, class Value>
 TDK_INLINE void Put(const OutputSpec& spec, size_t position, Value value, T& out) {
   if constexpr (std::is_same_v<T, tf::String>) {
     Assign(out, value);
-  } else if (std::is_floating_point_v<T> && value != value && spec.fill_nan) {
+  } else if (std::is_floating_point_v<T> && value != value && spec.quirks & kFillNan) {
     Fill(spec, position, out);
   } else {
     out = value;
@@ -87,11 +96,16 @@ class Dense : public OutputColumn {
         });
       }
       if (length == width) continue;
-      if (length > 0 && spec_.length_rule == kExactLength) {
+      const LengthRule rule = spec_.length_rule;
+      if ((rule == kExactLength && length > 0) || (rule == kPadOnly && length > width)) {
         Refuse(spec_, "has " + std::to_string(length) + " values in a record, not " +
                           std::to_string(width) + "; read it with list_length= or ragged=");
       }
       for (; length < width; ++length) Fill(spec_, length, out[length]);
+      if constexpr (std::is_same_v<T, float>) {
+        const bool is_empty_list = values->kind == kFloatKind && values->data.empty();
+        if (is_empty_list && spec_.quirks & kTinyForEmptyFloats) *out = FLT_MIN;
+      }
     }
     out_ = out;
   }

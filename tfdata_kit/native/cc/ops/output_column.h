@@ -2,8 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "common/values.h"
 #include "ops/kernel.h"
@@ -11,7 +9,11 @@
 namespace tdk {
 
 // What a dense output does with a record that has some values, but not `width` of them.
-enum LengthRule : int64_t { kExactLength, kCutOrPad, kExactOrFill };
+enum LengthRule : int64_t { kExactLength, kCutOrPad, kExactOrFill, kPadOnly };
+
+enum Place : int64_t { kNamedPlace, kLabelPlace, kWeightPlace, kLineIdPlace, kFidSlotPlace };
+
+enum Quirk : int64_t { kFillNan = 1, kFidsToV2 = 2, kIgnoreSequences = 4, kTinyForEmptyFloats = 8 };
 
 // `native/plan.py` explains the fields.
 struct OutputSpec {
@@ -19,12 +21,14 @@ struct OutputSpec {
 
   explicit OutputSpec(Config& config)
       : name(config.String()),
+        place(Place(config.Int())),
+        number(config.Int()),
         dtype(tf::DataType(config.Int())),
         width(config.Int()),
         length_rule(LengthRule(config.Int())),
         accepted_kinds(config.Int()),
         ignored_kinds(config.Int()),
-        fill_nan(config.Int()),
+        quirks(config.Int()),
         float_fills(config.Floats()),
         int_fill(config.Int()),
         text_fill(config.String()) {
@@ -33,11 +37,13 @@ struct OutputSpec {
   }
 
   std::string name;
+  Place place;
+  int64_t number;
   tf::DataType dtype;
   int64_t width;
   LengthRule length_rule;
   int64_t accepted_kinds, ignored_kinds;
-  bool fill_nan;
+  int64_t quirks;
   std::vector<double> float_fills;
   int64_t int_fill;
   std::string text_fill;

@@ -1,0 +1,66 @@
+"""What `inspect`, `head` and `verify` take: a converted dataset, or any record files."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfdata_kit.errors import UsageError
+
+if TYPE_CHECKING:
+    from tfdata_kit.storage.manifest import Manifest
+    from tfdata_kit.storage.record_file import FileFormat
+
+_FRAMING_PARTS = {"none": 0, "sort_id": 1, "kafka_dump": 2, "kafka_dump_prefix": 4, "lagrangex": 8}
+
+
+class Files(NamedTuple):
+    paths: list[str]
+    format: FileFormat
+
+
+def add_target_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="DIR_OR_FILE", help="a dataset, or record files"
+    )
+    parser.add_argument("--split", help="of a converted dataset")
+    parser.add_argument(
+        "--record-type",
+        choices=["tf_example", "instance", "example", "example_batch"],
+        help="default: detected",
+    )
+    parser.add_argument(
+        "--framing",
+        nargs="+",
+        choices=list(_FRAMING_PARTS),
+        metavar="PART",
+        help=f"of a frame's header: {', '.join(_FRAMING_PARTS)} (default: detected)",
+    )
+
+
+def open_target(arguments: argparse.Namespace) -> Manifest | Files:
+    from tfdata_kit.native.framing import Framing
+    from tfdata_kit.storage import filesystem
+    from tfdata_kit.storage.manifest import has_manifest, read_manifest
+    from tfdata_kit.storage.patterns import expand_patterns
+    from tfdata_kit.storage.record_file import FileFormat
+    from tfdata_kit.storage.record_types import FeaturePruningType, PbType, member_of
+
+    patterns = [filesystem.normalize(path) for path in arguments.paths]
+    if len(patterns) == 1 and has_manifest(patterns[0]):
+        return read_manifest(patterns[0])
+    if arguments.split is not None:
+        raise UsageError("--split needs the directory of one converted dataset.")
+    paths = []
+    for pattern in patterns:
+        if not (matches := expand_patterns([pattern])):
+            raise filesystem.not_found(pattern, "No file matches")
+        paths += matches
+    bits = (
+        None
+        if arguments.framing is None
+        else sum({_FRAMING_PARTS[part] for part in arguments.framing})
+    )
+    framing = None if bits is None else Framing.of(**Framing(bits).keywords())
+    record_type = arguments.record_type and member_of(PbType, "record type", arguments.record_type)
+    return Files(paths, FileFormat(record_type, pruning=FeaturePruningType.AS_IS, framing=framing))

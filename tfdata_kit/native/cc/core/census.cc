@@ -1,0 +1,144 @@
+// Tallies which features some records have. `native/census.py` is the Python side.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "common/features.h"
+#include "common/name_index.h"
+
+namespace tdk {
+namespace {
+
+// Later positions of a longer list share the last one's figures.
+constexpr size_t kMostPositions = 1 << 16;
+
+struct Moments {
+  double count = 0, nans = 0, infinite = 0, min = HUGE_VAL, max = -HUGE_VAL;
+  double origin = 0, sum = 0, squares = 0;  // Around the first value, which keeps them precise.
+
+  void Add(double value) {
+    if (!std::isfinite(value)) return void(++(value != value ? nans : infinite));
+    if (count++ == 0) origin = value;
+    min = std::min(min, value), max = std::max(max, value);
+    sum += value - origin, squares += (value - origin) * (value - origin);
+  }
+};
+
+struct Summary {
+  int64_t kinds = 0, records = 0, min_length = INT64_MAX, max_length = 0;
+};
+
+struct Tally {
+  Summary summary;
+  std::vector<Moments> positions;
+};
+
+class Census {
+ public:
+  void Add(RecordType type, Bytes record) {
+    Arena arena;
+    const auto note = [&](Bytes name, const Values& values) { Note(kNamed, name, values); };
+    if (type != kTfExample) {
+      const Parts parts = VisitSample(type, Canonical(type, record, arena), arena,
+                                      [&](Bytes name, auto read) { note(name, read(0)); });
+      Note(kLabel, "", parts.labels);
+      Note(kWeight, "", parts.weight);
+      NoteSlots(parts.flat_fids, arena);
+    } else if (!tf_example::VisitUsual(record, note)) {
+      tf_example::VisitCanonical(Canonical(type, record, arena), note);
+    }
+    for (const int position : touched_)
+      Count(std::exchange(current_[position], {}), tallies[position]);
+    touched_.clear();
+  }
+
+  NameIndex names;  // Each starts with the letter of its `Place`.
+  std::vector<Tally> tallies;
+
+ private:
+  enum Place : char { kNamed = 'n', kLabel = 'l', kWeight = 'w', kSlot = 's' };
+
+  void Note(Place place, Bytes name, const Values& values) {
+    key_.assign(1, place).append(name);
+    const int position = names.Add(key_);
+    tallies.resize(names.size());
+    current_.resize(names.size());
+    current_[position] = values;
+    touched_.push_back(position);
+  }
+
+  void NoteSlots(Bytes flat_fids, Arena& arena) {
+    std::vector<uint64_t> fids;
+    ForEachFid(flat_fids, [&](uint64_t fid) { fids.push_back(fid); });
+    std::stable_sort(fids.begin(), fids.end(),
+                     [](uint64_t a, uint64_t b) { return V1Slot(a) < V1Slot(b); });
+    for (size_t i = 0; i < fids.size();) {
+      const uint32_t slot = V1Slot(fids[i]);
+      std::string& run = arena.Fresh();
+      for (; i < fids.size() && V1Slot(fids[i]) == slot; ++i) Writer(run).RawFixed(fids[i]);
+      Note(kSlot, std::to_string(slot), {kFidV1, false, 1, run});
+    }
+  }
+
+  static void Count(const Values& values, Tally& tally) {
+    const int64_t length = values.Count();
+    if (length == 0) return;
+    Summary& summary = tally.summary;
+    summary.kinds |= 1 << values.kind;
+    ++summary.records;
+    summary.min_length = std::min(summary.min_length, length);
+    summary.max_length = std::max(summary.max_length, length);
+    if (values.kind == kBytesKind) return;
+    tally.positions.resize(std::min<size_t>(summary.max_length, kMostPositions));
+    Reader in(values.data);
+    for (int64_t i = 0; i < length; ++i) {
+      const double value = values.kind == kInt64Kind    ? double(int64_t(in.Varint()))
+                           : values.kind == kFloatKind  ? Load<float>(in.Take(4).data())
+                           : values.kind == kDoubleKind ? Load<double>(in.Take(8).data())
+                                                        : double(Load<int64_t>(in.Take(8).data()));
+      tally.positions[std::min<size_t>(i, kMostPositions - 1)].Add(value);
+    }
+  }
+
+  std::string key_;
+  std::vector<Values> current_;
+  std::vector<int> touched_;
+};
+
+struct Entry {
+  const char* name;
+  int64_t name_size;
+  const Moments* positions;
+  int64_t position_count;
+  Summary summary;
+};
+
+}  // namespace
+
+TDK_EXPORT Census* tdk_census_new() { return new Census; }
+
+TDK_EXPORT int64_t tdk_census_free(Census* census) {
+  delete census;
+  return 0;
+}
+
+// Returns the number of features seen so far, or -1 for a record that `Convert` would refuse.
+TDK_EXPORT int64_t tdk_census_add(Census* census, RecordType type, const char* const* records,
+                                  const int64_t* sizes, int64_t count) {
+  try {
+    for (int64_t i = 0; i < count; ++i) census->Add(type, {records[i], size_t(sizes[i])});
+  } catch (const std::exception&) {
+    return -1;
+  }
+  return census->names.size();
+}
+
+TDK_EXPORT int64_t tdk_census_entry(const Census* census, int64_t index, Entry* entry) {
+  const std::string& name = census->names.name(int(index));
+  const Tally& tally = census->tallies[index];
+  *entry = {name.data(), int64_t(name.size()), tally.positions.data(),
+            int64_t(tally.positions.size()), tally.summary};
+  return 0;
+}
+
+}  // namespace tdk

@@ -1,0 +1,150 @@
+"""Checks the arguments that all file sources share, and fills them in from absl flags."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tfdata_kit.errors import UsageError, check_int, unknown_name
+from tfdata_kit.native.framing import Framing
+from tfdata_kit.storage.file_survey import starts_with_tfrecord, with_guessed_type
+from tfdata_kit.storage.flags import or_flag
+from tfdata_kit.storage.record_file import BLOCK_BYTES, FileFormat, usual_output
+from tfdata_kit.storage.record_types import CompressionType, FeaturePruningType, PbType, member_of
+
+# Keyword: its flag and its default.
+_FRAMING_FLAGS = {
+    "has_sort_id": ("sort_id", True),
+    "kafka_dump": ("kafka_dump", False),
+    "kafka_dump_prefix": ("kafka_dump_prefix", False),
+    "lagrangex_header": ("lagrangex_header", False),
+}
+KEYWORDS = (*_FRAMING_FLAGS, "compression_type", "on_corrupt", "split", "shard_index", "shard_num")
+
+_OUTPUTS = {
+    PbType.INSTANCE: (PbType.INSTANCE, PbType.EXAMPLE),
+    PbType.EXAMPLE: (PbType.INSTANCE, PbType.EXAMPLE),
+    PbType.EXAMPLEBATCH: (PbType.INSTANCE, PbType.EXAMPLE, PbType.EXAMPLEBATCH),
+    PbType.TF_EXAMPLE: (PbType.TF_EXAMPLE,),
+}
+
+
+def check_bool(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise UsageError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a source reads.
+
+    Attributes:
+        format: Its types are None until `for_files` has settled them, unless they were given.
+        guesses: Whether a record type or framing that was not given is guessed, as `load` does,
+            instead of taking Monolith's default.
+    """
+
+    format: FileFormat
+    split: str | None
+    shard_index: int
+    shard_num: int
+    guesses: bool
+
+    @classmethod
+    def of(
+        cls,
+        keywords: dict[str, Any],
+        *,
+        buffer_size: int | None = None,
+        input_pb_type: Any = None,
+        output_pb_type: Any = None,
+        feature_pruning_type: Any = FeaturePruningType.PRUNING_RAW_FEATURE,
+        use_snappy: bool | None = None,
+        guesses: bool = False,
+    ) -> "Reading":
+        for name in keywords.keys() - KEYWORDS:
+            raise TypeError(str(unknown_name("keyword", name, KEYWORDS)))
+        on_corrupt = keywords.get("on_corrupt", "error")
+        if on_corrupt not in ("error", "skip"):
+            raise unknown_name("on_corrupt choice", on_corrupt, ("error", "skip"))
+        shard_num = check_int("shard_num", keywords.get("shard_num", 1), 1)
+        shard_index = check_int("shard_index", keywords.get("shard_index", 0), 0)
+        if shard_index >= shard_num:
+            raise UsageError(
+                f"shard_index must be below shard_num ({shard_num}), not {shard_index}."
+            )
+        file_format = FileFormat(
+            None if input_pb_type is None else member_of(PbType, "input_pb_type", input_pb_type),
+            None if output_pb_type is None else member_of(PbType, "output_pb_type", output_pb_type),
+            member_of(FeaturePruningType, "feature_pruning_type", feature_pruning_type),
+            _framing(keywords, guesses),
+            _compression(keywords.get("compression_type"), use_snappy),
+            allow_snappy=use_snappy is None or check_bool("use_snappy", use_snappy),
+            block_bytes=BLOCK_BYTES
+            if buffer_size is None
+            else min(check_int("buffer_size", buffer_size, 1), BLOCK_BYTES),
+            skip_damage=on_corrupt == "skip",
+        )
+        if file_format.input_type:
+            _check_pair(file_format)
+        return cls(file_format, keywords.get("split"), shard_index, shard_num, guesses)
+
+    def for_index(self) -> "Reading":
+        """For a converted dataset, whose type no flag can change."""
+        if self.format.input_type not in (None, PbType.TF_EXAMPLE):
+            raise UsageError(
+                "A converted dataset holds tf.train.Examples. Leave out input_pb_type."
+            )
+        return self._with_input(PbType.TF_EXAMPLE)
+
+    def for_files(self, paths: Sequence[str]) -> "Reading":
+        """Settles the record types. `paths` are those that can be looked at already, if any."""
+        if self.split is not None:
+            raise UsageError("split= is for converted datasets, and these files have no manifest.")
+        stated = self.format.input_type or or_flag(None, "data_type")
+        if stated:
+            return self._with_input(member_of(PbType, "data_type", stated))
+        if self.guesses:
+            return self._with_input(
+                with_guessed_type(paths, self.format).input_type or PbType.TF_EXAMPLE
+            )
+        is_tfrecord = starts_with_tfrecord(paths, self.format)
+        return self._with_input(PbType.TF_EXAMPLE if is_tfrecord else PbType.INSTANCE)
+
+    def _with_input(self, input_type: PbType) -> "Reading":
+        output_type = self.format.output_type or usual_output(input_type)
+        file_format = dataclasses.replace(
+            self.format, input_type=input_type, output_type=output_type
+        )
+        _check_pair(file_format)
+        return dataclasses.replace(self, format=file_format)
+
+
+def _framing(keywords: dict[str, Any], guesses: bool) -> Framing | None:
+    given = {name: or_flag(keywords.get(name), flag) for name, (flag, _) in _FRAMING_FLAGS.items()}
+    if guesses and all(value is None for value in given.values()):
+        return None
+    defaults = {name: default for name, (_, default) in _FRAMING_FLAGS.items()}
+    return Framing.of(**defaults | {n: check_bool(n, v) for n, v in given.items() if v is not None})
+
+
+def _compression(compression_type: Any, use_snappy: bool | None) -> CompressionType:
+    compression = member_of(CompressionType, "compression_type", compression_type or 0)
+    if compression and use_snappy and compression is not CompressionType.SNAPPY:
+        raise UsageError(f"use_snappy=True contradicts compression_type={compression.name}.")
+    return CompressionType.SNAPPY if use_snappy else compression
+
+
+def _check_pair(file_format: FileFormat) -> None:
+    source, target = file_format.input_type, file_format.output_type
+    if source not in _OUTPUTS:
+        raise UsageError(
+            "input_pb_type must say what the records are, which PLAINTEXT does not. For payloads "
+            "as they are, pass output_pb_type=PbType.PLAINTEXT."
+        )
+    if target is not None and target not in (*_OUTPUTS[source], PbType.PLAINTEXT):
+        choices = ", ".join(t.name for t in (*_OUTPUTS[source], PbType.PLAINTEXT))
+        raise UsageError(
+            f"{source.name} records cannot become {target.name}. Choose from: {choices}."
+        )

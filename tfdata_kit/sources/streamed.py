@@ -1,0 +1,81 @@
+"""Reads files that have no index, each from its start.
+
+The iterator's state is a small vector: a token, whether the end has come, and a position. The token
+names the open reader in this process. A state restored from a checkpoint finds none, and opens one
+at its position.
+"""
+
+import secrets
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.native.host import HostFunction, Reply, Request, dropped_tokens
+from tfdata_kit.native.records import Records
+from tfdata_kit.records.dataset import Shuffle, shuffle_windows
+from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.storage.interleave import Cycle, Interleaver
+from tfdata_kit.storage.record_file import FileFormat
+
+_FILES_MIXED = 16
+_readers: dict[int, Interleaver] = {}
+
+
+def _read_files(request: Request) -> Reply:
+    for dropped in dropped_tokens():
+        if abandoned := _readers.pop(dropped, None):
+            abandoned.close()
+    token, _, *position = request.numbers.tolist()
+    if not token:  # So that even an error in the first block has a token to keep its reader under.
+        return Reply(Records.join([]), [_new_token(), False, *position])
+    reader = _readers.pop(token, None)
+    if reader is None:
+        file_format, cycle = (
+            FileFormat.from_json(request.settings["format"]),
+            Cycle(*request.settings["cycle"]),
+        )
+        reader = Interleaver(file_format, cycle, request.path_count, position, request.path)
+    try:
+        records = reader.read(request.path)
+    except BaseException:
+        # The state stays as it was, and `ignore_errors` must not meet the same damage for ever.
+        _readers[token] = reader
+        raise
+    token = _new_token()
+    if records is not None:
+        _readers[token] = reader
+    return Reply(records or Records.join([]), [token, records is None, *reader.position()])
+
+
+def _new_token() -> int:
+    return secrets.randbits(62) + 1
+
+
+_READ_FILES = HostFunction("read_files", _read_files)
+
+
+def stream_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf.data.Dataset:
+    """The blocks of the files in the vector `paths`."""
+    settings = {"format": file_format.to_json(), "cycle": cycle}
+    start = tf.constant([0, 0, *Interleaver.start(cycle)], tf.int64)
+
+    @graph_function
+    def step(state: tf.Tensor, _: tf.Tensor) -> Any:
+        records, state = _READ_FILES(settings, paths, state)
+        state.set_shape(start.shape)
+        return state, (records, state[1] == 0)
+
+    steps = tf.data.Dataset.range(2**62).scan(start, step)
+    blocks = steps.take_while(graph_function(lambda _, goes_on: goes_on))
+    return blocks.map(graph_function(lambda records, _: records)).prefetch(1)
+
+
+def shuffled_blocks(
+    paths: tf.Tensor, file_format: FileFormat, cycle: Cycle, how: Shuffle
+) -> tf.data.Dataset:
+    """Reads many files at once, in another order each epoch, and shuffles within a window."""
+    count = tf.maximum(tf.size(paths, tf.int64), 1)
+    orders = tf.data.Dataset.from_tensor_slices(paths).shuffle(count, how.seed).batch(count)
+    wide = cycle._replace(length=max(cycle.length, _FILES_MIXED))
+    blocks = orders.flat_map(graph_function(lambda order: stream_blocks(order, file_format, wide)))
+    return shuffle_windows(blocks, how)

@@ -54,7 +54,6 @@ SAME_TABLE = {
     "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal comma": all_quoted(",").replace(".", ","),
     "thousands comma": CLEAN.replace("1200", '"1,200"').replace("9000", '"9,000"'),
-    "thousands point": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
     "thousands space": CLEAN.replace("1200", "1\u202f200").replace("9000", "9 000"),
     "exponent": CLEAN.replace("0.25", "2.5E-01").replace("0.5", "+.5"),
     "bom": CLEAN.encode("utf-8-sig"),
@@ -75,6 +74,10 @@ SAME_TABLE = {
     "trailing separator on header": lines(HEADER + ",", *BODY),
 }
 WITH_WARNING = {
+    "thousands point": (
+        CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+        "thousands",
+    ),
     "title": (lines("City report", "", HEADER, *BODY), "City report"),
     "padded title": (lines("City report,,", ",,", HEADER, *BODY), "City report"),
     "metadata": (lines("Exported, 5 Jan", "Rows,4", HEADER, *BODY), "2 lines above"),
@@ -106,7 +109,7 @@ def test_same_table(convert, name):
 
 
 @pytest.mark.parametrize("name", WITH_WARNING)
-def test_dropped_with_a_warning(convert, name):
+def test_same_table_with_a_warning(convert, name):
     content, expected = WITH_WARNING[name]
     report = convert(content)
     assert stock_rows(report.output) == ROWS
@@ -141,9 +144,16 @@ def test_the_report_says_what_was_detected(convert):
         ("a,b\n1,1\n0,0\n0,0\n1,1\n", 4),
         ("name,n\nA,1\nB,2\nC,\n", 3),
         ("n\n1\n2\n3\n6\n", 4),
+        ("name,age\r\r\nAnn,3\r\r\nBob,4\r\r\nCy B,\r\r\nDi C,\r\r\n", 4),
+        ("item,profit\nA,(500)\nB,400\nC,300\nD,250\n", 4),
+        ("name,age\nAnn,unknown\nBob,4\nCy,5\nDi,6\n", 4),
+        ("0,1\n0,5\n1,2\n2,7\n", 4),
+        ("Ann,1950,2010\nBob,1890,1960\nCy,1870,1940\n", 3),
+        ("1,2,\n" * 300 + "1,2,3\n", 301),
+        ("name\nAnn\nBob\n(2 rows)\n", 2),
     ],
 )
-def test_ordinary_last_rows_are_data(convert, content, rows):
+def test_rows_that_only_resemble_headers_or_footers_are_data(convert, content, rows):
     assert convert(content).rows == rows
 
 
@@ -174,6 +184,11 @@ def test_no_header(convert):
         ("a,a,a_2,A\n1,2,3,4\n", ["a", "a_3", "a_2", "A"]),
         ("land,2019,2020\nx,5,7\ny,8,1\n", ["land", "2019", "2020"]),
         ("0,1,2\n0.5,0.1,7\n0.2,0.3,9\n", ["0", "1", "2"]),
+        (",0\n0,1.5\n1,2.5\n", ["column_1", "0"]),
+        ("land,2021,2020\nx,1.5,2.5\ny,3.5,4.5\n", ["land", "2021", "2020"]),
+        ('"a","b"\n"1",5,6\n"2",7,8\n', ["column_1", "a", "b"]),
+        ("Sales report, March\nname,city,zone\nAnn,Rome,a\nBob,Oslo,b\n", ["name", "city", "zone"]),
+        ("Report date,today\n\nname,city\nAnn,Rome\nBob,Oslo\n", ["name", "city"]),
         ("tags\na|b\nc\nd\n", ["tags"]),
         ("id,tags\n1,a|b\n2,c|d\n", ["id", "tags"]),
         ('text\n"a, b"\n"c, d"\n', ["text"]),
@@ -193,6 +208,15 @@ def test_column_names(convert, content, names):
         ("a\tb\n1,234\t2\n5,678\t3\n", "--decimal"),
         ("price\n1,5\n2,25\n", "--separator"),
         ("a,b;c\nd,e;f\n", "--separator"),
+        ("cat.jpg,cat\ndog.jpg,dog\ncat2.jpg,cat\n", "--no-header"),
+        ("sample,400,410\na,0.5,0.1\nb,0.7,0.2\n", "--no-header"),
+        ("name\nSmith, John\nDoe, Jane\nRoe, Rick\n", "--separator"),
+        ("genres\nWar\nAction|Comedy\nAction|Drama\nWar|Drama\n", "--separator"),
+        ('id,lat,sizes\n1,48.137,"1,2"\n2,52.520,"3,4"\n', "'48.137'.*--decimal"),
+        ("region,sales\nN,$120\nS,$340\nTotal,$460\n", "totals row"),
+        ("region,sales\nN,120\nS,340\nE,95\nW,210\nAll,765\n", "totals row"),
+        ("name,v\nx,2\ny,4\n\nSource: ONS, 2024\n", "footer"),
+        ("land,GDP,GDP\n,2019,2020\nFR,1.5,2.5\nDE,3.5,4.5\nIT,1.5,1.5\n", "second row"),
         ("x,yes\ny,no\nx,no\ny,yes\n", "--no-header"),
         ("| a | b |\n|---|---|\n| x | y |\n", "Markdown table"),
         ('a,b\n1,"open\n2,x\n', "line 2.*never closed"),
@@ -238,6 +262,21 @@ def test_an_accent_far_into_the_file_decides_the_encoding(convert):
 def test_a_single_column_counts_blank_lines_and_keeps_quoted_blanks(convert):
     report = convert('a\n1\n\n""\n2\n')
     assert (stock_rows(report.output), report.blank_rows) == ([{"a": 1}, {}, {"a": 2}], 1)
+
+
+def test_stray_quotes_that_swallow_rows_draw_a_warning(convert):
+    report = convert('id\ttext\n1\t"Hello\n2\tfine\n3\tbye"\n4\tok\n')
+    assert "line 2: one quoted value spans 3 lines" in report.warnings[0]
+
+
+def test_addresses_prove_no_decimal_comma(convert):
+    output = convert("ip\tx\n192.168.100.200\t1.125\n172.217.169.110\t2.250\n").output
+    assert stock_rows(output)[0] == {"ip": "192.168.100.200", "x": 1.125}
+
+
+def test_a_decimal_comma_does_not_reach_into_a_comma_separated_file(convert, write):
+    with pytest.raises(tk.DataError, match="'1.250'.*--decimal"):
+        convert([write("a;b\n1,5;2\n"), write("a,b\n1.250,3\n")])
 
 
 def test_other_quote_characters(convert):

@@ -68,7 +68,7 @@ def test_parquet_gives_the_same_shards_as_its_csv(convert, tmp_path):
     table = pa.table({"id": [1, None, 3], "x": [0.1, 2.0, None], "t": ["a", "007", None]})
     pq.write_table(table, tmp_path / "a.parquet")
     from_csv = convert("id,x,t\n1,0.1,a\n,2.0,007\n3,,\n").output
-    assert snapshot(convert(tmp_path / "a.parquet").output) == snapshot(from_csv)
+    assert snapshot(convert(tmp_path / "a.parquet", decimal=",").output) == snapshot(from_csv)
 
 
 def test_parquet_types(convert, tmp_path):

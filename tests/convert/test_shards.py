@@ -116,6 +116,7 @@ def test_a_later_split_cannot_change_the_schema(convert):
         ({"split_by": "id"}, "needs --split"),
         ({"hourly": True}, "needs --partition-by-time"),
         ({"encoding": "klingon"}, "no encoding"),
+        ({"time_format": "%m %m"}, "valid strptime pattern"),
         ({"names": "only"}, "gives 1 name"),
     ],
 )

@@ -31,6 +31,7 @@ MISSING = ["", "  ", "NA", "n/a", "NaN", "NULL", "?", "#N/A", "#div/0!"]
         ([str(2**63 - 1), str(-(2**63))], "int64", [2**63 - 1, -(2**63)]),
         (["1", str(2**63)], "string", ["1", str(2**63)]),
         (["10", "08123"], "string", ["10", "08123"]),
+        (["+14155552671"], "string", ["+14155552671"]),
         (["1", "0x1F"], "string", ["1", "0x1F"]),
         (["1.0", "2.0"], "float32", [1.0, 2.0]),
         (["1.5", "inf", "-Infinity"], "float32", [1.5, math.inf, -math.inf]),
@@ -193,6 +194,17 @@ def test_impossible_dates_and_fractions(convert):
     assert values(convert(precise, types="x=timestamp_ms")) == [1250]
     report = convert(column("14102100"), types="x=timestamp", time_format="%y%m%d%H")
     assert values(report) == [utc(2014, 10, 21)]
+
+
+def test_small_numbers_as_times_draw_a_warning(convert):
+    assert "before 1974" in convert(column("14102100"), types="x=timestamp").warnings[0]
+
+
+def test_later_splits_are_read_as_the_first_was(convert):
+    options = {"na": "-999", "types": {"day": "timestamp", "zip": "int64"}}
+    output = convert("x\tn\tday\tzip\n1,5\t1\t25/01/2024\t01\n", **options).output
+    convert("x\tn\tday\tzip\n1,250\t-999\t02/03/2024\t02\n", output, name="test")
+    assert stock_rows(output, "test") == [{"x": 1.25, "day": utc(2024, 3, 2), "zip": 2}]
 
 
 def test_lists(convert):

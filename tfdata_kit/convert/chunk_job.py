@@ -98,7 +98,7 @@ class ChunkJob:
         tally.narrowed, tally.grouped, tally.notices = (
             typed.narrowed,
             typed.grouped,
-            list(chunk.notices),
+            table.notices + chunk.notices,
         )
         result = ChunkResult(tally, parts, bad_rows)
         if self.reorders:

@@ -59,7 +59,21 @@ class CsvChunk:
             ],
             blank_rows=int(blank.sum()),
             repeated_headers=int(repeated.sum()),
+            notices=self._swallowed_rows(grid),
         )
+
+    def _swallowed_rows(self, grid: Grid) -> list[Notice]:
+        """Two stray quotes, lines apart, are valid CSV that makes one value of the rows between."""
+        layout, lines = self.layout, grid.rows["line"]
+        for row in np.flatnonzero(np.diff(lines) > 1)[:50].tolist() if layout.width > 1 else ():
+            parts = grid.raw(row).splitlines()
+            if all(part.count(layout.separator.encode()) == layout.width - 1 for part in parts):
+                text = (
+                    f"{layout.name}, line {self.first_line + lines[row]}: one quoted value spans "
+                    f"{len(parts)} lines that each look like a row. If they are, pass --quote none."
+                )
+                return [Notice(text, True)]
+        return []
 
     def _undecodable(self, grid: Grid) -> np.ndarray:
         if self.data.isascii() or _is_utf8(self.data):

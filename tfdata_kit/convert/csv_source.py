@@ -103,7 +103,8 @@ class CsvSource:
 
         count = min(_HEAD_ROWS, max(20, _HEAD_CELLS // int(grid.rows["width"][indices].max())))
         rows = sample_rows(grid, indices[:count])
-        heading = HeadingFinder(rows, self.name, text.line, known, options).find()
+        is_whole_file = text.at_end and len(head) == len(text.buffer) and len(indices) <= count
+        heading = HeadingFinder(rows, self.name, text.line, known, options, is_whole_file).find()
         self.columns, self.notices = heading.columns, self.notices + heading.notices
         self.detected["header_line"] = heading.header and text.line + heading.header.line
         if options.names and len(options.names) not in {

@@ -47,10 +47,11 @@ def detect_separator(head: bytes, quote: str | None, name: str) -> str:
         raise DataError(
             f"{name}: its rows divide evenly at {listing(best)}. Choose one with --separator."
         )
-    if best == [","] and not fits[","].splits_first_row and _rows_are_numbers(fits[","]):
+    if not fits[best[0]].splits_first_row and _may_be_one_column(fits[best[0]]):
+        unused = ";" if best[0] != ";" else ","
         raise DataError(
-            f"{name}: this is either one column of numbers with commas in them, or a title above "
-            "columns with no header. Choose with --separator ';' or --separator ','."
+            f"{name}: this is either one column with {best[0]!r} in its values, or a title above "
+            f"several columns. Choose with --separator {unused!r} or --separator {best[0]!r}."
         )
     return best[0]
 
@@ -83,7 +84,12 @@ def _typed_share(fit: _Fit) -> float:
     return sum(is_typed(kind) or kind is Kind.MISSING for kind in kinds) / len(kinds)
 
 
-def _rows_are_numbers(fit: _Fit) -> bool:
+def _may_be_one_column(fit: _Fit) -> bool:
+    """The first row could be a column's name, and the others numbers or plain text."""
+    rows = sample_rows(fit.grid, [non_blank_rows(fit.grid)[0], *fit.rows[:50]])
+    is_name = rows[0].text.strip().isidentifier() and len(rows[1].cells) <= 3
+    if is_name and not any(is_typed(kind) for row in rows for kind in row.kinds):
+        return True
     lines = Text.of([fit.grid.raw(row).decode(errors="replace") for row in fit.rows])
     return bool((numbers.classify(lines) & numbers.ANY_NUMBER).all())
 

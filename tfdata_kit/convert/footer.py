@@ -30,6 +30,8 @@ _NOTE = re.compile(
     re.IGNORECASE,
 )
 
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")
+
 
 class FooterFinder:
     """Judges the last rows of a file's last chunk."""
@@ -75,26 +77,32 @@ class FooterFinder:
         text = row.cells[label]
         is_new = row.kinds[label] is Kind.TEXT and all(r.cells[label] != text for r in body)
         total = _TOTAL.fullmatch(text)
-        if is_new and total and Kind.NUMBER in kinds:
-            if is_typed(kinds[label]) or row.width < self._width or self._sums_match(row, kinds):
+        if is_new and total and any(any(map(str.isdigit, cell)) for cell in row.cells[label + 1 :]):
+            if is_typed(kinds[label]) or row.width < self._width or self._sums_match(row, kinds, 2):
                 return "totals row"
-            if not total["more"] or self._has_odd_blank(row, body):
+            if not total["more"] or not self._whole_file or self._has_odd_blank(row, body):
                 raise self._doubt(row, "a totals row", count)
+        if _ROW_COUNT.fullmatch(row.text):
+            return "footer"
         if (
             is_new
             and label == 0
             and self._width > 1
             and (row.filled == 1 or row.width < self._width)
         ):
-            is_prose = bool(_NOTE.match(text)) or row.after_blank
+            is_prose = bool(_NOTE.match(text)) or (row.after_blank and " " in text)
             if row.filled == 1 and is_typed(kinds[0]):
                 is_prose |= " " in text or not any(map(str.isdigit, text))
             if is_prose and (row.width < self._width or is_typed(kinds[0]) or row.after_blank):
                 return "footer"
             if is_prose or (row.filled == 1 and (":" in text or len(text.split()) > 3)):
                 raise self._doubt(row, "a footer", count)
-        matches = self._sums_match(row, kinds) if len(body) >= 3 else 0
-        if matches > 1 or (matches and self._has_odd_blank(row, body)):
+        if is_new and _NOTE.match(text) and " " in text and (row.after_blank or ":" in text):
+            raise self._doubt(row, "a footer", count)
+        # Among a few small numbers, one may well be the sum of the others.
+        matches = self._sums_match(row, kinds, 2) if len(body) >= 3 else 0
+        is_unlikely = matches > 1 or (self._whole_file and self._sums_match(row, kinds, 4))
+        if is_unlikely or (matches and self._has_odd_blank(row, body)):
             raise self._doubt(row, "a totals row", count)
         return None
 
@@ -102,7 +110,7 @@ class FooterFinder:
         cells = row.cells[: self._width]
         return any(not cell and all(r.cells[i] for r in body) for i, cell in enumerate(cells))
 
-    def _sums_match(self, row: SampleRow, kinds: list[Kind]) -> int:
+    def _sums_match(self, row: SampleRow, kinds: list[Kind], fewest_terms: int) -> int:
         """How many of the row's numbers are their column's sum; 0 unless that is most of them."""
         if row.width < self._width:
             return 0
@@ -118,12 +126,12 @@ class FooterFinder:
             )
             values = next((r.values for r in readings if r.misfits is None), None)
             matches += values is not None and self._is_sum(
-                values[-1], values[:-1][~np.isnan(values[:-1])]
+                values[-1], values[:-1][~np.isnan(values[:-1])], fewest_terms
             )
         return matches if 2 * matches >= len(numeric) else 0
 
-    def _is_sum(self, last: float, above: np.ndarray) -> bool:
-        if np.count_nonzero(above) < 2 or not np.isfinite(above).all() or last in above:
+    def _is_sum(self, last: float, above: np.ndarray, fewest_terms: int) -> bool:
+        if np.count_nonzero(above) < fewest_terms or not np.isfinite(above).all() or last in above:
             return False
         if last == above[-1] + 1 == above[-2] + 2:  # A counter: 0, 1, 2, 3.
             return False

@@ -1,26 +1,23 @@
 """Finds where a CSV's table starts, and what its columns are called."""
 
-import enum
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tfdata_kit.convert.dialect import usual_width
+from tfdata_kit.convert.first_row import Verdict, judge_first_row, judge_numbers_as_names
+from tfdata_kit.convert.names import fold, unique_names
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, counted, excerpt, listing
 from tfdata_kit.native.csv import MAX_COLUMNS
 
-_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_BRACKETED = re.compile(r"[(\[][^\d].*[)\]]")
+_UNIT = re.compile(
+    r"[%°µ$€£].{0,3}|[^\W\d]{1,3}(/\w{1,3})?|years|days|hours|seconds|percent|count|units"
+)
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")
-
-
-class _Verdict(enum.Enum):
-    HEADER = enum.auto()
-    DATA = enum.auto()
-    ALL_TEXT = enum.auto()  # Nothing tells, and such tables nearly always have a header.
-    UNCLEAR = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -29,11 +26,6 @@ class Heading:
     header: SampleRow | None
     rows_above_data: int  # Of the sample.
     notices: list[Notice]
-
-
-def fold(name: str) -> str:
-    """Names that fold alike mean the same column in different files."""
-    return name.strip().casefold()
 
 
 class HeadingFinder:
@@ -51,9 +43,11 @@ class HeadingFinder:
         first_line: int,
         known: Sequence[str],
         options: Options,
+        is_whole_file: bool,
     ) -> None:
         self._rows, self._name, self._first_line = rows, name, first_line
         self._known, self._options = options.names or known, options
+        self._is_whole_file = is_whole_file
         self._notices: list[Notice] = []
         usual = usual_width([row.width for row in rows if row.well_formed])
         self._width = max((row.filled for row in rows if row.width == usual), default=1)
@@ -85,16 +79,18 @@ class HeadingFinder:
         rows = self._rows
         full = next((i for i, row in enumerate(rows) if self._is_full(row)), 0)
         verdict = self._judge(full)
-        if verdict is _Verdict.HEADER and self._options.header is not False:
+        if verdict is Verdict.HEADER and self._options.header is not False:
             # A full-width comment or "key,value" line may still stand above the real header.
             while (
                 rows[full].text.startswith("#")
                 and full + 2 < len(rows)
-                and self._judge(full + 1) is _Verdict.HEADER
+                and self._judge(full + 1) is Verdict.HEADER
             ):
                 full += 1
             return full
         start = 0
+        if verdict is Verdict.ALL_TEXT and full + 2 < len(rows) and rows[full + 1].after_blank:
+            full += 1  # As wide as the table, but set apart from it.
         while start < full and self._is_title(rows[start], rows[start + 1], verdict):
             start += 1
         return start
@@ -103,63 +99,51 @@ class HeadingFinder:
         spans_table = row.filled >= self._width or 2 * row.non_empty > self._width
         return row.width >= self._width and spans_table and row.well_formed and not row.is_fence
 
-    def _is_title(self, row: SampleRow, below: SampleRow, verdict: _Verdict) -> bool:
+    def _is_title(self, row: SampleRow, below: SampleRow, verdict: Verdict) -> bool:
         if row.is_fence or (row.text.startswith("#") and row.width != self._width):
             return True
+        is_prose = verdict is Verdict.ALL_TEXT and self._options.header is not False
         if row.width >= self._width:
-            return verdict is _Verdict.ALL_TEXT and row.filled == 1
-        return (row.filled == 1 and not is_typed(row.kinds[0])) or (
-            below.after_blank and verdict is _Verdict.ALL_TEXT
-        )
+            return is_prose and " " in row.cells[0] and (row.filled == 1 or below.after_blank)
+        is_alone = row.filled == 1 and not is_typed(row.kinds[0])
+        return is_alone or (is_prose and (below.after_blank or " " in row.cells[0]))
 
-    def _judge(self, index: int) -> _Verdict:
+    def _judge(self, index: int) -> Verdict:
         row = self._rows[index]
         body = [r for r in self._rows[index + 1 :] if r.text != row.text and r.width >= self._width]
         known = set(map(fold, self._known))
         if 2 * sum(fold(cell) in known for cell in row.cells) > row.non_empty:
-            return _Verdict.HEADER
-        if not body:
-            return _Verdict.DATA if any(map(is_typed, row.kinds)) else _Verdict.ALL_TEXT
-        pairs = list(zip(row.kinds, column_kinds(body, row.width, 0.5), strict=True))
-        alike = [i for i, (kind, below) in enumerate(pairs) if is_typed(below) and kind is below]
-        unlike = [i for i, (kind, below) in enumerate(pairs) if _clashes(kind, below)]
-        recurring = sum(
-            kind is Kind.TEXT and any(other.cells[i : i + 1] == [row.cells[i]] for other in body)
-            for i, kind in enumerate(row.kinds)
-        )
-        if not alike:
-            if unlike:
-                return _Verdict.HEADER
-            return _Verdict.UNCLEAR if 2 * recurring > row.width > 1 else _Verdict.ALL_TEXT
-        if not recurring and _counts_up(row, alike) and not any(_counts_up(r, alike) for r in body):
-            return _Verdict.HEADER
-        # Text at the top of a column that holds other text too says nothing.
-        pure = column_kinds(body, row.width, 0.95)
-        unlike = [i for i in unlike if is_typed(pure[i])]
-        if len(unlike) > len(alike) + recurring:
-            return _Verdict.HEADER
-        return _Verdict.UNCLEAR if unlike else _Verdict.DATA
+            return Verdict.HEADER
+        return judge_first_row(row, body)
 
     def _is_header(self, index: int) -> bool:
         if self._options.header is not None or self._options.header_rows:
             return self._options.header is not False
         row, verdict = self._rows[index], self._judge(index)
         if self._options.names:
-            if verdict is _Verdict.HEADER:
+            if verdict is Verdict.ALL_TEXT:
+                self._warn(
+                    row, f"{excerpt(row.text)} is read as data. If it is a header, pass --header."
+                )
+            if verdict is Verdict.HEADER:
                 self._warn(
                     row,
                     f"--names replaces the header {excerpt(row.text)}. --no-header keeps it.",
                 )
-            return verdict is _Verdict.HEADER
-        if verdict is _Verdict.UNCLEAR:
+            return verdict is Verdict.HEADER
+        if verdict is Verdict.UNCLEAR:
             raise self._refusal(
                 row, "could be a header or data. Choose with --header or --no-header"
             )
-        if verdict is _Verdict.HEADER and Kind.NUMBER in row.kinds:
+        if verdict is Verdict.ALL_TEXT:
+            self._note(
+                row, "taken for the header, as the table is all text. --no-header keeps it as data."
+            )
+        if verdict is Verdict.HEADER and Kind.NUMBER in row.kinds:
             self._note(
                 row, "read as the header although it holds numbers. --no-header keeps it as data."
             )
-        return verdict is not _Verdict.DATA
+        return verdict is not Verdict.DATA
 
     def _has_units_row(self, header_index: int) -> bool:
         if header_index + 1 == len(self._rows):
@@ -189,12 +173,16 @@ class HeadingFinder:
         words = [
             cell for cell, kind, _ in typed if kind is Kind.TEXT and cell not in self._options.na
         ]
-        if not words or any(is_typed(kind) for _, kind, _ in typed):
+        has_gaps = len(set(filter(None, header.cells[1:]))) < header.filled - 1
+        numeric = [i for i, kind in enumerate(row.kinds) if kind is Kind.NUMBER]
+        is_names = has_gaps and judge_numbers_as_names(row, body, numeric) is Verdict.HEADER
+        if not is_names and (not words or any(is_typed(kind) for _, kind, _ in typed)):
             return False
-        if all(_BRACKETED.fullmatch(word) for word in words):
+        if words and all(_BRACKETED.fullmatch(word) for word in words):
             self._warn(row, f"dropped the units row {excerpt(row.text)}. --header-rows 1 keeps it.")
             return True
-        if len(words) == 1 and (len(body) < 2 or words[0][0].isdigit()):
+        # One word in one column is more likely a stray value, which draws its own warning.
+        if len(words) == 1 and not has_gaps and (len(body) < 2 or not _UNIT.fullmatch(words[0])):
             return False
         raise self._refusal(
             row,
@@ -205,6 +193,8 @@ class HeadingFinder:
 
     def _header_names(self, header: SampleRow) -> list[str]:
         cells = header.cells[: max(header.filled, min(self._width, header.width))]
+        if self._lacks_index_name(header):
+            cells = ["", *cells]
         if "\ufffd" in header.text:
             raise self._refusal(
                 header, "is not valid UTF-8. Name the file's encoding with --encoding"
@@ -218,13 +208,24 @@ class HeadingFinder:
             )
         return names
 
+    def _lacks_index_name(self, header: SampleRow) -> bool:
+        """R writes row numbers with no cell above them."""
+        body = [row for row in self._rows if row.index > header.index]
+        numbers = [str(i + 1) for i in range(len(body))]
+        return (
+            header.width == self._width - 1
+            and bool(body)
+            and [row.cells[0] for row in body] == numbers
+        )
+
     def _names_without_header(self, first: SampleRow) -> list[str]:
         if self._options.names:
             return self._options.names
-        width = self._width
+        # A last column that is blank so far may be a trailing separator, or fill up later.
+        width = self._width if self._is_whole_file else max(self._width, first.width)
         names = (
             list(self._known)
-            if width <= len(self._known) <= first.width
+            if self._width <= len(self._known) <= first.width
             else unique_names([""] * width)[0]
         )
         if self._options.header is None:
@@ -246,36 +247,3 @@ class HeadingFinder:
 
     def _refusal(self, row: SampleRow, text: str) -> DataError:
         return DataError(f"{self._name}, line {self._line(row)}: {excerpt(row.text)} {text}.")
-
-
-def unique_names(cells: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Usable names for a header's cells, and those that had to be made up."""
-    taken = {cell.strip() for cell in cells}
-    names: dict[str, None] = {}
-    last_suffix: dict[str, int] = {}
-    renamed = []
-    for position, cell in enumerate(cells, 1):
-        name = cell.strip()
-        if not name or name in names:
-            stem = name = name or f"column_{position}"
-            while name in taken:
-                last_suffix[stem] = last_suffix.get(stem, 1) + 1
-                name = f"{stem}_{last_suffix[stem]}"
-            taken.add(name)
-            renamed.append(name)
-        names[name] = None
-    return list(names), renamed
-
-
-def _clashes(kind: Kind, below: Kind) -> bool:
-    return is_typed(below) and kind not in (below, Kind.MISSING)
-
-
-def _counts_up(row: SampleRow, positions: list[int]) -> bool:
-    """Whether the cells are 0, 1, 2, ... or rising years: names, though they look like data."""
-    cells = [row.cells[i] for i in positions if i < row.width]
-    if len(cells) < 2 or not all(re.fullmatch(r"[0-9]{1,6}", cell) for cell in cells):
-        return False
-    values = list(map(int, cells))
-    are_years = values == sorted(set(values)) and values[0] >= 1900 and values[-1] <= 2100
-    return are_years or values == list(range(len(values)))

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from tfdata_kit.convert.csv_source import CsvSource
-from tfdata_kit.convert.header import fold
 from tfdata_kit.convert.inputs import InputStream, is_replayable
+from tfdata_kit.convert.names import match_names
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.table import Chunk, Notice, Source
 from tfdata_kit.errors import DataError, listing
@@ -23,17 +23,6 @@ def open_source(path: str, known: Sequence[str], options: Options) -> Source:
     from tfdata_kit.convert.parquet_source import ParquetSource  # Slow to import.
 
     return ParquetSource(path)
-
-
-def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]:
-    """Where each wanted name is, exactly or else but for letter case and surrounding spaces."""
-    exact = {name: position for position, name in enumerate(present)}
-    positions = {name: exact.pop(name) for name in wanted if name in exact}
-    folded = {fold(name): position for name, position in reversed(exact.items())}
-    for name in wanted:
-        if name not in positions and fold(name) in folded:
-            positions[name] = folded.pop(fold(name))
-    return positions
 
 
 class InputSet:

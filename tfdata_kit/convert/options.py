@@ -5,7 +5,9 @@ Each may be given as Python values, or as the text of its command-line flag.
 
 import codecs
 import csv
+import datetime
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -137,9 +139,9 @@ class Options:
                 raise UsageError(f"There is no encoding {self.encoding!r}; try cp1252.") from None
         if self.decimal not in (None, ".", ","):
             raise UsageError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.time_format not in (None, *TIME_STYLES) and "%" not in str(self.time_format):
+        if self.time_format not in (None, *TIME_STYLES) and not _is_strptime(self.time_format):
             raise UsageError(
-                f"--time-format takes a strptime pattern or one of {listing(TIME_STYLES)}."
+                f"--time-format takes a valid strptime pattern or one of {listing(TIME_STYLES)}."
             )
         self.na = [self.na] if isinstance(self.na, str) else [str(na) for na in self.na or ()]
         self.names = _names("--names", self.names)
@@ -169,6 +171,15 @@ class Options:
         ):
             if broken:
                 raise UsageError(message)
+
+
+def _is_strptime(pattern: Any) -> bool:
+    moment = datetime.datetime(2000, 1, 2, tzinfo=datetime.timezone.utc)
+    try:
+        datetime.datetime.strptime(moment.strftime(pattern), pattern)
+    except (TypeError, ValueError, re.error):
+        return False
+    return "%" in pattern
 
 
 def _character(flag: str, value: Any) -> str:

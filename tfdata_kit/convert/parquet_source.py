@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tfdata_kit.convert.header import unique_names
+from tfdata_kit.convert.names import unique_names
 from tfdata_kit.convert.table import Notice, Table
 from tfdata_kit.errors import DataError
 from tfdata_kit.native.columns import Column

@@ -52,6 +52,9 @@ def non_blank_rows(grid: Grid) -> np.ndarray:
 
 
 def sample_rows(grid: Grid, indices: Iterable[int]) -> list[SampleRow]:
+    blank = grid.rows["state"] == RowState.BLANK
+    # Where every row is followed by a blank one, as CR CR LF makes it, that sets nothing apart.
+    is_spaced = len(blank) > 4 and bool(blank[1:-1:2].all() or blank[2:-1:2].all() and blank[0])
     rows = []
     for index in indices:
         cells, row = grid.cells(index), grid.rows[index]
@@ -65,7 +68,7 @@ def sample_rows(grid: Grid, indices: Iterable[int]) -> list[SampleRow]:
                 list(map(_kind, cells, traits)),
                 int(row["filled"]),
                 row["state"] == RowState.FINE,
-                index > 0 and grid.rows["state"][index - 1] == RowState.BLANK,
+                index > 0 and blank[index - 1] and not is_spaced,
             )
         )
     return rows

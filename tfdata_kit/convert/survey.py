@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,13 +11,21 @@ import numpy as np
 from tfdata_kit.convert.options import TIME_STYLES
 from tfdata_kit.convert.recipe import Need, text_of
 from tfdata_kit.convert.table import Table
-from tfdata_kit.errors import excerpt
+from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
 from tfdata_kit.storage.schema import TIME_UNITS
 
 # Marks a date that means something else when its day and month are swapped.
 ORDER_MATTERS = 1 << len(TIME_STYLES)
+
+# Marks a number that is more likely a year or a short date than a count of seconds.
+EARLY_UNIX_TIME = ORDER_MATTERS << 1
+_NUMBER_TYPES = {"int64": numbers.INT64, "float32": numbers.FLOAT32, "float64": numbers.FLOAT64}
+
+
+class Ambiguous(DataError):
+    """The rows seen can be read in two ways. More rows may settle it."""
 
 
 class Sighting(NamedTuple):
@@ -29,6 +37,33 @@ class Sighting(NamedTuple):
 # Cells grouped by their traits, in order of first appearance. The traits are the bits of
 # `native.numbers`, or for a time column one bit for each of `TIME_STYLES` that reads the cell.
 Profile = dict[int, Sighting]
+
+
+def fits(traits: int, mark: str, trait: int) -> bool:
+    """A missing item of a list fits a float, as NaN."""
+    return (
+        trait != numbers.INT64
+        if traits == numbers.MISSING
+        else bool(traits & numbers.under(mark, trait))
+    )
+
+
+def count(profile: Profile, bits: int) -> int:
+    return sum(sighting.cells for traits, sighting in profile.items() if traits & bits)
+
+
+def first(profile: Profile, test: Callable[[int], bool]) -> str | None:
+    return next((sighting.first for traits, sighting in profile.items() if test(traits)), None)
+
+
+def number_type(need: Need, profile: Profile, mark: str) -> str | None:
+    """The narrowest type that keeps every cell."""
+    for name, trait in _NUMBER_TYPES.items():
+        if (name, need.least_type) != ("int64", "float") and all(
+            fits(t, mark, trait) for t in profile
+        ):
+            return name
+    return None
 
 
 @dataclass
@@ -62,8 +97,8 @@ def _profile(table: Table, need: Need, cells: Column) -> Profile:
         index = indices[firsts[position]]
         row = index if cells.splits is None else np.searchsorted(cells.splits, index, "right") - 1
         value = text_of(cells)[index]
-        first = f"{excerpt(value)} ({table.place(row)})"
-        profile[int(values[position])] = Sighting(int(counts[position]), first, value)
+        place = f"{excerpt(value)} ({table.place(row)})"
+        profile[int(values[position])] = Sighting(int(counts[position]), place, value)
     return profile
 
 
@@ -79,10 +114,12 @@ def _time_traits(cells: Column, indices: np.ndarray) -> np.ndarray:
     text = text_of(cells).take(indices[unclear])
     readings = {style: times.read_instants(text, style) for style in TIME_STYLES}
     for bit, (style, instants) in enumerate(readings.items()):
-        fits = instants.valid
+        valid = instants.valid
         if style.startswith("unix-"):
-            fits = fits & times.unix_unit_fits(instants.seconds, style)
-        traits[unclear] |= fits.astype(np.int64) << bit
+            valid = valid & times.unix_unit_fits(instants.seconds, style)
+        traits[unclear] |= valid.astype(np.int64) << bit
     day, month = readings["day-first"], readings["month-first"]
     traits[unclear] |= ORDER_MATTERS * (day.valid & month.valid & (day.seconds != month.seconds))
+    unix = readings["unix-s"]
+    traits[unclear] |= EARLY_UNIX_TIME * (unix.valid & (np.abs(unix.seconds) < 10**8))
     return traits

@@ -56,6 +56,7 @@ class Table:
     bad_rows: list[BadRow] = field(default_factory=list)
     blank_rows: int = 0
     repeated_headers: int = 0
+    notices: list[Notice] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -1,0 +1,67 @@
+"""Judges whether a row is a header, by how it compares with the rows below."""
+
+import enum
+import re
+
+from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
+
+
+class Verdict(enum.Enum):
+    HEADER = enum.auto()
+    DATA = enum.auto()
+    ALL_TEXT = enum.auto()  # Nothing tells, and such tables nearly always have a header.
+    UNCLEAR = enum.auto()
+
+
+def judge_first_row(row: SampleRow, body: list[SampleRow]) -> Verdict:
+    if not body:
+        return Verdict.DATA if any(map(is_typed, row.kinds)) else Verdict.ALL_TEXT
+    pairs = list(zip(row.kinds, column_kinds(body, row.width, 0.5), strict=True))
+    alike = [i for i, (kind, below) in enumerate(pairs) if is_typed(below) and kind is below]
+    unlike = [i for i, (kind, below) in enumerate(pairs) if _clashes(kind, below)]
+    recurring = sum(
+        kind is Kind.TEXT and any(other.cells[i : i + 1] == [row.cells[i]] for other in body)
+        for i, kind in enumerate(row.kinds)
+    )
+    if not alike:
+        if unlike:
+            return Verdict.HEADER
+        return Verdict.UNCLEAR if recurring and row.width > 1 else Verdict.ALL_TEXT
+    if not recurring and (verdict := judge_numbers_as_names(row, body, alike)):
+        return verdict
+    # Text at the top of a column that holds other text too says nothing.
+    pure = column_kinds(body, row.width, 0.95)
+    unlike = [i for i in unlike if is_typed(pure[i])]
+    if len(unlike) > len(alike) + recurring:
+        return Verdict.HEADER
+    return Verdict.UNCLEAR if unlike else Verdict.DATA
+
+
+def _clashes(kind: Kind, below: Kind) -> bool:
+    return is_typed(below) and kind not in (below, Kind.MISSING)
+
+
+def judge_numbers_as_names(
+    row: SampleRow, body: list[SampleRow], positions: list[int]
+) -> Verdict | None:
+    """Whole numbers may be names: 0, 1, 2 as pandas writes them, years, or wavelengths."""
+
+    def whole_numbers(other: SampleRow) -> list[int]:
+        cells = (other.cells[i] for i in positions if i < other.width)
+        return [int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,6}", cell)]
+
+    values = whole_numbers(row)
+    if not values or len(values) < len(positions) or len(set(values)) < len(values):
+        return None
+    below = [value for other in body for value in whole_numbers(other)]
+    are_years = all(1900 <= v <= 2100 for v in values) and not any(1500 <= v <= 2200 for v in below)
+    count_up = values in (list(range(len(values))), list(range(1, len(values) + 1)))
+    if not below and len(body) > 1:  # Above fractions only.
+        if are_years or (count_up and (len(values) > 1 or not row.cells[0])):
+            return Verdict.HEADER
+        return Verdict.UNCLEAR if len(values) > 1 and values == sorted(values) else None
+    if are_years and len(values) > 1:
+        return Verdict.HEADER
+    if count_up and values[0] == 0 and len(values) > 2:
+        return Verdict.HEADER if 2 * len(below) < len(values) * len(body) else Verdict.UNCLEAR
+    return None

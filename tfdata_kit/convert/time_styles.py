@@ -1,0 +1,59 @@
+"""Decides how a column's times are written."""
+
+from tfdata_kit.convert.options import TIME_STYLES
+from tfdata_kit.convert.recipe import Need
+from tfdata_kit.convert.survey import (
+    EARLY_UNIX_TIME,
+    ORDER_MATTERS,
+    Ambiguous,
+    Profile,
+    count,
+    first,
+)
+from tfdata_kit.convert.table import Notice
+from tfdata_kit.errors import DataError
+
+_DAY_ORDERS = TIME_STYLES[:2]
+_ADVICE = "Choose with --time-format day-first or --time-format month-first."
+
+
+def time_style(need: Need, profile: Profile, notices: list[Notice]) -> str | None:
+    """The style that reads most cells; None if no cell needs one."""
+    earlier = need.earlier.time_format
+    if earlier and earlier not in TIME_STYLES:
+        return earlier
+    unclear = {traits: seen for traits, seen in profile.items() if traits != ORDER_MATTERS - 1}
+    votes = {style: count(unclear, 1 << bit) for bit, style in enumerate(TIME_STYLES)}
+    style = max(votes, key=lambda style: (votes[style], style == earlier))
+    if not votes[style]:
+        return None
+    if style in _DAY_ORDERS:
+        _check_day_order(
+            need, unclear, settled=style == earlier or votes["day-first"] != votes["month-first"]
+        )
+    text = f"Times in {need.column!r} are read as {style}"
+    is_doubtful = (
+        style == "unix-s" != earlier and 2 * count(unclear, EARLY_UNIX_TIME) > votes[style]
+    )
+    if is_doubtful:
+        cell = first(unclear, lambda traits: bool(traits & EARLY_UNIX_TIME))
+        text += f", which puts {cell} before 1974"
+    notices.append(
+        Notice(f"{text}. --time-format sets another style, such as %y%m%d%H.", is_doubtful)
+    )
+    return style
+
+
+def _check_day_order(need: Need, profile: Profile, settled: bool) -> None:
+    day_first = first(profile, lambda traits: traits & 3 == 1)
+    month_first = first(profile, lambda traits: traits & 3 == 2)
+    if day_first and month_first:
+        raise DataError(
+            f"Column {need.column!r} has both day-first dates, such as {day_first}, and "
+            f"month-first ones, such as {month_first}. {_ADVICE}"
+        )
+    if not settled and (cell := first(profile, lambda traits: bool(traits & ORDER_MATTERS))):
+        raise Ambiguous(
+            f"Column {need.column!r}: nothing shows whether {cell} has its day or its month "
+            f"first. {_ADVICE}"
+        )

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import conversion, reading
+from benchmarks import conversion, reading, record_files
 from benchmarks.harness import Bench
 
-SUITES = {"convert": conversion.run, "read": reading.run}
+SUITES = {"convert": conversion.run, "read": reading.run, "files": record_files.run}
 
 parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
 parser.add_argument(

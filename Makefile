@@ -13,14 +13,16 @@ export DEMO_LABEL := $(value LABEL)
 
 .PHONY: build demo test lint format protos clean
 
-build: $(LIBRARY)
+# In two steps, or make would decide on a rebuild before pip has built the library.
+build: $(VENV)/installed
+	@$(MAKE) --silent $(LIBRARY)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,dev]"
 	touch $@ $(LIBRARY)
 
-$(LIBRARY): $(NATIVE_SOURCES) setup.py | $(VENV)/installed
+$(LIBRARY): $(NATIVE_SOURCES) setup.py
 	$(BIN)/python setup.py --quiet build_ext --inplace --force
 
 demo: build

@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from glob import glob
+from typing import Any
 
 from setuptools import Extension, setup
 from setuptools.command.bdist_wheel import bdist_wheel
@@ -55,7 +58,22 @@ class BuildLibraries(build_ext):
         except subprocess.CalledProcessError as error:
             detail = error.stderr.decode(errors="replace")
             sys.exit(detail + NO_COMPILER.format(problem=f"'{compiler[0]}' is not one"))
+        self.compiler.compile = compile_in_parallel(self.compiler.compile)
         super().build_extensions()
+
+
+def compile_in_parallel(compile_files: Callable[..., list[str]]) -> Callable[..., list[str]]:
+    """setuptools would compile one file at a time, and the shared ones once for each library."""
+    objects: dict[str, str] = {}
+
+    def compile_all(sources: list[str], **options: Any) -> list[str]:
+        new = [source for source in sources if source not in objects]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            results = pool.map(lambda source: compile_files([source], **options)[0], new)
+            objects.update(zip(new, results, strict=True))
+        return [objects[source] for source in sources]
+
+    return compile_all
 
 
 class AnyPythonWheel(bdist_wheel):

@@ -2,7 +2,17 @@ import ast
 
 from tests.support import ROOT
 
-LAYERS = ["errors", "native", "storage", "convert", "records", "sources", "training", "cli"]
+LAYERS = [
+    "errors",
+    "native",
+    "storage",
+    "convert",
+    "records",
+    "sources",
+    "transforms",
+    "training",
+    "cli",
+]
 
 
 def test_imports_point_one_way():

@@ -5,6 +5,7 @@ never loads TensorFlow.
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
@@ -32,6 +33,25 @@ _EXPORTS = {
     "sources.files": ["FilePBDataset"],
     "sources.matching": ["DynamicMatchingFilesDataset"],
     "training.loading": ["load"],
+    "records.fields": ["Fields"],
+    "transforms.downsampling": ["DownsampleDataset"],
+    "transforms.fids": ["feature_combine", "switch_slot"],
+    "transforms.item_pool": ["POOL_KEY", "create_item_pool"],
+    "transforms.merging": ["MergeFlowDataset"],
+    "transforms.negatives": ["NegativeGenDataset"],
+    "transforms.pool_files": ["restore_item_pool", "save_item_pool"],
+    "transforms.predicates": [
+        "filter_by_fids",
+        "filter_by_label",
+        "filter_by_value",
+        "negative_sample",
+        "special_strategy",
+    ],
+    "transforms.reweighting": ["InstanceReweightDataset"],
+    "transforms.rewrites": ["add_action", "add_label", "scatter_label"],
+    "transforms.splitting": ["SplitFlowDataset"],
+    "training.fitting": ["fit"],
+    "training.pool_callback": ["ItemPoolCheckpoint"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)
@@ -48,6 +68,7 @@ if TYPE_CHECKING:
     from tfdata_kit.records.dataset import RecordDataset as RecordDataset
     from tfdata_kit.records.decoding import has_variant as has_variant
     from tfdata_kit.records.decoding import string_to_variant as string_to_variant
+    from tfdata_kit.records.fields import Fields as Fields
     from tfdata_kit.records.parsers import INVALID_LABEL as INVALID_LABEL
     from tfdata_kit.records.parsers import parse_example_batch as parse_example_batch
     from tfdata_kit.records.parsers import parse_examples as parse_examples
@@ -68,7 +89,28 @@ if TYPE_CHECKING:
     from tfdata_kit.storage.record_writer import RecordWriter as RecordWriter
     from tfdata_kit.storage.vocabulary import value_counts as value_counts
     from tfdata_kit.storage.vocabulary import vocabulary as vocabulary
+    from tfdata_kit.training.fitting import fit as fit
     from tfdata_kit.training.loading import load as load
+    from tfdata_kit.training.pool_callback import ItemPoolCheckpoint as ItemPoolCheckpoint
+    from tfdata_kit.transforms.downsampling import DownsampleDataset as DownsampleDataset
+    from tfdata_kit.transforms.fids import feature_combine as feature_combine
+    from tfdata_kit.transforms.fids import switch_slot as switch_slot
+    from tfdata_kit.transforms.item_pool import POOL_KEY as POOL_KEY
+    from tfdata_kit.transforms.item_pool import create_item_pool as create_item_pool
+    from tfdata_kit.transforms.merging import MergeFlowDataset as MergeFlowDataset
+    from tfdata_kit.transforms.negatives import NegativeGenDataset as NegativeGenDataset
+    from tfdata_kit.transforms.pool_files import restore_item_pool as restore_item_pool
+    from tfdata_kit.transforms.pool_files import save_item_pool as save_item_pool
+    from tfdata_kit.transforms.predicates import filter_by_fids as filter_by_fids
+    from tfdata_kit.transforms.predicates import filter_by_label as filter_by_label
+    from tfdata_kit.transforms.predicates import filter_by_value as filter_by_value
+    from tfdata_kit.transforms.predicates import negative_sample as negative_sample
+    from tfdata_kit.transforms.predicates import special_strategy as special_strategy
+    from tfdata_kit.transforms.reweighting import InstanceReweightDataset as InstanceReweightDataset
+    from tfdata_kit.transforms.rewrites import add_action as add_action
+    from tfdata_kit.transforms.rewrites import add_label as add_label
+    from tfdata_kit.transforms.rewrites import scatter_label as scatter_label
+    from tfdata_kit.transforms.splitting import SplitFlowDataset as SplitFlowDataset
 
 
 def __getattr__(name: str) -> Any:
@@ -76,8 +118,10 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
         module = importlib.import_module(f"{__name__}.{_MODULE_OF[name]}")
+        if f"{__name__}.native.ops" in sys.modules:
+            importlib.import_module(f"{__name__}.ops")
     except ModuleNotFoundError as error:
-        if error.name != "tensorflow":
+        if error.name not in ("tensorflow", "keras"):
             raise
         message = f"tfdata_kit.{name} needs TensorFlow 2.16 or later: pip install tensorflow"
         raise ModuleNotFoundError(message, name=error.name) from None

@@ -2,6 +2,7 @@
 
 import difflib
 import numbers
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -32,6 +33,10 @@ class UsageError(ValueError):
 
 class DataWarning(UserWarning):
     """Something was dropped, repeated or read in a way that the caller may not expect."""
+
+
+def warn_data(text: str) -> None:
+    warnings.warn(text, DataWarning, stacklevel=3)
 
 
 def printable(text: str) -> str:

@@ -1,3 +1,4 @@
-"""Import this to register the ops, as a process must before it runs a graph that holds them."""
+"""Import this to register the ops, and to make the transforms methods of `tf.data.Dataset`."""
 
-import tfdata_kit.sources.dispatch  # noqa: F401
+import tfdata_kit.sources.dispatch
+import tfdata_kit.transforms.methods  # noqa: F401

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,10 @@ def address(buffer: Buffer | None) -> int:
     return array.ctypes.data
 
 
+def as_words(arguments: Iterable[int | Buffer | None]) -> list[ctypes.c_int64]:
+    return [ctypes.c_int64(a if isinstance(a, int) else address(a)) for a in arguments]
+
+
 def call(name: str, *arguments: int | Buffer | None) -> int:
     """Calls `tdk_<name>`. Every core function takes and returns 64-bit integers or pointers."""
-    words = [ctypes.c_int64(a if isinstance(a, int) else address(a)) for a in arguments]
-    return _function(name)(*words)
+    return _function(name)(*as_words(arguments))

@@ -27,6 +27,11 @@ class Records:
         return cls(starts + address(buffer), sizes, (buffer,))
 
     @classmethod
+    def of(cls, records: Sequence[bytes]) -> Records:
+        sizes = np.array([len(record) for record in records], np.int64)
+        return cls.inside(b"".join(records), np.cumsum(sizes) - sizes, sizes)
+
+    @classmethod
     def join(cls, parts: Sequence[Records]) -> Records:
         if len(parts) == 1:
             return parts[0]

@@ -138,6 +138,8 @@ class BatchLayout:
             dtype = self._float_type_for(feature.name)
         kinds = _KINDS.get(feature.type, Kind.INT64 | Kind.FID_V1 | Kind.FID_V2)
         place = self._description.places.get(feature.name, NAMED)
+        if feature.name in self._description.mixed:
+            kinds |= Kind.INT64
         if place.part is Part.LINE_ID:
             kinds = LINE_ID_FIELDS[feature.name].kind
         return Output(

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +14,9 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
-from tfdata_kit.records.private_tf import WrappedDataset, graph_function
+from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.stages import CountedDataset, Stage
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.inferred_schema import stated_description
@@ -28,17 +31,48 @@ _RECORDS_PER_WINDOW_BLOCK = 2048
 
 @dataclass(frozen=True)
 class RecordInfo:
-    """What is known of a dataset's records. `describe` may have to read some of them."""
+    """What is known of a dataset's records.
+
+    Attributes:
+        describe: May have to read some records, unless `has_manifest`.
+        checked: They come from our own reader or transforms, so ops need not validate them.
+        replayable: False for a stream, which can be read only once and may wait.
+    """
 
     record_type: PbType
     describe: Callable[[], Description] | None = None
-    checked: bool = False  # They come from our own reader, so the parser need not validate them.
+    checked: bool = False
+    has_manifest: bool = False
+    replayable: bool = True
+    fields: Fields = Fields()
+    stages: tuple[Stage, ...] = ()
+
+    def described_by(self, describe: Callable[[], Description]) -> RecordInfo:
+        return dataclasses.replace(self, describe=describe)
 
 
-# Set while a function given to `map` or `filter` is traced, for the record operations in it.
-traced_info: contextvars.ContextVar[RecordInfo | None] = contextvars.ContextVar(
-    "info", default=None
-)
+@dataclass
+class Trace:
+    """Lets the record operations inside a `map` or `filter` talk to its dataset.
+
+    Attributes:
+        rewrites: In a filter, edits to make to the records that it keeps.
+    """
+
+    info: RecordInfo
+    rewrites: list[Callable[[tf.Tensor], tf.Tensor]] | None = None
+
+
+tracing: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("tracing", default=None)
+
+
+@contextlib.contextmanager
+def _traced(trace: Trace) -> Iterator[Trace]:
+    token = tracing.set(trace)
+    try:
+        yield trace
+    finally:
+        tracing.reset(token)
 
 
 class Shuffle(NamedTuple):
@@ -52,7 +86,7 @@ Shuffler = Callable[[Shuffle], tf.data.Dataset]
 Bundler = Callable[[int, Shuffle | None], tf.data.Dataset]
 
 
-class RecordDataset(WrappedDataset):
+class RecordDataset(CountedDataset):
     """A `tf.data.Dataset` of serialized records that knows their type and schema.
 
     tf.data spends about a microsecond on each element, so `batch`, `to_batches` and this package's
@@ -73,7 +107,9 @@ class RecordDataset(WrappedDataset):
         self.blocks, self.info = blocks, info
         self._length, self._bundler = length, bundler
         self._shuffler = shuffler or functools.partial(shuffle_windows, blocks)
-        super().__init__(_with_length(blocks.unbatch(), length) if records is None else records)
+        super().__init__(
+            _with_length(blocks.unbatch(), length) if records is None else records, info.stages
+        )
 
     def _become(self, other: RecordDataset) -> None:
         """For a subclass's constructor, which builds its records with a function."""
@@ -86,6 +122,13 @@ class RecordDataset(WrappedDataset):
             bundler=other._bundler,
             records=other,
         )
+
+    def with_info(self, info: RecordInfo) -> RecordDataset:
+        hooks: dict[str, Any] = {"shuffler": self._shuffler, "bundler": self._bundler}
+        return RecordDataset(self.blocks, info, length=self._length, records=self, **hooks)
+
+    def shuffled_blocks(self, how: Shuffle) -> tf.data.Dataset:
+        return self._shuffler(how)
 
     @property
     def record_type(self) -> PbType:
@@ -142,7 +185,7 @@ class RecordDataset(WrappedDataset):
             batches = batches.rebatch(batch_size, drop_remainder)
         if has_rows:
             batches = self._counted(batches, batch_size, drop_remainder)
-        return without_autotuning(batches.prefetch(_BATCHES_AHEAD))
+        return CountedDataset(without_autotuning(batches.prefetch(_BATCHES_AHEAD)), self.stages)
 
     def _counted(
         self, batches: tf.data.Dataset, size: int, drop_remainder: bool
@@ -165,22 +208,42 @@ class RecordDataset(WrappedDataset):
             return self._counted(batches, batch_size, drop_remainder)
         return super().batch(batch_size, drop_remainder, num_parallel_calls, deterministic, name)
 
+    def map_blocks(self, function: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
+        """A fast `map`, for a function from a vector of records to a vector of as many."""
+        with _traced(Trace(self.info)) as trace:
+            blocks = self.blocks.map(function)
+        return RecordDataset(
+            blocks, dataclasses.replace(trace.info, checked=False), length=self._length
+        )
+
+    def filter_blocks(self, predicate: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
+        """A fast `filter`, for a function from a vector of records to a vector of verdicts."""
+        stage = Stage("filter")
+        with _traced(Trace(self.info, [])) as trace:
+            blocks = self.blocks.map(lambda block: block[stage.count_verdicts(predicate(block))])
+        return _after_filter(RecordDataset(blocks, _with_stage(trace.info, stage)), trace)
+
     # Stock methods that need single records.
 
-    def _stock(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        token = traced_info.set(self.info)
-        try:
-            records = getattr(super(), method)(*args, **kwargs)
-        finally:
-            traced_info.reset(token)
-        info = dataclasses.replace(self.info, checked=self.info.checked and method != "map")
-        return from_records(records, info) if is_record_spec(records.element_spec) else records
+    def _stock(self, method: str, *args: Any, **kwargs: Any) -> RecordDataset:
+        return from_records(getattr(super(), method)(*args, **kwargs), self.info)
 
     def map(self, *args: Any, **kwargs: Any) -> Any:
-        return self._stock("map", *args, **kwargs)
+        with _traced(Trace(self.info)) as trace:
+            mapped = super().map(*args, **kwargs)
+        if not is_record_spec(mapped.element_spec):
+            return mapped
+        return from_records(mapped, dataclasses.replace(trace.info, checked=False))
 
-    def filter(self, *args: Any, **kwargs: Any) -> RecordDataset:
-        return self._stock("filter", *args, **kwargs)
+    def filter(
+        self, predicate: Callable[[tf.Tensor], Any], name: str | None = None
+    ) -> RecordDataset:
+        stage = Stage("filter")
+        with _traced(Trace(self.info, [])) as trace:
+            kept = super().filter(
+                lambda r: tf.reshape(stage.count_verdicts(predicate(r)), []), name
+            )
+        return _after_filter(from_records(kept, _with_stage(trace.info, stage)), trace)
 
     def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
         return self._stock("shuffle", *args, **kwargs)
@@ -222,7 +285,18 @@ class RecordDataset(WrappedDataset):
         return self._on_blocks(lambda blocks: blocks.prefetch(size, name), self._length)
 
     def cache(self, filename: Any = "", name: str | None = None) -> RecordDataset:
-        return RecordDataset(self.blocks.cache(filename, name), self.info, length=self._length)
+        info = dataclasses.replace(self.info, replayable=True)
+        return RecordDataset(self.blocks.cache(filename, name), info, length=self._length)
+
+
+def _with_stage(info: RecordInfo, stage: Stage) -> RecordInfo:
+    return dataclasses.replace(info, stages=(*info.stages, stage))
+
+
+def _after_filter(records: RecordDataset, trace: Trace) -> RecordDataset:
+    for rewrite in trace.rewrites or ():
+        records = records.map_blocks(graph_function(rewrite))
+    return records
 
 
 def shuffle_windows(blocks: tf.data.Dataset, how: Shuffle) -> tf.data.Dataset:
@@ -256,7 +330,8 @@ def is_record_spec(spec: Any) -> bool:
 def from_records(records: tf.data.Dataset, info: RecordInfo) -> RecordDataset:
     length = tf.get_static_value(records.cardinality())
     known = length is not None and length != tf.data.UNKNOWN_CARDINALITY
-    blocks = records.batch(RECORDS_PER_BLOCK)
+    # On a stream, a record must not wait for its block to fill.
+    blocks = records.batch(RECORDS_PER_BLOCK if info.replayable else 1)
     return RecordDataset(blocks, info, length=int(length) if known else None, records=records)
 
 

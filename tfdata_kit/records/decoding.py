@@ -9,7 +9,7 @@ from tfdata_kit.errors import UsageError
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.framing import Framing
-from tfdata_kit.records.dataset import traced_info
+from tfdata_kit.records.dataset import tracing
 from tfdata_kit.storage.record_types import PbType, data_source_key, member_of
 
 
@@ -20,8 +20,9 @@ def record_type_of(variant_type: Any, default: PbType) -> PbType:
         if record_type is PbType.PLAINTEXT:
             raise UsageError("variant_type must name a message type, which PLAINTEXT does not.")
         return record_type
-    info = traced_info.get()
-    return info.record_type if info and info.record_type is not PbType.PLAINTEXT else default
+    trace = tracing.get()
+    is_known = trace and trace.info.record_type is not PbType.PLAINTEXT
+    return trace.info.record_type if trace and is_known else default
 
 
 def string_to_variant(

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.native.library import available_cores
-from tfdata_kit.records.dataset import RecordDataset, RecordInfo, from_records
+from tfdata_kit.records.dataset import RecordDataset, from_records
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.sources.file_records import SAMPLE_BYTES, NoFiles, file_records, find_files
 from tfdata_kit.sources.matching import DynamicMatchingFilesDataset, known_patterns
@@ -169,8 +169,7 @@ def _dynamic(
         blocks = stream_blocks(name[None], reading.format, Cycle())
         return blocks.unbatch() if by_record else blocks
 
-    assert reading.format.output_type
-    info = RecordInfo(reading.format.output_type, describe if texts else None, checked=True)
+    info = reading.info(describe if texts else None)
     if cycle.length == 1 and not by_record:
         return RecordDataset(names.flat_map(read), info)
     block_length = cycle.block_length if by_record else 1

@@ -92,7 +92,8 @@ def file_records(
             lambda: survey_files(paths, reading.format, SAMPLE_BYTES).description
         )
     names = [os.fsencode(path and filesystem.absolute(path)) for path in paths[own]]
-    records = streamed_dataset(tf.constant(names, tf.string), reading, cycle, describe, length)
+    info = reading.info(describe, has_manifest=bool(index), replayable=STDIN not in paths)
+    records = streamed_dataset(tf.constant(names, tf.string), reading, cycle, info, length)
     return records.shard(reading.shard_num, reading.shard_index) if by_record else records
 
 
@@ -100,13 +101,12 @@ def streamed_dataset(
     paths: tf.Tensor,
     reading: Reading,
     cycle: Cycle,
-    describe: Callable[[], Description] | None,
+    info: RecordInfo,
     length: int | None = None,
 ) -> RecordDataset:
-    assert reading.format.output_type
     return RecordDataset(
         stream_blocks(paths, reading.format, cycle),
-        RecordInfo(reading.format.output_type, describe, checked=True),
+        info,
         length=length,
         shuffler=functools.partial(shuffled_blocks, paths, reading.format, cycle),
     )

@@ -47,7 +47,7 @@ class FilePBDataset(RecordDataset):
         use_snappy: True or False overrides the detection of Hadoop snappy.
         **keywords: `has_sort_id` (True by default), `kafka_dump`, `kafka_dump_prefix` and
             `lagrangex_header`, which default to their flags; `compression_type`; `on_corrupt`;
-            `split`; `shard_index` and `shard_num`.
+            `split`; `shard_index` and `shard_num`; `fields`.
     """
 
     def __init__(
@@ -72,8 +72,9 @@ class FilePBDataset(RecordDataset):
         )
         path = known_path(file_name)
         if path is None:
+            reading = reading.for_files([])
             records = streamed_dataset(
-                tf.reshape(file_name, [1]), reading.for_files([]), Cycle(), None
+                tf.reshape(file_name, [1]), reading, Cycle(), reading.info(None)
             )
             self._become(
                 records.shard(reading.shard_num, reading.shard_index)

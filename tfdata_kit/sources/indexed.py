@@ -1,10 +1,9 @@
 """Reads the shards that a manifest indexes: in parallel, with a known length, in any order."""
 
-from tfdata_kit.records.dataset import RecordDataset, RecordInfo
+from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.sources.block_table import BlockTable
 from tfdata_kit.sources.reading import Reading
 from tfdata_kit.storage.indexed_files import IndexedFiles
-from tfdata_kit.storage.record_types import PbType
 
 
 def indexed_dataset(index: IndexedFiles, reading: Reading) -> RecordDataset:
@@ -17,7 +16,7 @@ def indexed_dataset(index: IndexedFiles, reading: Reading) -> RecordDataset:
     table = BlockTable(index.files, start, end, skip)
     return RecordDataset(
         table.read(),
-        RecordInfo(reading.format.output_type or PbType.TF_EXAMPLE, lambda: index.description),
+        reading.info(lambda: index.description, has_manifest=True),
         length=None if skip else end - start,
         shuffler=table.read,
         # A skipped block would leave a short bundle.

@@ -33,8 +33,7 @@ def _match(request: Request) -> Reply:
     names = [os.fsencode(path) for path in expand_patterns([request.path(0)])]
     if not names:
         warnings.warn(f"No file matches {request.path(0)!r}.", DataWarning, stacklevel=1)
-    sizes = np.array([len(name) for name in names], np.int64)
-    return Reply(Records.inside(b"".join(names), np.cumsum(sizes) - sizes, sizes))
+    return Reply(Records.of(names))
 
 
 _MATCH = HostFunction("match_files", _match)

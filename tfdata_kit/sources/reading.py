@@ -1,12 +1,15 @@
 """Checks the arguments that all file sources share, and fills them in from absl flags."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tfdata_kit.errors import UsageError, check_int, unknown_name
 from tfdata_kit.native.framing import Framing
+from tfdata_kit.records.dataset import RecordInfo
+from tfdata_kit.records.fields import Fields
+from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.file_survey import starts_with_tfrecord, with_guessed_type
 from tfdata_kit.storage.flags import or_flag
 from tfdata_kit.storage.record_file import BLOCK_BYTES, FileFormat, usual_output
@@ -19,7 +22,15 @@ _FRAMING_FLAGS = {
     "kafka_dump_prefix": ("kafka_dump_prefix", False),
     "lagrangex_header": ("lagrangex_header", False),
 }
-KEYWORDS = (*_FRAMING_FLAGS, "compression_type", "on_corrupt", "split", "shard_index", "shard_num")
+KEYWORDS = (
+    *_FRAMING_FLAGS,
+    "compression_type",
+    "on_corrupt",
+    "split",
+    "shard_index",
+    "shard_num",
+    "fields",
+)
 
 _OUTPUTS = {
     PbType.INSTANCE: (PbType.INSTANCE, PbType.EXAMPLE),
@@ -50,6 +61,7 @@ class Reading:
     shard_index: int
     shard_num: int
     guesses: bool
+    fields: Fields
 
     @classmethod
     def of(
@@ -74,6 +86,9 @@ class Reading:
             raise UsageError(
                 f"shard_index must be below shard_num ({shard_num}), not {shard_index}."
             )
+        fields = keywords.get("fields") or Fields()
+        if not isinstance(fields, Fields):
+            raise UsageError(f"fields= takes a tfdata_kit.Fields, not {fields!r}.")
         file_format = FileFormat(
             None if input_pb_type is None else member_of(PbType, "input_pb_type", input_pb_type),
             None if output_pb_type is None else member_of(PbType, "output_pb_type", output_pb_type),
@@ -88,7 +103,14 @@ class Reading:
         )
         if file_format.input_type:
             _check_pair(file_format)
-        return cls(file_format, keywords.get("split"), shard_index, shard_num, guesses)
+        return cls(file_format, keywords.get("split"), shard_index, shard_num, guesses, fields)
+
+    def info(self, describe: Callable[[], Description] | None, **facts: Any) -> RecordInfo:
+        """Of the records read, once their type is settled."""
+        assert self.format.output_type
+        return RecordInfo(
+            self.format.output_type, describe, checked=True, fields=self.fields, **facts
+        )
 
     def for_index(self) -> "Reading":
         """For a converted dataset, whose type no flag can change."""

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tfdata_kit.errors import UsageError, listing
-from tfdata_kit.native.places import Place
+from tfdata_kit.native.places import Part, Place
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.manifest import Manifest, read_manifest
-from tfdata_kit.storage.schema import Schema
-from tfdata_kit.storage.statistics import FeatureStatistics, merge_features
+from tfdata_kit.storage.schema import Feature, Schema
+from tfdata_kit.storage.statistics import FeatureStatistics, Statistics, merge_features
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Description:
         places: Of the features that are not simply named in the record.
         on_request: Features that are in a batch only if they are asked for.
         sampled_records: If not all records were looked at, how many were.
+        mixed: Float features that some records still hold as integers.
     """
 
     schema: Schema
@@ -30,11 +33,81 @@ class Description:
     places: dict[str, Place] = field(default_factory=dict)
     on_request: frozenset[str] = frozenset()
     sampled_records: int | None = None
+    mixed: frozenset[str] = frozenset()
 
     @classmethod
     def of_manifest(cls, manifest: Manifest, split: str | None = None) -> Description:
         statistics = {name: entry.statistics for name, entry in manifest.splits.items()}
         return cls(manifest.schema, statistics, split)
+
+    def with_features(self, features: Iterable[Feature], on_request: bool) -> Description:
+        """After a transform has written these. A scalar fits a known feature's shape."""
+        result = self
+        for feature in features:
+            known = result.schema.get(feature.name)
+            if known and not feature.shape:
+                feature = dataclasses.replace(known, type=feature.type)
+            if feature != known:
+                result = result._with(feature, None, on_request)
+        return result
+
+    def with_longer(self, name: str, type_name: str, more: int) -> Description:
+        """After up to `more` values were appended to a feature."""
+        known = self.schema.get(name)
+        longest = (self.overall[name][0].max_length or known.width) if known else 0
+        return self._with(Feature(name, type_name, (None,)), longest + more, type_name == "int64")
+
+    def _with(self, feature: Feature, max_length: int | None, on_request: bool) -> Description:
+        name, known = feature.name, self.schema.get(feature.name)
+        keeps_figures = known is not None and known.shape == feature.shape and max_length is None
+        blank = {} if keeps_figures else {name: [Statistics(max_length=max_length)] * feature.width}
+        is_monolith_label = name == "label" and "instance_weight" in self.places
+        return dataclasses.replace(
+            self,
+            schema=self.schema | {name: feature},
+            statistics={split: figures | blank for split, figures in self.statistics.items()},
+            places={name: Place(Part.LABEL)} | self.places if is_monolith_label else self.places,
+            on_request=self.on_request | {name}
+            if on_request and not known and name != "label"
+            else self.on_request,
+            mixed=self.mixed | {name} if known and feature.type == "float32" else self.mixed,
+        )
+
+    def merge(self, other: Description) -> Description:
+        """Of both sets of records. Statistics for scaling stay this one's where it has any."""
+        result = self
+        for name, feature in other.schema.items():
+            known, longest = result.schema.get(name), other.overall[name][0].max_length
+            if (
+                known
+                and known.type != feature.type
+                and {known.type, feature.type} != {"int64", "float32"}
+            ):
+                raise UsageError(
+                    f"{name!r} is {known.type} in one dataset and {feature.type} in another."
+                )
+            if known is None:
+                figures = {
+                    split: own | {name: other.overall[name]}
+                    for split, own in result.statistics.items()
+                }
+                result = dataclasses.replace(
+                    result, schema=result.schema | {name: feature}, statistics=figures
+                )
+                continue
+            if known.type != feature.type:
+                result = result._with(dataclasses.replace(known, type="float32"), None, False)
+            own_longest = result.overall[name][0].max_length or known.width
+            if known.shape != feature.shape or (longest or 0) > own_longest:
+                merged = Feature(name, result.schema[name].type, (None,))
+                result = result._with(merged, max(own_longest, longest or feature.width), False)
+        return dataclasses.replace(
+            result,
+            places=other.places | result.places,
+            on_request=result.on_request | (other.on_request - self.schema.keys()),
+            sampled_records=self.sampled_records or other.sampled_records,
+            mixed=result.mixed | other.mixed,
+        )
 
     @functools.cached_property
     def overall(self) -> FeatureStatistics:

@@ -32,6 +32,8 @@ class Arena {
     return strings_.back();
   }
 
+  void Clear() { strings_.clear(); }
+
  private:
   std::deque<std::string> strings_;
 };

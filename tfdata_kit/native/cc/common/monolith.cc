@@ -56,6 +56,19 @@ Values ColumnValues(Bytes column, int64_t preferred_kinds, Arena& arena) {
                           : Values{kind, false, 1, runs[chosen]};
 }
 
+Values LineIdValues(Bytes line_id, uint32_t number, ValueKind kind, bool is_list) {
+  const WireType type = is_list || kind == kBytesKind ? kDelimited
+                        : kind == kFloatKind          ? kFixed32
+                        : kind == kFidV2              ? kFixed64
+                                                      : kVarint;
+  Field field;
+  if (!FindField(line_id, Tag(number, type), field)) return {};
+  return {kind, false, number,
+          is_list              ? field.bytes
+          : kind == kBytesKind ? field.raw
+                               : field.ScalarBytes()};
+}
+
 Values WeightValues(RecordType type, const Field& weight) {
   const Bytes value = weight.ScalarBytes();
   const bool is_set = type == kInstance || Load<float>(value.data()) > 0;

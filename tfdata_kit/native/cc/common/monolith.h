@@ -102,6 +102,9 @@ Values ExampleValues(Bytes feature, Arena& arena);
 // The first field of an Instance's column that has values, among `preferred_kinds` if any has.
 Values ColumnValues(Bytes column, int64_t preferred_kinds, Arena& arena);
 
+// A LineId's field, if it is set.
+Values LineIdValues(Bytes line_id, uint32_t number, ValueKind kind, bool is_list);
+
 // The weight of an Instance or Example, if it is set.
 Values WeightValues(RecordType type, const Field& weight);
 

@@ -54,16 +54,7 @@ void Locator::LocateInSample(Bytes record, Values* found, Arena& arena) const {
   for (const LineIdField& wanted : line_id_fields_) {
     const auto kind = ValueKind(__builtin_ctzll(wanted.kinds | 1 << kInt32Kind));
     const bool is_list = wanted.number == 6 || wanted.number == 23 || wanted.number == 39;
-    const WireType type = is_list || kind == kBytesKind ? kDelimited
-                          : kind == kFloatKind          ? kFixed32
-                          : kind == kFidV2              ? kFixed64
-                                                        : kVarint;
-    if (Field field; FindField(parts.line_id, Tag(wanted.number, type), field)) {
-      const Bytes data = is_list              ? field.bytes
-                         : kind == kBytesKind ? field.raw
-                                              : field.ScalarBytes();
-      found[wanted.slot] = {kind, false, wanted.number, data};
-    }
+    found[wanted.slot] = LineIdValues(parts.line_id, wanted.number, kind, is_list);
   }
 }
 

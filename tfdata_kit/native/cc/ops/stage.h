@@ -1,0 +1,94 @@
+// What a transform keeps between blocks. `transforms/stage.py` is the Python side.
+//
+// A graph holds only the stage's id. Python and the kernels each own a share of the stage.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "ops/item_pool.h"
+#include "ops/kernel.h"
+#include "ops/sample.h"
+
+namespace tdk {
+
+// `kNoticed` counts what the user is to be warned of.
+enum Counter { kIn, kOut, kDropped, kGenerated, kNoticed, kWarmRecords, kForgotten, kCounters };
+
+struct Stage {
+  static std::shared_ptr<Stage> Get(int64_t id);
+
+  std::atomic<int64_t> counts[kCounters] = {};
+  std::mutex pool_mutex;
+  ItemPool pool;
+};
+
+// Collects a block's output records end to end, and its counts.
+class Emitter {
+ public:
+  // The next record is whatever is appended to `bytes` before `Emit`.
+  std::string bytes;
+  int64_t counts[kCounters] = {};
+
+  void Emit(int64_t copies = 1) {
+    records_.insert(records_.end(), copies, {start_, bytes.size() - start_});
+    start_ = bytes.size();
+  }
+
+  // Sets the records, and whether this block is the first to count something as noticed.
+  void Deliver(Call& call, Stage& stage, int64_t inputs) {
+    tf::String* out = call.Output<tf::String>(0, {int64_t(records_.size())});
+    for (const auto& [start, size] : records_) Assign(*out++, {bytes.data() + start, size});
+    counts[kIn] = inputs, counts[kOut] = records_.size();
+    bool is_first = false;
+    for (int i = 0; i < kCounters; ++i)
+      is_first |= stage.counts[i].fetch_add(counts[i]) == 0 && i == kNoticed && counts[i];
+    *call.Output<bool>(1, {}) = is_first;
+  }
+
+ private:
+  std::vector<std::pair<size_t, size_t>> records_;
+  size_t start_ = 0;
+};
+
+// A kernel that maps a block of records to another. A `Rule::Session` lasts for one block, and its
+// `Apply(sample, draws)` handles one record.
+template <class Rule>
+class Transform {
+ public:
+  explicit Transform(Config& config)
+      : stage_(Stage::Get(config.Int())), layout_(config), rule_(config, layout_) {}
+
+  static OpDefinition Definition(const char* name, bool stateful = false) {
+    return {name,
+            {"records: string", "position: int64"},
+            {"output: string", "notice: bool"},
+            {},
+            stateful};
+  }
+
+  void Compute(Call& call) const {
+    const auto records = call.Input<tf::String>(0);
+    const auto position = call.Input<int64_t>(1);  // The epoch's key and the first record's number.
+    if (position.size != 2) throw BadInput("a transform's position must be two numbers");
+    Sample sample(layout_);
+    Emitter out;
+    {
+      typename Rule::Session session(rule_, out);
+      for (int64_t i = 0; i < records.size; ++i) {
+        sample.Load(View(records[i]));
+        Draws draws(position[0], position[1] + i);
+        session.Apply(sample, draws);
+      }
+    }
+    out.Deliver(call, *stage_, records.size);
+  }
+
+ private:
+  std::shared_ptr<Stage> stage_;
+  SampleLayout layout_;
+  Rule rule_;
+};
+
+}  // namespace tdk

@@ -1,0 +1,70 @@
+"""The counts that each stage of a pipeline keeps."""
+
+from __future__ import annotations
+
+import ctypes
+import secrets
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.native import ops
+from tfdata_kit.native.config import pack
+from tfdata_kit.native.library import Buffer, as_words
+from tfdata_kit.records.private_tf import WrappedDataset, keep_with_graph
+
+_COUNTERS = ("in", "out", "dropped", "generated", "noticed", "warm", "forgotten")
+
+
+def call_ops(name: str, *arguments: int | Buffer | None) -> int:
+    function = ops.library[f"tdk_{name}"]
+    function.restype = ctypes.c_int64
+    return function(*as_words(arguments))
+
+
+class Stage:
+    """Native state that the ops find by `id`.
+
+    Args:
+        extras: The counters beyond the usual four that `stats` shows, with the names it uses.
+    """
+
+    def __init__(self, name: str, extras: dict[str, str] | None = None) -> None:
+        self.name, self._extras = name, extras or {}
+        self.id = secrets.randbits(62)
+        self.handle = call_ops("stage_hold", self.id)
+        weakref.finalize(self, call_ops, "stage_release", self.handle).atexit = False
+        keep_with_graph(self)
+
+    def counts(self) -> dict[str, int]:
+        counts = np.empty(len(_COUNTERS), np.int64)
+        call_ops("stage_counts", self.handle, counts)
+        return dict(zip(_COUNTERS, counts.tolist(), strict=True))
+
+    def stats(self) -> dict[str, Any]:
+        counts = self.counts()
+        extras = {shown: counts[counter] for counter, shown in self._extras.items()}
+        return {"stage": self.name, **{name: counts[name] for name in _COUNTERS[:4]}, **extras}
+
+    def count_verdicts(self, keep: tf.Tensor) -> tf.Tensor:
+        """Passes on the verdicts of a filter."""
+        return tf.reshape(ops.wrappers.tdk_count(keep, config=pack(self.id)), tf.shape(keep))
+
+
+class CountedDataset(WrappedDataset):
+    """A dataset that knows the stages it came through."""
+
+    def __init__(self, inner: tf.data.Dataset, stages: Iterable[Stage]) -> None:
+        self.stages = tuple(stages)
+        super().__init__(inner)
+
+    def stats(self) -> list[dict[str, Any]]:
+        """For each transform and filter, the records that came `in`, went `out`, were `dropped`
+        and were `generated`.
+
+        The counts cover every pass in this process so far, records that were prefetched included.
+        """
+        return [stage.stats() for stage in self.stages]

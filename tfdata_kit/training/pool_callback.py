@@ -1,0 +1,45 @@
+"""`ItemPoolCheckpoint`."""
+
+from typing import Any
+
+import keras
+
+from tfdata_kit.errors import check_int
+from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.transforms.pool_files import Pools, pool_files, restore_item_pool, save_item_pool
+
+
+class ItemPoolCheckpoint(keras.callbacks.Callback):
+    """Saves item pools every `save_steps` optimizer steps and at the end of training.
+
+    At the start it restores those of the optimizer's step, so load the model's checkpoint first.
+    """
+
+    def __init__(self, pools: Pools, model_path: PathLike, save_steps: int | None = None) -> None:
+        super().__init__()
+        self._pools, self._path = pools, model_path
+        self._save_steps = None if save_steps is None else check_int("save_steps", save_steps, 1)
+        self._saved_step: int | None = None
+
+    def _step(self) -> int:
+        return int(self.model.optimizer.iterations.numpy())
+
+    def _save(self) -> None:
+        self._saved_step = self._step()
+        save_item_pool(self._pools, self._saved_step, self._path)
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        # In a second `fit`, the live pool already holds what was saved.
+        if self._saved_step is None and self._step() and pool_files(self._path):
+            restore_item_pool(self._pools, self._step(), self._path)
+        self._saved_step = self._step()
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if (
+            self._save_steps
+            and self._step() // self._save_steps > (self._saved_step or 0) // self._save_steps
+        ):
+            self._save()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._save()

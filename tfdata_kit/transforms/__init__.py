@@ -1,0 +1,1 @@
+"""Reweighting, negatives, flows and filters, for all three sample types."""

@@ -1,0 +1,65 @@
+"""`downsample`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int, unknown_name
+from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.fields import Fields
+from tfdata_kit.transforms.arguments import check_number, integers, rows
+from tfdata_kit.transforms.stage import Transform, as_records, require_numbers, with_weight
+
+
+class DownsampleDataset(RecordDataset):
+    """Keeps a fraction of some records, and divides their weights by it.
+
+    Weighted sums so keep their expected value. `to_batches(weight="instance_weight")` hands the
+    weights to Keras. Each pass keeps other records, in input order.
+
+    Args:
+        keep: The fraction to keep by label or action, as `{0: 0.1}` or "0:0.1". Others all stay.
+        by: "label", or "action" for the best-ranked action, or the first if none is ranked.
+        seed: Makes the series of passes repeatable, at any block size or thread count.
+    """
+
+    def __init__(
+        self,
+        input_dataset: tf.data.Dataset,
+        keep: Mapping[float, float] | str,
+        *,
+        by: str = "label",
+        label_index: int = 0,
+        action_priority: Any = "",
+        seed: int | None = None,
+        variant_type: Any = None,
+        fields: Fields | None = None,
+    ) -> None:
+        source = as_records(input_dataset, variant_type, fields)
+        if by not in ("label", "action"):
+            raise unknown_name("by= choice", by, ("label", "action"))
+        require_numbers(source.info, "label" if by == "label" else "actions")
+        pairs = (
+            keep.items()
+            if isinstance(keep, Mapping)
+            else rows("keep", keep, "value:fraction,...", [float, float])
+        )
+        rates = {
+            check_number(f"A {by} in keep", v): check_number("A fraction in keep", r, 0, 1)
+            for v, r in pairs
+        }
+        if not rates or 0 in rates.values():
+            raise UsageError(
+                "keep needs fractions above 0: no weight makes up for keeping nothing."
+            )
+        choice = (
+            by == "action",
+            check_int("label_index", label_index, 0),
+            integers("action_priority", action_priority),
+        )
+        stage = Transform("downsample", "tdk_downsample")
+        settings = (choice, list(rates), list(rates.values()))
+        self._become(
+            stage.apply(source, settings, with_weight(source.info), seed=seed, is_random=True)
+        )

@@ -1,0 +1,147 @@
+"""`merge_flow`."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset, RecordInfo
+from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.storage.description import Description
+from tfdata_kit.storage.record_types import PbType
+from tfdata_kit.storage.schema import Feature
+from tfdata_kit.transforms.arguments import check_number
+from tfdata_kit.transforms.stage import Transform, as_records, event_field, with_features
+
+
+class MergeFlowDataset(RecordDataset):
+    """Every record of several datasets, each dataset's in order, named by its source's key.
+
+    Files are taken from in turn, record by record and repeatably. If an input may wait (a stream,
+    or a plain dataset of unknown length), each is read in the background and whichever is ready
+    goes first. An input's error is raised.
+
+    Args:
+        max_queue_size: About how many records of each input are read ahead.
+        weights: The mix, for this dataset and then the others. It holds until an input ends; the
+            rest then follow. To keep it, plain datasets are waited for. Streams never are, so with
+            them it holds only while all have records ready.
+    """
+
+    def __init__(
+        self,
+        input_dataset: tf.data.Dataset,
+        dataset_to_merge: Sequence[tf.data.Dataset] | tf.data.Dataset,
+        max_queue_size: int = 1024,
+        variant_type: Any = None,
+        *,
+        weights: Sequence[float] | None = None,
+        fields: Fields | None = None,
+    ) -> None:
+        others = (
+            [dataset_to_merge]
+            if isinstance(dataset_to_merge, tf.data.Dataset)
+            else list(dataset_to_merge)
+        )
+        inputs = [input_dataset, *others]
+        types = {d.record_type for d in inputs if isinstance(d, RecordDataset)} - {PbType.PLAINTEXT}
+        if len(types) > 1:
+            raise TypeError(f"Cannot merge {' and '.join(sorted(t.name for t in types))} records.")
+        sources = [as_records(d, variant_type or next(iter(types), None), fields) for d in inputs]
+        check_int("max_queue_size", max_queue_size, 1)
+        shares = np.array(
+            [
+                check_number("A weight", w, 0)
+                for w in ([1] * len(inputs) if weights is None else weights)
+            ]
+        )
+        if len(shares) != len(inputs) or not shares.all():
+            raise UsageError(f"weights needs {len(inputs)} numbers above 0, one for each dataset.")
+
+        info = _merged_info([source.info for source in sources])
+        is_unknown = [
+            not isinstance(d, RecordDataset)
+            and tf.get_static_value(d.cardinality()) in (None, tf.data.UNKNOWN_CARDINALITY)
+            for d in inputs
+        ]
+        if info.replayable and (weights is not None or not any(is_unknown)):
+            shuffler = lambda how: _in_turn([s.shuffled_blocks(how) for s in sources], shares)  # noqa: E731
+            merged = RecordDataset(
+                _in_turn([s.blocks for s in sources], shares), info, shuffler=shuffler
+            )
+        else:
+            # A block that is being filled would hold records back while its input is idle.
+            streams = [
+                d.batch(1) if unknown else s.blocks
+                for d, s, unknown in zip(inputs, sources, is_unknown, strict=True)
+            ]
+            merged = RecordDataset(_when_ready(streams, shares, max_queue_size), info)
+        name = event_field(info, "data_source_name")
+        if info.record_type is PbType.TF_EXAMPLE:
+            info = with_features(info, Feature(name[0], "string"))
+        stage = Transform("merge_flow", "tdk_name_source")
+        stage.keeps_alive = inputs  # As elements of a dataset, they would be only in the graph.
+        self._become(stage.apply(merged, (name,), info))
+
+
+def _merged_info(infos: list[RecordInfo]) -> RecordInfo:
+    describers = [info.describe for info in infos if info.describe]
+
+    def describe() -> Description:
+        return functools.reduce(Description.merge, (describer() for describer in describers))
+
+    return dataclasses.replace(
+        infos[0],
+        describe=describe if describers else None,
+        checked=all(info.checked for info in infos),
+        has_manifest=all(info.has_manifest for info in infos),
+        replayable=all(info.replayable for info in infos),
+        stages=tuple(dict.fromkeys(stage for info in infos for stage in info.stages)),
+    )
+
+
+def _in_turn(streams: list[tf.data.Dataset], shares: np.ndarray) -> tf.data.Dataset:
+    """Takes a share of each, and spreads each share evenly over the block."""
+    sizes = (
+        np.maximum(1, np.rint(shares / shares.sum() * len(shares) * RECORDS_PER_BLOCK))
+        .astype(int)
+        .tolist()
+    )
+    nothing = tf.data.Dataset.from_tensors(tf.zeros([0], tf.string)).repeat()
+    padded = tuple(
+        stream.rebatch(size).concatenate(nothing)
+        for stream, size in zip(streams, sizes, strict=True)
+    )
+
+    @graph_function
+    def mix(*parts: tf.Tensor) -> tf.Tensor:
+        turns = [
+            (tf.range(tf.size(p), dtype=tf.float64) + 0.5) / size
+            for p, size in zip(parts, sizes, strict=True)
+        ]
+        return tf.gather(tf.concat(parts, 0), tf.argsort(tf.concat(turns, 0), stable=True))
+
+    blocks = tf.data.Dataset.zip(padded).map(mix)
+    return blocks.take_while(graph_function(lambda block: tf.size(block) > 0))
+
+
+def _when_ready(
+    streams: list[tf.data.Dataset], shares: np.ndarray, queue_size: int
+) -> tf.data.Dataset:
+    sizes = (
+        np.maximum(1, np.rint(shares / shares.max() * min(queue_size, 128))).astype(int).tolist()
+    )
+
+    def pieces(stream: tf.data.Dataset, size: int) -> tf.data.Dataset:
+        cut = graph_function(lambda block: tf.data.Dataset.from_tensors(block).rebatch(size))
+        return stream.flat_map(cut).prefetch(max(1, queue_size // size))
+
+    datasets = tf.data.Dataset.from_tensor_slices(list(map(pieces, streams, sizes)))
+    return datasets.interleave(
+        graph_function(lambda stream: stream), len(streams), 1, len(streams), deterministic=False
+    )

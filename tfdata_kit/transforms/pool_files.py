@@ -1,0 +1,140 @@
+"""Saves and restores item pools, under Monolith's file names."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from tfdata_kit.errors import DataError, check_int, warn_data
+from tfdata_kit.storage import filesystem
+from tfdata_kit.storage.file_survey import iter_blocks
+from tfdata_kit.storage.messages.item_pool_pb2 import ChannelCache
+from tfdata_kit.storage.record_file import FileFormat
+from tfdata_kit.storage.record_types import PbType
+from tfdata_kit.storage.record_writer import RecordWriter
+from tfdata_kit.transforms.item_pool import ItemPool
+
+_NAME = re.compile(r"(?:model\.ckpt-(\d+)_)?item_pool_(\d+)_(\d+)_(\d+)(?:\.(\d+))?")
+_PAYLOADS = FileFormat(PbType.TF_EXAMPLE, PbType.PLAINTEXT)
+_NO_STEP = -1
+
+Pools = ItemPool | Sequence[ItemPool]
+
+
+class PoolFile(NamedTuple):
+    path: str
+    step: int
+    worker: int
+    shard: int
+    workers: int
+    pool: int  # Of several pools saved together, those after the first have a suffix.
+
+
+def pool_files(model_path: filesystem.PathLike) -> list[PoolFile]:
+    files = []
+    for path in filesystem.glob(os.path.join(filesystem.normalize(model_path), "*item_pool_*")):
+        if match := _NAME.fullmatch(os.path.basename(path)):
+            step, worker, shard, workers, pool = match.groups()
+            files.append(
+                PoolFile(
+                    path,
+                    int(step or _NO_STEP),
+                    int(worker),
+                    int(shard),
+                    int(workers),
+                    int(pool or 0),
+                )
+            )
+    return files
+
+
+def _worker() -> tuple[int, int]:
+    """This process's number and the count, with the chief first."""
+    config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+    cluster, task = config.get("cluster", {}), config.get("task", {})
+    chiefs = len(cluster.get("chief", ()))
+    index = task.get("index", 0) + chiefs if task.get("type") == "worker" else 0
+    return index, max(chiefs + len(cluster.get("worker", ())), 1)
+
+
+def _each(pools: Pools) -> Sequence[ItemPool]:
+    return [pools] if isinstance(pools, ItemPool) else pools
+
+
+def save_item_pool(
+    pool: Pools, global_step: Any, model_path: filesystem.PathLike, nshards: int = 1
+) -> None:
+    """Writes `<model_path>/model.ckpt-<step>_item_pool_<worker>_<shard>_<workers>`.
+
+    The pool may be ahead of the training loop by the records that were prefetched.
+    """
+    step, (worker, workers) = check_int("global_step", int(global_step), 0), _worker()
+    check_int("nshards", nshards, 1)
+    earlier = [
+        f
+        for f in pool_files(model_path)
+        if (f.step, f.worker, f.workers) == (step, worker, workers)
+    ]
+    for index, one in enumerate(_each(pool)):
+        caches = one.channels()
+        for shard in range(nshards):
+            name = f"model.ckpt-{step}_item_pool_{worker}_{shard}_{workers}" + f".{index}" * bool(
+                index
+            )
+            with RecordWriter(os.path.join(model_path, name), container="tfrecord") as writer:
+                for cache in caches:
+                    if cache.channel_id % 2**64 % nshards == shard:
+                        writer.write(cache)
+        for stale in (f for f in earlier if f.pool == index and f.shard >= nshards):
+            os.remove(stale.path)
+
+
+def restore_item_pool(
+    pool: Pools,
+    global_step: Any,
+    model_path: filesystem.PathLike,
+    nshards: int = 1,
+    buffer_size: int = 10 << 20,
+) -> int:
+    """Adds the saved items to the live pool, and returns their number. Finding none is a warning.
+
+    Worker i reads the files of worker i modulo the saved count: those of `global_step`, or else its
+    latest before that. All shards are read, whatever `nshards` and `buffer_size` say.
+    """
+    step, files = int(global_step), pool_files(model_path)
+    counts = [f.workers for f in files if f.step == step] or [
+        f.workers for f in files if f.step == _NO_STEP
+    ]
+    has_step = any(f.step == step for f in files)
+    own = [
+        f
+        for f in files
+        if counts
+        and (f.workers, f.worker) == (counts[0], _worker()[0] % max(counts[0], 1))
+        and f.step <= (step if has_step else _NO_STEP)
+    ]
+    if not own:
+        warn_data(f"{os.fspath(model_path)} has no item pool of step {step}.")
+        return 0
+    latest, total = max(f.step for f in own), 0
+    for index, one in enumerate(_each(pool)):
+        caches = [
+            cache for f in own if (f.step, f.pool) == (latest, index) for cache in _read(f.path)
+        ]
+        one.add(caches)
+        total += sum(len(cache.feature_datas) for cache in caches if cache.channel_id)
+    return total
+
+
+def _read(path: str) -> list[ChannelCache]:
+    try:
+        return [
+            ChannelCache.FromString(record)
+            for block in iter_blocks(path, _PAYLOADS)
+            for record in block
+        ]
+    except DecodeError:
+        raise DataError(f"{path} is not an item pool.") from None

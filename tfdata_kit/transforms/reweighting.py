@@ -1,0 +1,46 @@
+"""`instance_reweight`."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.fields import Fields
+from tfdata_kit.transforms.arguments import integers, rows
+from tfdata_kit.transforms.stage import Transform, as_records, require_numbers
+
+
+class InstanceReweightDataset(RecordDataset):
+    """Repeats, relabels or drops each record by its actions, in input order.
+
+    `docs/transforms.md` has the six cases. Only the first label changes. A record without labels
+    is dropped, with a warning.
+
+    Args:
+        action_priority: Actions, best first, as "2,7,1".
+        reweight: Whole numbers, as "action:weight:label,...".
+        variant_type: By default the dataset's own type, or else "example".
+    """
+
+    def __init__(
+        self,
+        input_dataset: tf.data.Dataset,
+        action_priority: Any = None,
+        reweight: str | None = None,
+        variant_type: Any = None,
+        *,
+        fields: Fields | None = None,
+    ) -> None:
+        source = as_records(input_dataset, variant_type, fields)
+        require_numbers(source.info, "label", "actions")
+        entries = rows("reweight", reweight, "action:weight:label,...", [int, int, int])
+        if not entries:
+            raise UsageError("reweight needs at least one action:weight:label.")
+        for action, weight, label in entries:
+            check_int(f"The weight of action {action}", weight, 0, 2**16)
+            integers("reweight", [action, label])
+        stage = Transform("instance_reweight", "tdk_reweight", {"noticed": "unlabelled"})
+        stage.notice = "records without a label are dropped. stats() counts them as 'unlabelled'."
+        settings = (integers("action_priority", action_priority), list(map(tuple, entries)))
+        self._become(stage.apply(source, settings, source.info))

@@ -29,3 +29,9 @@ def test_a_missing_compiler_is_explained(tmp_path):
     result = run_python(*arguments, cwd=ROOT, env=environment)
     assert result.returncode == 1
     assert b"apt-get install g++" in result.stderr
+
+
+def test_movielens_beats_most_popular():
+    result = run_python(ROOT / "examples/movielens.py", public("data/movielens/ratings.csv"))
+    popular, model = map(float, re.findall(rb"Recall@10, .*: (\S+)", result.stdout))
+    assert model > popular > 0.06

@@ -3,10 +3,15 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import conversion, reading, record_files
+from benchmarks import conversion, reading, record_files, transforms
 from benchmarks.harness import Bench
 
-SUITES = {"convert": conversion.run, "read": reading.run, "files": record_files.run}
+SUITES = {
+    "convert": conversion.run,
+    "read": reading.run,
+    "files": record_files.run,
+    "transforms": transforms.run,
+}
 
 parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
 parser.add_argument(

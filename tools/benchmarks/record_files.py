@@ -63,14 +63,13 @@ def write_framed(kind: str, path: str, records: int) -> None:
 
     rng = random.Random(0)
 
-    def sample() -> bytes:
+    def sample() -> Any:
         fids = [
             [slot << 54 | rng.getrandbits(20) for _ in range(rng.randint(1, 3))] for slot in SLOTS
         ]
         floats = [[rng.random()] for _ in DENSE]
         line_id = {
             "uid": rng.getrandbits(40),
-            "item_id": fids[0][0],
             "actions": [rng.randint(1, 2)],
         }
         parts: dict[str, Any] = {"label": [rng.randrange(2)], "line_id": line_id}
@@ -78,19 +77,21 @@ def write_framed(kind: str, path: str, records: int) -> None:
             parts["feature"] = [
                 {"name": n, "float_value": v} for n, v in zip(DENSE, floats, strict=True)
             ]
-            return tk.Instance(fid=sum(fids, []), **parts).SerializeToString()
+            return tk.Instance(fid=sum(fids, []), **parts)
         members = [{"fid_v1_list": {"value": v}} for v in fids] + [
             {"float_list": {"value": v}} for v in floats
         ]
         parts["named_feature"] = [
             {"name": n, "feature": m} for n, m in zip(SPARSE + DENSE, members, strict=True)
         ]
-        return tk.Example(**parts).SerializeToString()
+        return tk.Example(**parts)
 
     distinct = [sample() for _ in range(min(records, 20_000))]
     with tk.RecordWriter(path) as writer:
         for i in range(records):
-            writer.write(distinct[i % len(distinct)])
+            record = distinct[i % len(distinct)]
+            record.line_id.item_id = i
+            writer.write(record)
 
 
 def ours(kind: str, path: str, passes: int) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Helpers that do not depend on the code under test."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -70,3 +71,14 @@ def plain(structure):
     return tf.nest.map_structure(
         lambda t: t.to_list() if isinstance(t, tf.RaggedTensor) else t.numpy().tolist(), structure
     )
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """A Python process whose output can be read line by line. It is killed at the end."""
+    command = [sys.executable, "-u", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

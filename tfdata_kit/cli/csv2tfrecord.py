@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--compression", default="gzip", type=str.lower, choices=["gzip", "zlib", "none"])
     add("--level", type=int, metavar="1-9", help="1 is fastest (default), 9 smallest")
     add("--workers", type=int, metavar="N", help="default: one for each core")
+    add("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
     add("--overwrite", action="store_true", help="replace the split if it exists")
 
     add = parser.add_argument_group("features").add_argument
@@ -95,7 +96,9 @@ def run(arguments: argparse.Namespace) -> int:
     values = {name: getattr(arguments, name) for name in Options.__dataclass_fields__}
     options = Options(**{k: v if k in ("name", "schema") else _utf8(v) for k, v in values.items()})
     with _progress_display() as progress:
-        report = convert(arguments.inputs, arguments.output, options, progress)
+        report = convert(
+            arguments.inputs, arguments.output, options, progress, scheduler=arguments.scheduler
+        )
     for text in _first_few(report.warnings):
         warn(text)
     if arguments.json:

@@ -1,16 +1,19 @@
 """`csv_to_tfrecord`."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 from tfdata_kit.convert.conversion import Conversion
 from tfdata_kit.convert.inputs import expand_inputs
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.output_directory import locked_output
+from tfdata_kit.convert.parallel import Workers, dask_workers
 from tfdata_kit.convert.report import Progress, Report
-from tfdata_kit.errors import DataWarning
+from tfdata_kit.errors import DataWarning, UsageError
 from tfdata_kit.storage.filesystem import PathLike, normalize
 
 Names = Sequence[str] | str
@@ -53,6 +56,8 @@ def csv_to_tfrecord(
     partition_by_time: str | None = None,
     hourly: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
 ) -> Report:
     """Converts CSV or Parquet files into TFRecord shards of `tf.train.Example`s.
 
@@ -99,6 +104,9 @@ def csv_to_tfrecord(
         partition_by_time: A time column by which rows go into `YYYYMMDD/` directories.
         hourly: Whether those have an `HH/` directory for each hour.
         progress: Called now and then with the stage and the input bytes done.
+        executor: Parses, encodes and compresses the chunks, `2 * workers` at a time. This process
+            still reads the input and writes the output.
+        scheduler: The address of a Dask cluster to use as the executor.
 
     Raises:
         DataError: The input is bad or ambiguous. The message says where, and what to do.
@@ -106,7 +114,7 @@ def csv_to_tfrecord(
     """
     arguments = locals()
     options = Options(**{field: arguments[field] for field in Options.__dataclass_fields__})
-    report = convert(inputs, output, options, progress)
+    report = convert(inputs, output, options, progress, executor=executor, scheduler=scheduler)
     for text in report.warnings:
         warnings.warn(text, DataWarning, stacklevel=2)
     return report
@@ -117,9 +125,18 @@ def convert(
     output: PathLike,
     options: Options,
     progress: Callable[[Progress], None] | None,
+    *,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
 ) -> Report:
+    if executor is not None and (scheduler or not isinstance(executor, Executor)):
+        raise UsageError("executor= takes a concurrent.futures.Executor, and excludes scheduler=.")
     paths, notices = expand_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     notify = progress or (lambda _: None)
     waiting = Progress("Waiting for another run on this directory")
-    with locked_output(normalize(output), lambda: notify(waiting)) as directory:
-        return Conversion(paths, directory, options, notify).run(notices)
+    own = contextlib.nullcontext(Workers(options.worker_count, executor))
+    with (
+        dask_workers(scheduler) if scheduler else own as workers,
+        locked_output(normalize(output), lambda: notify(waiting)) as directory,
+    ):
+        return Conversion(paths, directory, options, notify, workers).run(notices)

@@ -1,4 +1,7 @@
-"""All the work on one chunk, from text to compressed records. Runs on any thread."""
+"""All the work on one chunk, from text to compressed records. Runs on any thread or machine.
+
+It writes nothing, so a task that is run twice duplicates nothing.
+"""
 
 from collections import Counter
 from collections.abc import Callable

@@ -5,17 +5,19 @@ So types come from all rows, yet a file whose first rows are typical is read onl
 
 import contextlib
 import copy
+import functools
 import itertools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from tfdata_kit.convert.chunk_job import ChunkJob, WrongGuess
 from tfdata_kit.convert.inference import Plan, Planner
 from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.output_directory import OutputDirectory
-from tfdata_kit.convert.parallel import ordered_map
+from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.convert.recipe import Recipe
 from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.convert.survey import Ambiguous, Survey
@@ -29,6 +31,26 @@ from tfdata_kit.storage.schema import FLOAT_TYPES, Schema
 _PIPE_HEAD_CHUNKS = 8
 
 
+class _Typing(NamedTuple):
+    """Finds the columns' types. It holds no open file, so it can be sent to other processes."""
+
+    recipe: Recipe
+    separators: set[str]
+    options: Options
+
+    def _survey(self, table: Table) -> Survey:
+        return Survey.of(table, self.recipe.needs, [token.encode() for token in self.options.na])
+
+    def look(self, chunk: Chunk) -> tuple[int, Survey]:
+        return chunk.input_bytes, self._survey(chunk.table())
+
+    def plan(self, survey: Survey) -> Plan:
+        return Planner(self.recipe.needs, survey, self.separators, self.options).plan()
+
+    def changes(self, plan: Plan, survey: Survey, table: Table) -> bool:
+        return self.plan(survey.merge(self._survey(table))) != plan
+
+
 class Conversion:
     def __init__(
         self,
@@ -36,8 +58,9 @@ class Conversion:
         output: OutputDirectory,
         options: Options,
         progress: Callable[[Progress], None],
+        workers: Workers,
     ) -> None:
-        self._started = time.perf_counter()
+        self._started, self._workers = time.perf_counter(), workers
         self._output, self._options, self._progress = output, options, progress
         self._kept = self._splits_to_keep()
         earlier = output.existing if self._kept else None
@@ -46,7 +69,6 @@ class Conversion:
         if earlier and not options.na:
             options = self._options = copy.copy(options)
             options.na = earlier.inputs.na
-        self._na = [token.encode() for token in options.na]
         self._inputs = InputSet(paths, list(earlier.inputs.columns) if earlier else [], options)
         self._recipe = Recipe(self._inputs, earlier, options)
         self._inputs.require(self._recipe.columns)
@@ -71,9 +93,8 @@ class Conversion:
         try:
             plan = self._plan(survey)
             if not plan.needs_all_rows:
-                return self._convert(
-                    everything, plan, lambda table: self._changes(plan, survey, table), notices
-                )
+                changes = functools.partial(self._typing().changes, plan, survey)
+                return self._convert(everything, plan, changes, notices)
         except (Ambiguous, WrongGuess):
             pass
         survey = self._survey(self._chunks())
@@ -83,24 +104,21 @@ class Conversion:
         return self._inputs.chunks(self._recipe.columns)
 
     def _survey(self, chunks: Iterable[Chunk]) -> Survey:
-        def look(chunk: Chunk) -> tuple[int, Survey]:
-            return chunk.input_bytes, Survey.of(chunk.table(), self._recipe.needs, self._na)
-
-        survey, done = Survey(), 0
-        with contextlib.closing(ordered_map(look, chunks, self._options.worker_count)) as results:
+        survey, done, look = Survey(), 0, self._typing().look
+        with contextlib.closing(ordered_map(look, chunks, self._workers)) as results:
             for size, part in results:
                 survey, done = survey.merge(part), done + size
                 self._progress(Progress("Finding types", done, self._inputs.size))
         return survey
 
-    def _plan(self, survey: Survey) -> Plan:
+    def _typing(self) -> _Typing:
         separators = {
             s.detected["separator"] for s in self._inputs.sources if "separator" in s.detected
         }
-        return Planner(self._recipe.needs, survey, separators, self._options).plan()
+        return _Typing(self._recipe, separators, self._options)
 
-    def _changes(self, plan: Plan, survey: Survey, table: Table) -> bool:
-        return self._plan(survey.merge(Survey.of(table, self._recipe.needs, self._na))) != plan
+    def _plan(self, survey: Survey) -> Plan:
+        return self._typing().plan(survey)
 
     def _convert(
         self,
@@ -114,7 +132,7 @@ class Conversion:
         self._output.reset_staging()
         with (
             contextlib.closing(SplitsWriter(self._output.staging, job, self._options)) as writer,
-            contextlib.closing(ordered_map(job, chunks, self._options.worker_count)) as results,
+            contextlib.closing(ordered_map(job, chunks, self._workers)) as results,
         ):
             for result in results:
                 writer.add(result)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 
 from tfdata_kit.errors import UsageError, listing
 from tfdata_kit.storage import filesystem, naming
+from tfdata_kit.storage.filesystem import sync_directory
 from tfdata_kit.storage.manifest import Manifest, has_manifest, read_manifest
 
 
@@ -22,15 +23,6 @@ def write_durably(path: str, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _sync_directory(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):  # Not every file system can.
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class OutputDirectory:
@@ -64,7 +56,7 @@ class OutputDirectory:
             manifest, staged=frozenset(staged), obsolete=frozenset(listed - kept)
         )
         for directory in {os.path.dirname(name) for name in staged} - {""}:
-            _sync_directory(os.path.join(self.staging, directory))
+            sync_directory(os.path.join(self.staging, directory))
         self._replace_manifest(pending)
         self._finish(pending)
 
@@ -86,9 +78,9 @@ class OutputDirectory:
         os.makedirs(self.staging, exist_ok=True)
         temporary = os.path.join(self.staging, naming.MANIFEST)
         write_durably(temporary, manifest.serialize())
-        _sync_directory(self.staging)
+        sync_directory(self.staging)
         os.replace(temporary, os.path.join(self.path, naming.MANIFEST))
-        _sync_directory(self.path)
+        sync_directory(self.path)
 
     def _finish(self, manifest: Manifest) -> Manifest:
         waiting = [
@@ -103,7 +95,7 @@ class OutputDirectory:
             os.makedirs(os.path.dirname(place), exist_ok=True)
             os.replace(os.path.join(self.staging, name), place)
         for directory in {os.path.dirname(name) for name in waiting}:
-            _sync_directory(os.path.join(self.path, directory))
+            sync_directory(os.path.join(self.path, directory))
         for name in manifest.obsolete:
             while name := os.path.dirname(name):
                 with contextlib.suppress(OSError):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfdata_kit.convert.parallel import ordered_map
+from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import UsageError
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.block_codec import BlockCodec, PackedBlock
@@ -69,7 +69,9 @@ class Spool:
         # Last to first, so that the spool shrinks as the shards grow.
         ranges = list(self._plan(count))[::-1]
         shards = []
-        with contextlib.closing(ordered_map(self._write_shard, ranges, workers)) as results:
+        with contextlib.closing(
+            ordered_map(self._write_shard, ranges, Workers(workers))
+        ) as results:
             for shard_range, shard in zip(ranges, results, strict=True):
                 shards.append(shard)
                 needed = bisect.bisect_left(self._first_rows, shard_range.start)

@@ -11,7 +11,7 @@ import numpy as np
 from tfdata_kit.convert.chunk_job import ChunkJob, ChunkResult
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.output_directory import write_durably
-from tfdata_kit.convert.parallel import ordered_map
+from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.convert.reordering import Reordering
 from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.spool import Spool
@@ -60,7 +60,9 @@ class SplitsWriter:
     def finish(self) -> dict[str, Split]:
         options = self._options
         if self._reordering:
-            packed = ordered_map(self._pack, self._reordering.blocks(), options.worker_count)
+            packed = ordered_map(
+                self._pack, self._reordering.blocks(), Workers(options.worker_count)
+            )
             with contextlib.closing(packed):
                 for split, partition, block, data in packed:
                     self._spools[split].append(partition, block, data)

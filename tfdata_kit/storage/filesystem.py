@@ -4,6 +4,7 @@ A URI goes to Arrow (`s3://`, `gs://`, `hdfs://`, ...). A scheme that Arrow does
 `tf.io.gfile`, which is the only case in which this module loads TensorFlow.
 """
 
+import contextlib
 import errno
 import fnmatch
 import functools
@@ -144,9 +145,9 @@ def normalize(path: PathLike) -> str:
     return text if os.path.exists(text) else os.path.expanduser(text)
 
 
-def absolute(path: str) -> str:
+def absolute(path: str, directory: str | None = None) -> str:
     """A path that still holds after a change of directory, or in another process."""
-    return path if is_remote(path) else os.path.join(os.getcwd(), path)
+    return path if is_remote(path) else os.path.join(directory or os.getcwd(), path)
 
 
 def not_found(path: str, what: str = "No such file or directory") -> FileNotFoundError:
@@ -247,3 +248,12 @@ def _children(directory: str, part: str) -> Iterator[str]:
                 yield from _children(path, part) if is_directory(path) else ()
             elif fnmatch.fnmatchcase(name, part):
                 yield path
+
+
+def sync_directory(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Not every file system can.
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

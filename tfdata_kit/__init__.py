@@ -50,6 +50,7 @@ _EXPORTS = {
     "transforms.reweighting": ["InstanceReweightDataset"],
     "transforms.rewrites": ["add_action", "add_label", "scatter_label"],
     "transforms.splitting": ["SplitFlowDataset"],
+    "training.checkpoint": ["Checkpoint"],
     "training.fitting": ["fit"],
     "training.pool_callback": ["ItemPoolCheckpoint"],
 }
@@ -89,6 +90,7 @@ if TYPE_CHECKING:
     from tfdata_kit.storage.record_writer import RecordWriter as RecordWriter
     from tfdata_kit.storage.vocabulary import value_counts as value_counts
     from tfdata_kit.storage.vocabulary import vocabulary as vocabulary
+    from tfdata_kit.training.checkpoint import Checkpoint as Checkpoint
     from tfdata_kit.training.fitting import fit as fit
     from tfdata_kit.training.loading import load as load
     from tfdata_kit.training.pool_callback import ItemPoolCheckpoint as ItemPoolCheckpoint

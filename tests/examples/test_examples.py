@@ -35,3 +35,15 @@ def test_movielens_beats_most_popular():
     result = run_python(ROOT / "examples/movielens.py", public("data/movielens/ratings.csv"))
     popular, model = map(float, re.findall(rb"Recall@10, .*: (\S+)", result.stdout))
     assert model > popular > 0.06
+
+
+def test_two_workers_finish_two_epochs_on_uneven_data():
+    result = run_python(ROOT / "examples/multi_worker.py", text=True)
+    assert result.returncode == 0, result.stderr
+    assert (
+        sorted(re.findall(r"epoch (\d): (\d+) steps", result.stdout))
+        == [("0", "11")] * 2 + [("1", "11")] * 2
+    )
+    first, second = re.findall(r"y = (\S+) x \+ (\S+)", result.stdout)
+    assert first == second
+    assert [round(float(number), 1) for number in first] == [3, 1]

@@ -1,9 +1,14 @@
+import signal
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
+from tests.support import ROOT, run_python
+from tests.training import killed_trainer
+from tests.training.test_checkpoint import table
 
 
 def epochs_of(lengths):
@@ -53,3 +58,75 @@ def test_early_stopping_spans_the_epochs(model):
     history = tk.fit(model, epochs_of(range(2, 99)), epochs=9, callbacks=[keep, stop], verbose=0)
     assert history.epoch == [0, 1, 2]
     assert model.get_weights() == weights[0] != weights[2]
+
+
+def test_a_killed_run_ends_as_an_unbroken_one(convert, small_pieces, tmp_path):
+    data, directory = convert(table()).output, tmp_path / "run"
+    # In mid-epoch; at an epoch's end, with its last step saved; and just after an epoch's end.
+    for moment in ([0, 7], [1, -1], [3, 0]):
+        result = run_python("-m", killed_trainer.__name__, data, directory, moment, cwd=ROOT)
+        assert result.returncode == -signal.SIGKILL, result.stderr.decode()
+    events = []
+    resumed = killed_trainer.train(data, directory, lambda *now: events.append(now))
+    assert events[0] == (3, 0)
+    assert resumed == killed_trainer.train(data) == killed_trainer.train(data, directory)
+
+
+class Crash(Exception):
+    pass
+
+
+def crash_at(step):
+    def check(batch, logs):
+        if int(callback.model.optimizer.iterations.numpy()) == step:
+            raise Crash
+
+    callback = keras.callbacks.LambdaCallback(on_train_batch_end=check)
+    return callback
+
+
+@pytest.mark.parametrize(
+    ("repeats", "steps_per_epoch", "steps_per_execution", "crash", "steps"),
+    [(1, None, 1, 8, 18), (1, None, 2, 10, 18), (None, 4, 1, 7, 12), (1, 3, 1, 5, 9)],
+)
+def test_ways_to_count_an_epoch(
+    tmp_path, repeats, steps_per_epoch, steps_per_execution, crash, steps
+):
+    def train(**options):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.layers.Dense(1)])
+        model.compile("adam", "mse", steps_per_execution=steps_per_execution)
+        x = np.arange(12, dtype=np.float32)[:, None]
+        batches = tf.data.Dataset.from_tensor_slices((x, x)).batch(2).repeat(repeats)
+        history = tk.fit(
+            model, batches, epochs=3, steps_per_epoch=steps_per_epoch, verbose=0, **options
+        )
+        assert int(model.optimizer.iterations.numpy()) == steps
+        return model.get_weights(), history.history
+
+    with pytest.raises(Crash):
+        train(checkpoint_dir=tmp_path, save_every=1, callbacks=[crash_at(crash)])
+    assert train(checkpoint_dir=tmp_path, save_every=1) == train()
+
+
+def test_early_stopping_survives_a_restart(tmp_path):
+    def train(*callbacks):
+        model = keras.Sequential([keras.layers.Dense(1, kernel_initializer="zeros")])
+        model.compile("sgd", "mse")
+        stop = keras.callbacks.EarlyStopping(
+            "loss", mode="max", patience=3, restore_best_weights=True
+        )
+        batches = tf.data.Dataset.from_tensors(([[1.0]], [[1.0]]))
+        history = tk.fit(
+            model,
+            batches,
+            epochs=9,
+            callbacks=[stop, *callbacks],
+            checkpoint_dir=tmp_path,
+            verbose=0,
+        )
+        return history.epoch, model.get_weights()[1].item()
+
+    with pytest.raises(Crash):
+        train(crash_at(3))
+    assert train() == train() == ([0, 1, 2, 3], pytest.approx(0.02))

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 
 from tfdata_kit import __version__
-from tfdata_kit.cli import csv2tfrecord, head, inspect, patterns, verify
+from tfdata_kit.cli import csv2tfrecord, head, inspect, patterns, serve, verify
 from tfdata_kit.cli.output import print_json
 from tfdata_kit.errors import DataError, UsageError, printable
 
-_COMMANDS = (csv2tfrecord, inspect, head, verify, patterns)
+_COMMANDS = (csv2tfrecord, inspect, head, verify, patterns, serve)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -72,8 +72,17 @@ class HostFunction:
         self, settings: dict[str, Any], paths: tf.Tensor, numbers: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Adds a call to the graph, and returns the tensors of its `Reply`."""
-        config = pack(self._name, json.dumps(settings))
-        records, state = ops.wrappers.tdk_host_call(paths, numbers, config=config)
+        return self._call(ops.wrappers.tdk_host_call, settings, paths, numbers)
+
+    def with_state(
+        self, settings: dict[str, Any], paths: tf.Tensor, numbers: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """For a function whose reply depends on more than its arguments. A stock checkpoint then
+        refuses the dataset."""
+        return self._call(ops.wrappers.tdk_host_call_with_state, settings, paths, numbers)
+
+    def _call(self, op: Any, settings: dict[str, Any], *inputs: tf.Tensor) -> Any:
+        records, state = op(*inputs, config=pack(self._name, json.dumps(settings)))
         records.set_shape([None])
         return records, state
 
@@ -102,6 +111,8 @@ _pointer, _int = ctypes.c_void_p, ctypes.c_int64
 _read_string = _bind("string", _int, _pointer, _int, _pointer)
 _reply = _bind("reply", None, _pointer, _pointer, _pointer, _int, _int, _pointer, _int)
 _dropped_token = _bind("dropped_token", _int)
+# How often Ctrl-C was pressed since the first call.
+interrupts = _bind("interrupts", _int)
 _fail = _bind("fail", None, _pointer, _int, ctypes.c_char_p)
 
 

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
-from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.batching import BatchDataset, whole_batches, with_length, without_autotuning
+from tfdata_kit.records.info import RecordInfo, Trace
+from tfdata_kit.records.parts import Part
 from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.randomness import PassCount, Shuffle, numbered, repeated, shuffle_windows
 from tfdata_kit.records.stages import CountedDataset, Stage
-from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.inferred_schema import stated_description
 from tfdata_kit.storage.record_types import PbType
@@ -25,60 +24,6 @@ from tfdata_kit.storage.record_types import PbType
 # For records that a stock method has taken out of their blocks.
 RECORDS_PER_BLOCK = 1024
 _BATCHES_AHEAD = 8
-# Where no index gives the size of records, a shuffle's window is counted in these.
-_RECORDS_PER_WINDOW_BLOCK = 2048
-
-
-@dataclass(frozen=True)
-class RecordInfo:
-    """What is known of a dataset's records.
-
-    Attributes:
-        describe: May have to read some records, unless `has_manifest`.
-        checked: They come from our own reader or transforms, so ops need not validate them.
-        replayable: False for a stream, which can be read only once and may wait.
-    """
-
-    record_type: PbType
-    describe: Callable[[], Description] | None = None
-    checked: bool = False
-    has_manifest: bool = False
-    replayable: bool = True
-    fields: Fields = Fields()
-    stages: tuple[Stage, ...] = ()
-
-    def described_by(self, describe: Callable[[], Description]) -> RecordInfo:
-        return dataclasses.replace(self, describe=describe)
-
-
-@dataclass
-class Trace:
-    """Lets the record operations inside a `map` or `filter` talk to its dataset.
-
-    Attributes:
-        rewrites: In a filter, edits to make to the records that it keeps.
-    """
-
-    info: RecordInfo
-    rewrites: list[Callable[[tf.Tensor], tf.Tensor]] | None = None
-
-
-tracing: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("tracing", default=None)
-
-
-@contextlib.contextmanager
-def _traced(trace: Trace) -> Iterator[Trace]:
-    token = tracing.set(trace)
-    try:
-        yield trace
-    finally:
-        tracing.reset(token)
-
-
-class Shuffle(NamedTuple):
-    seed: int | None
-    window_blocks: int
-
 
 # Gives a dataset's blocks with the records shuffled.
 Shuffler = Callable[[Shuffle], tf.data.Dataset]
@@ -108,7 +53,7 @@ class RecordDataset(CountedDataset):
         self._length, self._bundler = length, bundler
         self._shuffler = shuffler or functools.partial(shuffle_windows, blocks)
         super().__init__(
-            _with_length(blocks.unbatch(), length) if records is None else records, info.stages
+            with_length(blocks.unbatch(), length) if records is None else records, info.stages
         )
 
     def _become(self, other: RecordDataset) -> None:
@@ -164,28 +109,36 @@ class RecordDataset(CountedDataset):
         else:
             raise UsageError("The schema of these records cannot be inferred. Pass schema=.")
         batch_layout = BatchLayout(self.record_type, description, options)
-        how = Shuffle(seed, check_int("shuffle_blocks", shuffle_blocks, 1)) if shuffle else None
+        window = check_int("shuffle_blocks", shuffle_blocks, 1)
+        how = Shuffle(seed, window, self.info.replayable) if shuffle else None
+        batches = self._parsed(batch_layout, batch_size, drop_remainder, how)
+        facts = {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
+        return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
+
+    def _parsed(
+        self, layout: BatchLayout, size: int, drop_remainder: bool, how: Shuffle | None
+    ) -> tf.data.Dataset:
         # Parsing many records and cutting the tensors is the faster way round, unless they are
         # ragged: tf.data takes those apart row by row.
-        has_rows = self.record_type is not PbType.EXAMPLEBATCH
-        cut_first = batch_layout.has_ragged and has_rows
+        has_rows, is_stream = self.record_type is not PbType.EXAMPLEBATCH, not self.info.replayable
+        cut_first = layout.has_ragged and has_rows
         bundler = None if cut_first else self._bundler
-        bundle_size = batch_size * max(1, RECORDS_PER_BLOCK // batch_size)
+        bundle_size = size * max(1, RECORDS_PER_BLOCK // size)
         if bundler:
             blocks = bundler(bundle_size, how)
         else:
             blocks = self._shuffler(how) if how else self.blocks
+        if is_stream and has_rows:
+            blocks = whole_batches(blocks, size)
         if cut_first:
-            blocks = blocks.rebatch(batch_size, drop_remainder)
-        parse = graph_function(
-            lambda block: batch_layout.parse(block, bool(bundler), self.info.checked)
-        )
-        batches = blocks.map(parse, tf.data.AUTOTUNE, deterministic=True)
-        if not cut_first and (not bundler or bundle_size != batch_size or drop_remainder):
-            batches = batches.rebatch(batch_size, drop_remainder)
+            blocks = blocks.rebatch(size, drop_remainder)
+        parse = graph_function(lambda block: layout.parse(block, bool(bundler), self.info.checked))
+        batches = parallel_map(blocks, parse, self.info)
+        if not cut_first and (not bundler or bundle_size != size or drop_remainder):
+            batches = batches.rebatch(size, drop_remainder)
         if has_rows:
-            batches = self._counted(batches, batch_size, drop_remainder)
-        return CountedDataset(without_autotuning(batches.prefetch(_BATCHES_AHEAD)), self.stages)
+            batches = self._counted(batches, size, drop_remainder)
+        return without_autotuning(batches if is_stream else batches.prefetch(_BATCHES_AHEAD))
 
     def _counted(
         self, batches: tf.data.Dataset, size: int, drop_remainder: bool
@@ -193,7 +146,7 @@ class RecordDataset(CountedDataset):
         length = self._length
         if length is not None and length >= 0:
             length = length // size if drop_remainder else -(-length // size)
-        return _with_length(batches, length)
+        return with_length(batches, length)
 
     def batch(
         self,
@@ -203,15 +156,23 @@ class RecordDataset(CountedDataset):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> tf.data.Dataset:
-        if isinstance(batch_size, int) and batch_size > 0 and isinstance(drop_remainder, bool):
-            batches = self.blocks.rebatch(batch_size, drop_remainder)
-            return self._counted(batches, batch_size, drop_remainder)
-        return super().batch(batch_size, drop_remainder, num_parallel_calls, deterministic, name)
+        if not (
+            isinstance(batch_size, int) and batch_size > 0 and isinstance(drop_remainder, bool)
+        ):
+            return super().batch(
+                batch_size, drop_remainder, num_parallel_calls, deterministic, name
+            )
+        blocks = self.blocks if self.info.replayable else whole_batches(self.blocks, batch_size)
+        batches = self._counted(
+            blocks.rebatch(batch_size, drop_remainder), batch_size, drop_remainder
+        )
+        return BatchDataset(
+            Part("batch", {"batch_size": batch_size}.copy).marked(batches), self.info
+        )
 
     def map_blocks(self, function: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `map`, for a function from a vector of records to a vector of as many."""
-        with _traced(Trace(self.info)) as trace:
-            blocks = self.blocks.map(function)
+        blocks, trace = self._apply(tf.data.Dataset.map, function, on_blocks=True)
         return RecordDataset(
             blocks, dataclasses.replace(trace.info, checked=False), length=self._length
         )
@@ -219,18 +180,49 @@ class RecordDataset(CountedDataset):
     def filter_blocks(self, predicate: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `filter`, for a function from a vector of records to a vector of verdicts."""
         stage = Stage("filter")
-        with _traced(Trace(self.info, [])) as trace:
-            blocks = self.blocks.map(lambda block: block[stage.count_verdicts(predicate(block))])
-        return _after_filter(RecordDataset(blocks, _with_stage(trace.info, stage)), trace)
+        blocks, trace = self._apply(
+            tf.data.Dataset.map,
+            lambda block: block[stage.count_verdicts(predicate(block))],
+            on_blocks=True,
+            is_filter=True,
+        )
+        return _after_filter(RecordDataset(blocks, trace.info.with_stage(stage)), trace)
+
+    def _apply(
+        self,
+        method: Callable[[tf.data.Dataset, Callable[..., Any]], tf.data.Dataset],
+        function: Callable[[tf.Tensor], Any],
+        *,
+        on_blocks: bool = False,
+        is_filter: bool = False,
+    ) -> tuple[tf.data.Dataset, Trace]:
+        """Traces `function`; if it turns out to be random, again with each element's position."""
+        with Trace(self.info, [] if is_filter else None).active() as first:
+            result = method(self.blocks if on_blocks else self, function)
+        if not first.seeds:
+            return result, first
+        elements = numbered(self.blocks, None if None in first.seeds else first.seeds[0])
+        if not on_blocks:
+            elements = with_length(elements.map(_position_of_each).unbatch(), self._length)
+        second = Trace(self.info, [] if is_filter else None)
+
+        def positioned(element: tf.Tensor, position: tf.Tensor) -> Any:
+            second.position = position
+            return function(element)
+
+        with second.active():
+            return method(elements, positioned), second
 
     # Stock methods that need single records.
 
     def _stock(self, method: str, *args: Any, **kwargs: Any) -> RecordDataset:
         return from_records(getattr(super(), method)(*args, **kwargs), self.info)
 
-    def map(self, *args: Any, **kwargs: Any) -> Any:
-        with _traced(Trace(self.info)) as trace:
-            mapped = super().map(*args, **kwargs)
+    def map(self, map_func: Callable[[tf.Tensor], Any], *args: Any, **kwargs: Any) -> Any:
+        mapped, trace = self._apply(
+            lambda records, function: tf.data.Dataset.map(records, function, *args, **kwargs),
+            map_func,
+        )
         if not is_record_spec(mapped.element_spec):
             return mapped
         return from_records(mapped, dataclasses.replace(trace.info, checked=False))
@@ -239,14 +231,18 @@ class RecordDataset(CountedDataset):
         self, predicate: Callable[[tf.Tensor], Any], name: str | None = None
     ) -> RecordDataset:
         stage = Stage("filter")
-        with _traced(Trace(self.info, [])) as trace:
-            kept = super().filter(
-                lambda r: tf.reshape(stage.count_verdicts(predicate(r)), []), name
-            )
-        return _after_filter(from_records(kept, _with_stage(trace.info, stage)), trace)
+        kept, trace = self._apply(
+            functools.partial(tf.data.Dataset.filter, name=name),
+            lambda record: tf.reshape(stage.count_verdicts(predicate(record)), []),
+            is_filter=True,
+        )
+        if trace.seeds:
+            kept = kept.map(graph_function(lambda record, _: record))
+        return _after_filter(from_records(kept, trace.info.with_stage(stage)), trace)
 
     def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
-        return self._stock("shuffle", *args, **kwargs)
+        shuffled = super().shuffle(*args, **kwargs)
+        return from_records(PassCount(shuffled).marked(shuffled), self.info)
 
     def take(self, *args: Any, **kwargs: Any) -> RecordDataset:
         return self._stock("take", *args, **kwargs)
@@ -273,13 +269,18 @@ class RecordDataset(CountedDataset):
         if times is not None and self._length is not None:
             length = 0 if 0 in (times, self._length) else max(-1, int(times) * abs(self._length))
             length = -1 if length and self._length < 0 else length
-        return self._on_blocks(lambda blocks: blocks.repeat(count, name), length)
+        return self._on_blocks(lambda blocks: repeated(blocks, count, name), length)
 
     def with_options(self, options: tf.data.Options, name: str | None = None) -> RecordDataset:
         return self._on_blocks(lambda blocks: blocks.with_options(options, name), self._length)
 
     def prefetch(self, buffer_size: Any, name: str | None = None) -> RecordDataset:
-        """`buffer_size` counts records, and is rounded up to whole blocks."""
+        """`buffer_size` counts records, and is rounded up to whole blocks.
+
+        A stream's source reads ahead already, so there this does nothing.
+        """
+        if not self.info.replayable:
+            return self
         size = tf.get_static_value(buffer_size)
         size = tf.data.AUTOTUNE if size is None or size < 0 else -(-int(size) // RECORDS_PER_BLOCK)
         return self._on_blocks(lambda blocks: blocks.prefetch(size, name), self._length)
@@ -289,38 +290,10 @@ class RecordDataset(CountedDataset):
         return RecordDataset(self.blocks.cache(filename, name), info, length=self._length)
 
 
-def _with_stage(info: RecordInfo, stage: Stage) -> RecordInfo:
-    return dataclasses.replace(info, stages=(*info.stages, stage))
-
-
 def _after_filter(records: RecordDataset, trace: Trace) -> RecordDataset:
     for rewrite in trace.rewrites or ():
         records = records.map_blocks(graph_function(rewrite))
     return records
-
-
-def shuffle_windows(blocks: tf.data.Dataset, how: Shuffle) -> tf.data.Dataset:
-    """Shuffles the records within each stretch of `blocks`, anew each epoch."""
-
-    @graph_function
-    def mix(window: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
-        draws = tf.random.stateless_uniform(tf.shape(window), key, dtype=tf.float64)
-        return tf.gather(window, tf.argsort(draws))
-
-    keys = tf.data.Dataset.random(how.seed, rerandomize_each_iteration=True).batch(2, True)
-    windows = blocks.rebatch(how.window_blocks * _RECORDS_PER_WINDOW_BLOCK)
-    return tf.data.Dataset.zip(windows, keys).map(mix).prefetch(1)
-
-
-def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """`AUTOTUNE` then means one thread a core.
-
-    The tuner walks every string at every stage to weigh it, which is a third of the work for
-    records with many text features. A later `with_options` can turn it back on.
-    """
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return dataset.with_options(options)
 
 
 def is_record_spec(spec: Any) -> bool:
@@ -335,10 +308,16 @@ def from_records(records: tf.data.Dataset, info: RecordInfo) -> RecordDataset:
     return RecordDataset(blocks, info, length=int(length) if known else None, records=records)
 
 
-def _with_length(dataset: tf.data.Dataset, length: int | None) -> tf.data.Dataset:
-    """A length of -1 is infinite."""
-    return (
-        dataset
-        if length is None
-        else dataset.apply(tf.data.experimental.assert_cardinality(length))
-    )
+@graph_function
+def _position_of_each(block: tf.Tensor, position: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    steps = tf.range(tf.size(block, tf.int64))[:, None] * tf.constant([0, 1], tf.int64)
+    return block, position + steps
+
+
+def parallel_map(
+    blocks: tf.data.Dataset, function: Callable[..., Any], info: RecordInfo
+) -> tf.data.Dataset:
+    """On all cores, in order. A stream is read only on demand, so that its position is known."""
+    if not info.replayable:
+        return blocks.map(function)
+    return blocks.map(function, tf.data.AUTOTUNE, deterministic=True)

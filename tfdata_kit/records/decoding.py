@@ -9,7 +9,7 @@ from tfdata_kit.errors import UsageError
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.framing import Framing
-from tfdata_kit.records.dataset import tracing
+from tfdata_kit.records.info import tracing
 from tfdata_kit.storage.record_types import PbType, data_source_key, member_of
 
 

@@ -1,6 +1,9 @@
 """`Fields`."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from tfdata_kit.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -19,3 +22,9 @@ class Fields:
     instance_weight: str = "instance_weight"
     item_id: str = "item_id"
     data_source: str = "data_source"
+
+
+def checked_fields(fields: Any) -> Fields | None:
+    if fields is not None and not isinstance(fields, Fields):
+        raise UsageError(f"fields= takes a tfdata_kit.Fields, not {fields!r}.")
+    return fields

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 # Our functions have no tensor-dependent control flow, and AutoGraph takes long over each.
 graph_function = tf.autograph.experimental.do_not_convert
+_IGNORE_STATE = 1  # ExternalStatePolicy.IGNORE, as the ops take it.
 
 
 def attach_method(name: str, build: Callable[..., tf.data.Dataset]) -> None:
@@ -25,7 +26,8 @@ def attach_method(name: str, build: Callable[..., tf.data.Dataset]) -> None:
 def keep_with_graph(value: object) -> None:
     """Keeps `value` alive as long as the function being traced, if there is one."""
     if not tf.executing_eagerly():
-        vars(tf.compat.v1.get_default_graph()).setdefault("_tfdata_kit_keeps", []).append(value)
+        graph = tf.compat.v1.get_default_graph()
+        graph._tfdata_kit_keeps = [*getattr(graph, "_tfdata_kit_keeps", ()), value]
 
 
 class WrappedDataset(tf.data.Dataset):
@@ -41,3 +43,51 @@ class WrappedDataset(tf.data.Dataset):
     @property
     def element_spec(self) -> Any:
         return self._inner.element_spec
+
+
+def keep_with_dataset(dataset: tf.data.Dataset, value: object) -> tf.data.Dataset:
+    """Keeps `value` alive as long as `dataset`, or any dataset or iterator made from it."""
+    dataset._tfdata_kit_keeps = value
+    return dataset
+
+
+def upstream(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
+    """`dataset` and those it is made from, once each."""
+    found: dict[int, tf.data.Dataset] = {}
+    waiting = [dataset]
+    while waiting:
+        if id(current := waiting.pop()) not in found:
+            found[id(current)] = current
+            waiting += current._inputs()
+    return list(found.values())
+
+
+def dataset_graph(dataset: tf.data.Dataset) -> bytes:
+    """The serialized `GraphDef` that builds `dataset`."""
+    return tf.raw_ops.DatasetToGraphV2(
+        input_dataset=dataset._variant_tensor, external_state_policy=_IGNORE_STATE
+    ).numpy()
+
+
+def plain_iterator(iterator: Any) -> Any:
+    """Unwraps what `as_numpy_iterator` gives. None for anything that is not a dataset's."""
+    inner = getattr(iterator, "_iterator", iterator)
+    return inner if getattr(inner, "_dataset", None) is not None else None
+
+
+def dataset_of(iterator: Any) -> tf.data.Dataset:
+    return iterator._dataset
+
+
+def save_iterator(iterator: Any) -> bytes:
+    state = tf.raw_ops.SerializeIterator(
+        resource_handle=iterator._iterator_resource, external_state_policy=_IGNORE_STATE
+    )
+    return tf.io.serialize_tensor(state).numpy()
+
+
+def restore_iterator(iterator: Any, saved: bytes) -> None:
+    tf.raw_ops.DeserializeIterator(
+        resource_handle=iterator._iterator_resource,
+        serialized=tf.io.parse_tensor(saved, tf.variant),
+    )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import secrets
 import weakref
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +13,8 @@ import tensorflow as tf
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.library import Buffer, as_words
-from tfdata_kit.records.private_tf import WrappedDataset, keep_with_graph
+from tfdata_kit.records.parts import Part
+from tfdata_kit.records.private_tf import WrappedDataset
 
 _COUNTERS = ("in", "out", "dropped", "generated", "noticed", "warm", "forgotten")
 
@@ -25,7 +25,7 @@ def call_ops(name: str, *arguments: int | Buffer | None) -> int:
     return function(*as_words(arguments))
 
 
-class Stage:
+class Stage(Part):
     """Native state that the ops find by `id`.
 
     Args:
@@ -33,11 +33,10 @@ class Stage:
     """
 
     def __init__(self, name: str, extras: dict[str, str] | None = None) -> None:
-        self.name, self._extras = name, extras or {}
-        self.id = secrets.randbits(62)
+        super().__init__(name)
+        self._extras = extras or {}
         self.handle = call_ops("stage_hold", self.id)
         weakref.finalize(self, call_ops, "stage_release", self.handle).atexit = False
-        keep_with_graph(self)
 
     def counts(self) -> dict[str, int]:
         counts = np.empty(len(_COUNTERS), np.int64)

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -11,8 +12,8 @@ from tfdata_kit.errors import DamagedData, DataWarning, counted
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.dataset import Shuffle
 from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted
 from tfdata_kit.storage import filesystem, shards
 from tfdata_kit.storage.indexed_files import IndexedFile
 from tfdata_kit.storage.manifest import COMPRESSIONS, Block
@@ -22,8 +23,6 @@ BLOCK_BYTES = 1 << 20
 _BLOCKS_PER_BUNDLING_CALL = 8
 # Each holds a window in memory, and this many keep any consumer busy.
 _MOST_CALLS_AT_ONCE = 8
-# Spare numbers shuffled along with the blocks. Their order seeds each epoch's record shuffle.
-_SEED_ENTRIES = 32
 
 
 def _read_blocks(request: Request) -> Reply:
@@ -115,23 +114,25 @@ class BlockTable:
         at random from every stretch. So every window samples the whole dataset, even a sorted one.
         """
         count = len(self._rows)
-        windows = min(
-            -(-int(self._raw_sizes.sum()) // (shuffle.window_blocks * BLOCK_BYTES)), count
-        )
-        window_of = np.arange(count) % windows
-        dealt, lasts = np.argsort(window_of, kind="stable"), np.cumsum(np.bincount(window_of)) - 1
+        most = min(-(-int(self._raw_sizes.sum()) // (shuffle.window_blocks * BLOCK_BYTES)), count)
 
         @graph_function
-        def deal(order: tf.Tensor) -> tf.data.Dataset:
-            blocks, key = order[order < count], order[order >= count]
-            by_stretch = tf.gather(blocks, tf.argsort(blocks // windows, stable=True))
-            return self._calls(tf.gather(by_stretch, dealt), lasts, unit, key)
+        def deal(blocks: tf.Tensor, key: tf.Tensor) -> tf.data.Dataset:
+            # A worker of the tf.data service gets only some of the blocks.
+            places = tf.range(tf.size(blocks, tf.int64))
+            windows = -(-most * tf.size(blocks, tf.int64) // count)
+            mixed = permuted(places, key)
+            by_stretch = tf.gather(mixed, tf.argsort(mixed // windows, stable=True))
+            window_of = places % windows
+            dealt = tf.gather(by_stretch, tf.argsort(window_of, stable=True))
+            lasts = tf.searchsorted(tf.sort(window_of), tf.range(windows), "right") - 1
+            return self._calls(tf.gather(blocks, dealt), lasts, unit, key)
 
-        total = count + _SEED_ENTRIES
-        return tf.data.Dataset.range(total).shuffle(total, shuffle.seed).batch(total).flat_map(deal)
+        blocks = tf.data.Dataset.range(count).batch(count)
+        return tf.data.Dataset.zip(blocks, PassKeys(shuffle.seed)).flat_map(deal)
 
     def _calls(
-        self, blocks: tf.Tensor, lasts: np.ndarray, unit: int, key: tf.Tensor | None
+        self, blocks: tf.Tensor, lasts: Any, unit: int, key: tf.Tensor | None
     ) -> tf.data.Dataset:
         """Cuts `blocks` after each of `lasts`, moved back to a multiple of `unit` records."""
         counts = tf.gather(self._counts, blocks)

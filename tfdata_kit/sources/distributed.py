@@ -34,16 +34,18 @@ class DistributedFilePBDataset(RecordDataset):
     one that matches nothing is skipped with a warning. By default file j goes to worker
     `j % shard_num`, which interleaves its files as `tf.data.Dataset.interleave` would, in a
     repeatable order. Shards of a converted dataset are instead read in order and divided by
-    record, unless `cycle_length` or `block_length` is given.
+    record, unless `cycle_length` or `block_length` is given. Without `shard_num` or
+    `input_context`, `TF_CONFIG` says which worker this is.
 
     Args:
         exclude_fn: Gets each file's name as a tensor. Despite its name, True keeps the file.
-        use_data_service: Matches each pattern only when its turn comes.
+        use_data_service: Matches each pattern when its turn comes. After `distribute`, each file
+            goes to the service's worker that asks first; without it, all files are read.
         cycle_length: Files read at once; by default the `max_task_num_per_worker` flag, or 4.
         block_length: Records taken from each in turn; by default the flag, or 1.
         num_parallel_calls: Files decompressed at once; by default as `cycle_length`.
         deterministic: False lets `use_data_service` hand out whichever block is ready first.
-        enable_dynamic_sharding: Matches patterns as late, and reads one file at a time.
+        enable_dynamic_sharding: The same, but reads one file at a time.
         **keywords: Those of `FilePBDataset`, which also explains the other arguments.
     """
 
@@ -66,14 +68,6 @@ class DistributedFilePBDataset(RecordDataset):
         disable_iterator_save_restore: bool = True,
         **keywords: Any,
     ) -> None:
-        reading = Reading.of(
-            keywords,
-            buffer_size=buffer_size,
-            input_pb_type=input_pb_type,
-            output_pb_type=output_pb_type,
-            feature_pruning_type=feature_pruning_type,
-            use_snappy=use_snappy,
-        )
         if exclude_fn is not None and not callable(exclude_fn):
             raise UsageError(f"exclude_fn must be a function of a file's name, not {exclude_fn!r}.")
         check_bool("disable_iterator_save_restore", disable_iterator_save_restore)
@@ -86,6 +80,15 @@ class DistributedFilePBDataset(RecordDataset):
         order_matters = cycle_length is not None or block_length is not None
         texts = known_patterns(patterns)
         texts = texts and sorted(texts)
+        reading = Reading.of(
+            keywords,
+            buffer_size=buffer_size,
+            input_pb_type=input_pb_type,
+            output_pb_type=output_pb_type,
+            feature_pruning_type=feature_pruning_type,
+            use_snappy=use_snappy,
+            follows_cluster=not (use_data_service or one_by_one or texts is None),
+        )
         if check_bool("use_data_service", use_data_service):
             by_record = order_matters or bool(deterministic)
             self._become(
@@ -135,9 +138,10 @@ def _dynamic(
     by_record: bool,
     deterministic: bool | None,
 ) -> RecordDataset:
-    if reading.shard_num > 1:
+    if reading.share.workers > 1:
         raise UsageError(
-            "shard_num divides a list of files that is known beforehand, unlike this one."
+            "shard_num divides a list of files that is known beforehand, unlike this one. "
+            "Share it with .distribute() instead."
         )
     if texts == []:
         raise NoFiles(texts)

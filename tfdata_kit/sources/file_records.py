@@ -1,22 +1,28 @@
 """Builds the dataset of some files, by their index if they have one."""
 
+import bisect
 import errno
 import functools
+import itertools
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import DataWarning, listing, unknown_name
-from tfdata_kit.records.dataset import RecordDataset, RecordInfo
+from tfdata_kit.errors import DataWarning, UsageError, listing, unknown_name
+from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.records.parts import digest
 from tfdata_kit.sources.indexed import indexed_dataset
 from tfdata_kit.sources.reading import Reading
-from tfdata_kit.sources.streamed import shuffled_blocks, stream_blocks
+from tfdata_kit.sources.sharding import SourcePart, sliced
+from tfdata_kit.sources.streamed import file_blocks, shuffled_blocks
 from tfdata_kit.storage import filesystem, naming, shards
 from tfdata_kit.storage.byte_stream import STDIN
 from tfdata_kit.storage.description import Description
-from tfdata_kit.storage.file_survey import survey_files
+from tfdata_kit.storage.file_survey import iter_blocks, survey_files
 from tfdata_kit.storage.indexed_files import IndexedFiles, files_of_split, find_index
 from tfdata_kit.storage.interleave import Cycle
 from tfdata_kit.storage.manifest import has_manifest, read_manifest
@@ -78,23 +84,67 @@ def file_records(
     for file in index.files if index and not reading.format.skip_damage else ():
         shards.check_size(file.path, file.shard)
 
-    by_record = 0 < len(paths) < reading.shard_num
-    own = slice(None) if by_record else slice(reading.shard_index, None, reading.shard_num)
-    length = None
+    counts = None
     describe: Callable[[], Description]
     if index:
         describe = functools.partial(getattr, index, "description")
+        counts = [file.shard.records for file in index.files]
     elif reading.guesses and STDIN not in paths:
         survey = survey_files(paths, reading.format)
-        describe, length = (lambda: survey.description), sum(survey.counts[own])
+        describe, counts = (lambda: survey.description), survey.counts
     else:
         describe = functools.cache(
             lambda: survey_files(paths, reading.format, SAMPLE_BYTES).description
         )
-    names = [os.fsencode(path and filesystem.absolute(path)) for path in paths[own]]
+    own, wanted, length = _own_part(paths, counts, reading)
+    names = [os.fsencode(path and filesystem.absolute(path)) for path in own]
     info = reading.info(describe, has_manifest=bool(index), replayable=STDIN not in paths)
-    records = streamed_dataset(tf.constant(names, tf.string), reading, cycle, info, length)
-    return records.shard(reading.shard_num, reading.shard_index) if by_record else records
+    # A stretch of the records is one of the files in turn.
+    cycle = cycle._replace(length=1) if reading.share.is_even else cycle
+    part = files_part(reading, cycle, functools.cache(lambda: _facts(own)))
+    if STDIN in paths:
+        part.undistributable = "other processes cannot read this one's stdin"
+    length = None if index and reading.format.skip_damage else length
+    return streamed_dataset(
+        tf.constant(names, tf.string), reading, cycle, info, part, wanted, length
+    )
+
+
+def _own_part(
+    paths: list[str], counts: list[int] | None, reading: Reading
+) -> tuple[list[str], slice | None, int | None]:
+    """This worker's files, which of their records it wants if not all, and any known number."""
+    share = reading.share
+    if share.is_even:
+        if not all(map(filesystem.is_replayable, paths)):
+            raise UsageError("remainder= must count the records first, which a pipe forbids.")
+        counts = counts or [sum(map(len, iter_blocks(path, reading.format))) for path in paths]
+        start, end = share.span(sum(counts))
+        borders = [0, *itertools.accumulate(counts)]
+        first, last = bisect.bisect_right(borders, start) - 1, bisect.bisect_left(borders, end)
+        return paths[first:last], slice(start - borders[first], end - borders[first]), end - start
+    turns = slice(share.number, None, share.workers)
+    if 0 < len(paths) < share.workers:
+        return paths, turns, None if counts is None else len(range(sum(counts))[turns])
+    return paths[turns], None, None if counts is None else sum(counts[turns])
+
+
+def _facts(paths: list[str]) -> dict[str, Any]:
+    """Without their directory, so that a dataset can move."""
+    files = [
+        (os.path.basename(path), filesystem.size(path))
+        for path in filter(filesystem.is_replayable, paths)
+    ]
+    return {"the number of files": len(paths), "the checksum of names and sizes": digest(files)}
+
+
+def files_part(reading: Reading, cycle: Cycle, facts: Callable[[], dict[str, Any]]) -> SourcePart:
+    own = {
+        "output_pb_type": reading.info(None).record_type.name,
+        "cycle_length": cycle.length,
+        "block_length": cycle.block_length,
+    }
+    return SourcePart("record files", reading.share, lambda: own | facts())
 
 
 def streamed_dataset(
@@ -102,11 +152,16 @@ def streamed_dataset(
     reading: Reading,
     cycle: Cycle,
     info: RecordInfo,
+    part: SourcePart,
+    wanted: slice | None,
     length: int | None = None,
 ) -> RecordDataset:
+    blocks = part.marked(file_blocks(paths, reading.format, cycle))
+    if wanted:  # The workers must agree on the order, so the files' is never shuffled.
+        return RecordDataset(sliced(blocks, wanted), info, length=length)
     return RecordDataset(
-        stream_blocks(paths, reading.format, cycle),
+        blocks,
         info,
         length=length,
-        shuffler=functools.partial(shuffled_blocks, paths, reading.format, cycle),
+        shuffler=lambda how: part.marked(shuffled_blocks(paths, reading.format, cycle, how)),
     )

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError
 from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.sources.file_records import file_records, find_files, streamed_dataset
+from tfdata_kit.sources.file_records import file_records, files_part, find_files, streamed_dataset
 from tfdata_kit.sources.reading import Reading, check_bool
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.byte_stream import STDIN
@@ -47,7 +47,8 @@ class FilePBDataset(RecordDataset):
         use_snappy: True or False overrides the detection of Hadoop snappy.
         **keywords: `has_sort_id` (True by default), `kafka_dump`, `kafka_dump_prefix` and
             `lagrangex_header`, which default to their flags; `compression_type`; `on_corrupt`;
-            `split`; `shard_index` and `shard_num`; `fields`.
+            `split`; `fields`; `shard_index`, `shard_num`, `input_context` and `remainder`, which
+            `load` explains. `TF_CONFIG` is not consulted.
     """
 
     def __init__(
@@ -72,15 +73,12 @@ class FilePBDataset(RecordDataset):
         )
         path = known_path(file_name)
         if path is None:
-            reading = reading.for_files([])
-            records = streamed_dataset(
-                tf.reshape(file_name, [1]), reading, Cycle(), reading.info(None)
-            )
-            self._become(
-                records.shard(reading.shard_num, reading.shard_index)
-                if reading.shard_num > 1
-                else records
-            )
+            reading, share = reading.for_files([]), reading.share
+            if share.is_even:
+                raise UsageError("remainder= needs a file name that is known beforehand.")
+            wanted = slice(share.number, None, share.workers) if share.workers > 1 else None
+            part, name = files_part(reading, Cycle(), dict), tf.reshape(file_name, [1])
+            self._become(streamed_dataset(name, reading, Cycle(), reading.info(None), part, wanted))
         else:
             paths, index = ([STDIN], None) if path == STDIN else find_files([path], reading.split)
             self._become(file_records(paths, index, reading, Cycle()))

@@ -1,5 +1,7 @@
 """`DynamicMatchingFilesDataset`."""
 
+import glob
+import itertools
 import os
 import warnings
 from typing import Any
@@ -10,9 +12,15 @@ import tensorflow as tf
 from tfdata_kit.errors import DataWarning, UsageError
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.records import Records
+from tfdata_kit.records.parts import Part, digest
 from tfdata_kit.records.private_tf import WrappedDataset, graph_function
+from tfdata_kit.records.service_graph import all_at_once
 from tfdata_kit.sources.files import known_path
+from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.patterns import expand_patterns
+
+# Each costs a listing of the pattern's directory.
+_MOST_RANGES = 64
 
 
 def known_patterns(patterns: Any) -> list[str] | None:
@@ -30,33 +38,57 @@ def known_patterns(patterns: Any) -> list[str] | None:
 
 
 def _match(request: Request) -> Reply:
-    names = [os.fsencode(path) for path in expand_patterns([request.path(0)])]
-    if not names:
-        warnings.warn(f"No file matches {request.path(0)!r}.", DataWarning, stacklevel=1)
-    return Reply(Records.of(names))
+    """Takes a pattern, and the first name wanted and the first after those, either perhaps ""."""
+    pattern, low, high = map(request.path, range(3))
+    paths = _expand_from(request.settings["directory"], pattern)
+    if not paths and not low:
+        warnings.warn(f"No file matches {pattern!r}.", DataWarning, stacklevel=1)
+    wanted = [path for path in paths if low <= path and not "" < high <= path]
+    return Reply(Records.of(list(map(os.fsencode, wanted))))
+
+
+def _expand_from(directory: str, pattern: str) -> list[str]:
+    """A worker of the tf.data service has another working directory than the trainer."""
+    if directory == os.getcwd() or os.path.isabs(pattern) or filesystem.is_remote(pattern):
+        return expand_patterns([pattern])
+    paths = expand_patterns([os.path.join(glob.escape(directory), pattern)])
+    return [path[len(directory) :].lstrip("/") for path in paths]
 
 
 _MATCH = HostFunction("match_files", _match)
 
 
+def _ranges(pattern: str) -> list[list[bytes]]:
+    """Divides all possible names at those that exist now, so the service can hand out files."""
+    paths = expand_patterns([pattern])
+    # Names that come in another order, from nested directories, stay together.
+    step = -(-len(paths) // _MOST_RANGES) if paths == sorted(paths) else len(paths)
+    borders = ["", *(paths[step::step] if paths else ()), ""]
+    return [list(map(os.fsencode, (pattern, *pair))) for pair in itertools.pairwise(borders)]
+
+
 class DynamicMatchingFilesDataset(WrappedDataset):
     """The names of the files that match each pattern in turn, each pattern's in name order.
 
-    A pattern is matched only when its turn comes, so files that appear until then are found. One
-    that matches nothing is skipped with a warning.
+    A pattern is matched when its turn comes, so files that appear until then are found. One that
+    matches nothing is skipped with a warning. The tf.data service gives each file to one worker.
     """
 
     def __init__(self, patterns: Any) -> None:
         texts = known_patterns(patterns)
-        vector = (
-            tf.reshape(patterns, [-1])
-            if texts is None
-            else tf.constant(list(map(os.fsencode, texts)), tf.string)
-        )
+        if texts is None:
+            ranges = tf.pad(tf.reshape(patterns, [-1, 1]), [[0, 0], [0, 2]], constant_values="")
+        else:
+            rows = [row for text in texts for row in _ranges(text)]
+            ranges = tf.reshape(tf.constant(rows, tf.string), [-1, 3])
+        settings = {"directory": os.getcwd()}
 
         @graph_function
-        def match(pattern: tf.Tensor) -> tf.data.Dataset:
-            names = _MATCH({}, pattern[None], tf.zeros([0], tf.int64))[0]
-            return tf.data.Dataset.from_tensor_slices(names)
+        def match(names: tf.Tensor) -> tf.data.Dataset:
+            matches = _MATCH(settings, names, tf.zeros([0], tf.int64))[0]
+            return tf.data.Dataset.from_tensor_slices(matches)
 
-        super().__init__(tf.data.Dataset.from_tensor_slices(vector).flat_map(match))
+        # As one element, the ranges are in a checkpoint, so it holds when more files have come.
+        plan = all_at_once(tf.data.Dataset.from_tensor_slices(ranges))
+        part = Part("file patterns", lambda: {"the checksum of the patterns": digest(texts)})
+        super().__init__(part.marked(plan.unbatch().flat_map(match)))

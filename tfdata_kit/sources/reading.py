@@ -7,8 +7,9 @@ from typing import Any
 
 from tfdata_kit.errors import UsageError, check_int, unknown_name
 from tfdata_kit.native.framing import Framing
-from tfdata_kit.records.dataset import RecordInfo
-from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.fields import Fields, checked_fields
+from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.sources import sharding
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.file_survey import starts_with_tfrecord, with_guessed_type
 from tfdata_kit.storage.flags import or_flag
@@ -16,19 +17,18 @@ from tfdata_kit.storage.record_file import BLOCK_BYTES, FileFormat, usual_output
 from tfdata_kit.storage.record_types import CompressionType, FeaturePruningType, PbType, member_of
 
 # Keyword: its flag and its default.
-_FRAMING_FLAGS = {
+FRAMING_FLAGS = {
     "has_sort_id": ("sort_id", True),
     "kafka_dump": ("kafka_dump", False),
     "kafka_dump_prefix": ("kafka_dump_prefix", False),
     "lagrangex_header": ("lagrangex_header", False),
 }
 KEYWORDS = (
-    *_FRAMING_FLAGS,
+    *FRAMING_FLAGS,
     "compression_type",
     "on_corrupt",
     "split",
-    "shard_index",
-    "shard_num",
+    *sharding.KEYWORDS,
     "fields",
 )
 
@@ -46,6 +46,12 @@ def check_bool(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def skips_damage(on_corrupt: Any) -> bool:
+    if on_corrupt not in ("error", "skip"):
+        raise unknown_name("on_corrupt choice", on_corrupt, ("error", "skip"))
+    return on_corrupt == "skip"
+
+
 @dataclass(frozen=True)
 class Reading:
     """How a source reads.
@@ -58,8 +64,7 @@ class Reading:
 
     format: FileFormat
     split: str | None
-    shard_index: int
-    shard_num: int
+    share: sharding.Share
     guesses: bool
     fields: Fields
 
@@ -74,36 +79,30 @@ class Reading:
         feature_pruning_type: Any = FeaturePruningType.PRUNING_RAW_FEATURE,
         use_snappy: bool | None = None,
         guesses: bool = False,
+        follows_cluster: bool = False,
     ) -> "Reading":
         for name in keywords.keys() - KEYWORDS:
             raise TypeError(str(unknown_name("keyword", name, KEYWORDS)))
-        on_corrupt = keywords.get("on_corrupt", "error")
-        if on_corrupt not in ("error", "skip"):
-            raise unknown_name("on_corrupt choice", on_corrupt, ("error", "skip"))
-        shard_num = check_int("shard_num", keywords.get("shard_num", 1), 1)
-        shard_index = check_int("shard_index", keywords.get("shard_index", 0), 0)
-        if shard_index >= shard_num:
-            raise UsageError(
-                f"shard_index must be below shard_num ({shard_num}), not {shard_index}."
-            )
-        fields = keywords.get("fields") or Fields()
-        if not isinstance(fields, Fields):
-            raise UsageError(f"fields= takes a tfdata_kit.Fields, not {fields!r}.")
+        skips = skips_damage(keywords.get("on_corrupt", "error"))
+        share = sharding.Share.of(keywords, follows_cluster)
+        if skips and share.is_even:
+            raise UsageError("on_corrupt='skip' would undo what remainder= makes equal.")
+        fields = checked_fields(keywords.get("fields")) or Fields()
         file_format = FileFormat(
             None if input_pb_type is None else member_of(PbType, "input_pb_type", input_pb_type),
             None if output_pb_type is None else member_of(PbType, "output_pb_type", output_pb_type),
             member_of(FeaturePruningType, "feature_pruning_type", feature_pruning_type),
-            _framing(keywords, guesses),
+            framing_of(keywords, guesses),
             _compression(keywords.get("compression_type"), use_snappy),
             allow_snappy=use_snappy is None or check_bool("use_snappy", use_snappy),
             block_bytes=BLOCK_BYTES
             if buffer_size is None
             else min(check_int("buffer_size", buffer_size, 1), BLOCK_BYTES),
-            skip_damage=on_corrupt == "skip",
+            skip_damage=skips,
         )
         if file_format.input_type:
             _check_pair(file_format)
-        return cls(file_format, keywords.get("split"), shard_index, shard_num, guesses, fields)
+        return cls(file_format, keywords.get("split"), share, guesses, fields)
 
     def info(self, describe: Callable[[], Description] | None, **facts: Any) -> RecordInfo:
         """Of the records read, once their type is settled."""
@@ -143,11 +142,11 @@ class Reading:
         return dataclasses.replace(self, format=file_format)
 
 
-def _framing(keywords: dict[str, Any], guesses: bool) -> Framing | None:
-    given = {name: or_flag(keywords.get(name), flag) for name, (flag, _) in _FRAMING_FLAGS.items()}
+def framing_of(keywords: dict[str, Any], guesses: bool) -> Framing | None:
+    given = {name: or_flag(keywords.get(name), flag) for name, (flag, _) in FRAMING_FLAGS.items()}
     if guesses and all(value is None for value in given.values()):
         return None
-    defaults = {name: default for name, (_, default) in _FRAMING_FLAGS.items()}
+    defaults = {name: default for name, (_, default) in FRAMING_FLAGS.items()}
     return Framing.of(**defaults | {n: check_bool(n, v) for n, v in given.items() if v is not None})
 
 

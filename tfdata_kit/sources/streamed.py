@@ -5,6 +5,7 @@ names the open reader in this process. A state restored from a checkpoint finds 
 at its position.
 """
 
+import os
 import secrets
 from typing import Any
 
@@ -12,8 +13,10 @@ import tensorflow as tf
 
 from tfdata_kit.native.host import HostFunction, Reply, Request, dropped_tokens
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.dataset import Shuffle, shuffle_windows
 from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted, shuffle_windows
+from tfdata_kit.records.service_graph import all_at_once
+from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.interleave import Cycle, Interleaver
 from tfdata_kit.storage.record_file import FileFormat
 
@@ -28,15 +31,20 @@ def _read_files(request: Request) -> Reply:
     token, _, *position = request.numbers.tolist()
     if not token:  # So that even an error in the first block has a token to keep its reader under.
         return Reply(Records.join([]), [_new_token(), False, *position])
+
+    def path_of(index: int) -> str:
+        path = request.path(index)
+        return path and filesystem.absolute(path, request.settings["directory"])
+
     reader = _readers.pop(token, None)
     if reader is None:
         file_format, cycle = (
             FileFormat.from_json(request.settings["format"]),
             Cycle(*request.settings["cycle"]),
         )
-        reader = Interleaver(file_format, cycle, request.path_count, position, request.path)
+        reader = Interleaver(file_format, cycle, request.path_count, position, path_of)
     try:
-        records = reader.read(request.path)
+        records = reader.read(path_of)
     except BaseException:
         # The state stays as it was, and `ignore_errors` must not meet the same damage for ever.
         _readers[token] = reader
@@ -56,7 +64,7 @@ _READ_FILES = HostFunction("read_files", _read_files)
 
 def stream_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf.data.Dataset:
     """The blocks of the files in the vector `paths`."""
-    settings = {"format": file_format.to_json(), "cycle": cycle}
+    settings = {"format": file_format.to_json(), "cycle": cycle, "directory": os.getcwd()}
     start = tf.constant([0, 0, *Interleaver.start(cycle)], tf.int64)
 
     @graph_function
@@ -70,12 +78,23 @@ def stream_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf
     return blocks.map(graph_function(lambda records, _: records)).prefetch(1)
 
 
+def file_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf.data.Dataset:
+    """`stream_blocks`, from a root that the tf.data service can split by file."""
+    return all_at_once(tf.data.Dataset.range(tf.size(paths, tf.int64))).flat_map(
+        graph_function(lambda own: stream_blocks(tf.gather(paths, own), file_format, cycle))
+    )
+
+
 def shuffled_blocks(
     paths: tf.Tensor, file_format: FileFormat, cycle: Cycle, how: Shuffle
 ) -> tf.data.Dataset:
     """Reads many files at once, in another order each epoch, and shuffles within a window."""
-    count = tf.maximum(tf.size(paths, tf.int64), 1)
-    orders = tf.data.Dataset.from_tensor_slices(paths).shuffle(count, how.seed).batch(count)
     wide = cycle._replace(length=max(cycle.length, _FILES_MIXED))
-    blocks = orders.flat_map(graph_function(lambda order: stream_blocks(order, file_format, wide)))
-    return shuffle_windows(blocks, how)
+
+    @graph_function
+    def read(own: tf.Tensor, key: tf.Tensor) -> tf.data.Dataset:
+        return stream_blocks(tf.gather(paths, permuted(own, key)), file_format, wide)
+
+    files = tf.data.Dataset.range(tf.size(paths, tf.int64)).batch(2**40)
+    orders = tf.data.Dataset.zip(files, PassKeys(how.seed))
+    return shuffle_windows(orders.flat_map(read), how)

@@ -25,8 +25,10 @@ def load(
     batch_size: int = 256,
     shuffle: bool = False,
     seed: int | None = None,
-    shard_index: int = 0,
-    shard_num: int = 1,
+    shard_index: int | None = None,
+    shard_num: int | None = None,
+    input_context: tf.distribute.InputContext | None = None,
+    remainder: str = "keep",
     missing: Any = None,
     normalize: bool | Names = False,
     clip: float | None = None,
@@ -56,7 +58,12 @@ def load(
         shuffle: Mixes blocks from all over the dataset, then the records of `shuffle_blocks`
             megabytes at a time. Each pass has another order.
         seed: Makes that series of orders repeatable, given the same `tf.random.set_seed`.
-        shard_index: Which of `shard_num` equal stretches of the rows to read.
+        shard_index: Which of `shard_num` workers this is. A converted dataset is cut into equal
+            stretches, and other files are dealt out. By default `TF_CONFIG` says; without it, or
+            with `shard_num=1`, everything is read. Auto-sharding never divides a share again.
+        input_context: Gives those two numbers instead.
+        remainder: "drop" or "pad" gives all workers as many rows, and so as many steps, by leaving
+            out or repeating fewer rows than there are workers. A warning counts them.
         missing: What a missing number reads as: 0 by default, "mean", "nan" or a number; or a dict
             of those by feature, in which text can have a value other than "". An integer feature
             that has gaps becomes float if its fill is not a whole number.
@@ -78,9 +85,13 @@ def load(
         "split": split,
         "shard_index": shard_index,
         "shard_num": shard_num,
+        "input_context": input_context,
+        "remainder": remainder,
         "on_corrupt": on_corrupt,
     }
-    reading = Reading.of(keywords | file_keywords, input_pb_type=input_pb_type, guesses=True)
+    reading = Reading.of(
+        keywords | file_keywords, input_pb_type=input_pb_type, guesses=True, follows_cluster=True
+    )
     paths, index = find_files(known_patterns(path) or [], split)
     records = file_records(paths, index, reading, Cycle(parallel_reads=available_cores()))
     return records.to_batches(

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.places import LINE_ID_FIELDS, Kind
-from tfdata_kit.records.dataset import RecordInfo
+from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.messages.example_pb2 import FilterValues
 from tfdata_kit.storage.record_types import PbType

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import secrets
+import contextlib
+import functools
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -15,7 +16,10 @@ import tensorflow as tf
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.records import Records
+from tfdata_kit.records.batching import without_autotuning
 from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.parts import Part, State, below, nested, parts_of
+from tfdata_kit.records.position import Pipeline
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.transforms.stage import Transform
 
@@ -24,10 +28,10 @@ _WAIT_SECONDS = 0.02
 _END = [-1]
 
 
-class FlowQueues:
+class FlowQueues(Part):
     """A thread reads the input and fills one bounded queue for each flow."""
 
-    _by_id: weakref.WeakValueDictionary[int, FlowQueues] = weakref.WeakValueDictionary()
+    undistributable = "its flows are split from input that can be read only once"
     _by_input: weakref.WeakValueDictionary[tuple[int, tuple[str, ...]], FlowQueues] = (
         weakref.WeakValueDictionary()
     )
@@ -51,6 +55,7 @@ class FlowQueues:
         size: int,
         make_stage: Callable[[int], Transform],
     ) -> None:
+        super().__init__("split_flow queues", {"data_flow": names}.copy)
         self._dataset, self._names, self._size = dataset, names, size
         stages = self.stages = [make_stage(i) for i in range(len(names))]
         for stage in stages[1:]:
@@ -63,61 +68,111 @@ class FlowQueues:
             )
 
         self._routed = source.blocks.map(route)
+        self._pipeline = functools.cache(lambda routed=self._routed: Pipeline(routed))
+        self._iterator: Any = None
         self._queues: list[deque[bytes]] = [deque() for _ in names]
+        self._unqueued: list[deque[bytes]] = [deque() for _ in names]
+        self._changes = 0
         self._changed = threading.Condition()
+        self._reading = threading.Lock()
+        self._may_read = threading.Event()
         self._thread: threading.Thread | None = None
-        self._full: tuple[int, float] | None = (
-            None  # The queue that holds things up, and since when.
-        )
+        # The queue that holds things up, and since when.
+        self._full: tuple[int, float] | None = None
         self._finished = False
         self._error: Exception | None = None
-        self._id = secrets.randbits(62)
-        self._by_id[self._id] = self
+        self.shares_itself = any(part.shares_itself for part in parts_of(self._routed))
 
     def blocks(self, index: int) -> tf.data.Dataset:
         @graph_function
         def take(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            numbers = tf.stack([tf.constant(self._id, tf.int64), index, step])
-            return _TAKE({}, tf.zeros([0], tf.string), numbers)
+            numbers = tf.stack([tf.constant(self.id, tf.int64), index, step])
+            return _TAKE.with_state({}, tf.zeros([0], tf.string), numbers)
 
         steps = tf.data.Dataset.range(2**62).map(take)
         steps = steps.take_while(graph_function(lambda _, end: tf.size(end) == 0))
-        return steps.map(graph_function(lambda records, _: records))
+        blocks = steps.map(graph_function(lambda records, _: records))
+        return without_autotuning(self.marked(blocks))
 
-    def _fill(self) -> None:
-        try:
-            for parts in self._routed.as_numpy_iterator():
-                self._put([deque(part) for part in parts])
-        except Exception as error:
-            self._error = error
+    def _input(self) -> Any:
+        self._iterator = self._iterator or iter(self._routed)
+        return self._iterator
+
+    def _fill(self) -> bool:
+        """Moves some records on, or waits a moment for room. False at the end."""
+        if not self._may_read.wait(_WAIT_SECONDS):
+            return True
+        with self._reading:
+            if not any(self._unqueued):
+                try:
+                    self._unqueued = [deque(part.numpy()) for part in next(self._input())]
+                except StopIteration:
+                    self._finished = True
+                except Exception as error:
+                    self._error, self._finished = error, True
         with self._changed:
-            self._finished = True
+            for queue, part in zip(self._queues, self._unqueued, strict=True):
+                while part and len(queue) < self._size:
+                    queue.append(part.popleft())
+                    self._full = None
             self._changed.notify_all()
+            if any(self._unqueued):
+                full = next(i for i, part in enumerate(self._unqueued) if part)
+                self._full = self._full or (full, time.monotonic())
+                self._changed.wait(_WAIT_SECONDS)
+        return not self._finished
 
-    def _put(self, parts: list[deque[bytes]]) -> None:
-        with self._changed:
-            while any(parts):
-                for queue, part in zip(self._queues, parts, strict=True):
-                    while part and len(queue) < self._size:
-                        queue.append(part.popleft())
-                self._changed.notify_all()
-                if any(parts):
-                    self._full = next(i for i, part in enumerate(parts) if part), time.monotonic()
-                    self._changed.wait()
-            self._full = None
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator[None]:
+        """Until a flow is read again."""
+        self._may_read.clear()
+        with self._reading, self._changed:
+            yield
+
+    def version(self) -> object:
+        return self._changes
+
+    def save(self) -> State:
+        with self._paused():
+            state = nested("input", self._pipeline().save(self._input()))
+            for index, parts in enumerate(zip(self._queues, self._unqueued, strict=True)):
+                records = tf.constant([*parts[0], *parts[1]], tf.string)
+                state[f"flow{index}"] = tf.io.serialize_tensor(records).numpy()
+            return state
+
+    def restore(self, state: State) -> None:
+        with self._paused():
+            self._pipeline().restore(self._input(), below("input", state))
+            self._queues = [deque() for _ in self._names]
+            self._unqueued = [
+                deque(tf.io.parse_tensor(state[f"flow{index}"], tf.string).numpy())
+                for index in range(len(self._names))
+            ]
+            self._finished, self._error, self._full = False, None, None
+
+    def on_tracked(self) -> None:
+        self._pipeline().on_tracked()
+
+    def on_saved(self, state: State) -> None:
+        self._pipeline().on_saved(below("input", state))
 
     def take(self, index: int) -> list[bytes] | None:
         """The flow's waiting records, perhaps none; None at its end."""
-        queue = self._queues[index]
+        self._may_read.set()
         with self._changed:
-            if self._thread is None:
+            queue = self._queues[index]
+            if not self._finished and not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(
-                    target=self._fill, name="tfdata_kit flows", daemon=True
+                    target=_keep_filling,
+                    args=[weakref.ref(self)],
+                    name="tfdata_kit flows",
+                    daemon=True,
                 )
                 self._thread.start()
             self._changed.wait_for(lambda: queue or self._finished, _WAIT_SECONDS)
             if records := list(queue):
                 queue.clear()
+                self._changes += 1
                 self._changed.notify_all()
                 return records
             if self._finished and self._error:
@@ -132,9 +187,15 @@ class FlowQueues:
             return None if self._finished else []
 
 
+def _keep_filling(reference: weakref.ref[FlowQueues]) -> None:
+    """By a weak reference, so that the thread ends when its flows are dropped."""
+    while (queues := reference()) and queues._fill():
+        del queues
+
+
 def _take(request: Request) -> Reply:
     identifier, index, _ = request.numbers.tolist()
-    records = FlowQueues._by_id[identifier].take(index)
+    records = Part.find(identifier).take(index)
     return Reply(Records.of(records or []), _END if records is None else ())
 
 

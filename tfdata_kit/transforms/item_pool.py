@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import struct
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, check_int
+from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
+from tfdata_kit.records.parts import State
+from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.stages import Stage, call_ops
 from tfdata_kit.storage.messages import example_pb2, tf_example_pb2
 from tfdata_kit.storage.messages.item_pool_pb2 import ChannelCache, FeatureData
@@ -24,7 +27,7 @@ _ITEM = struct.Struct("<6q")
 _shared: weakref.WeakValueDictionary[tuple[str, str], ItemPool] = weakref.WeakValueDictionary()
 
 
-class ItemPool:
+class ItemPool(Stage):
     """For each channel, up to `max_item_num` distinct items, first in, first out."""
 
     def __init__(self, start_num: int, max_item_num: int) -> None:
@@ -34,7 +37,8 @@ class ItemPool:
             raise UsageError(
                 f"A pool of max_item_num={max_item_num} never exceeds start_num={start_num}."
             )
-        self._stage = Stage("item pool")
+        super().__init__("item pool")
+        self.facts = {"start_num": start_num, "max_item_num": max_item_num}.copy
         self._use: tuple[PbType, int, float] | None = None
         self._waiting: list[ChannelCache] = []
 
@@ -51,7 +55,7 @@ class ItemPool:
         self.add(waiting)
 
     def settings(self) -> tuple[Any, ...]:
-        return self._stage.id, self._limits(), self.start_num
+        return self.id, self._limits(), self.start_num
 
     def _limits(self) -> tuple[int, int, float]:
         assert self._use
@@ -61,10 +65,7 @@ class ItemPool:
         """A copy of the contents, each channel's items oldest first."""
         if self._use is None:
             return list(self._waiting)
-        size = np.zeros(1, np.int64)
-        string = call_ops("pool_save", self._stage.handle, size)
-        saved = bytearray(size[0])
-        call_ops("string_take", string, saved)
+        saved = self._packed()
         caches: dict[int, ChannelCache] = {}
 
         def cache(channel: int) -> ChannelCache:
@@ -79,7 +80,7 @@ class ItemPool:
             item = cache(channel).feature_datas.add(
                 gid=gid, origin_cnt=stored, sample_cnt=drawn, own_channel=0 if channel else own
             )
-            _put_features(item, self._use[0], bytes(saved[at - length : at]))
+            _put_features(item, self._use[0], saved[at - length : at])
         if seen := np.frombuffer(saved, np.int64, offset=at + 8).tolist():
             cache(0).seen.extend(seen)
         return [caches[channel] for channel in sorted(caches)]
@@ -106,11 +107,33 @@ class ItemPool:
                 )
                 for i in cache.feature_datas
             ]
-            packed = pack(
-                self._limits(), items, list(zip(cache.seen[::2], cache.seen[1::2], strict=False))
-            )
-            if call_ops("pool_restore", self._stage.handle, packed, len(packed)):
-                raise MemoryError("The item pool does not fit in memory.")
+            seen = list(zip(cache.seen[::2], cache.seen[1::2], strict=False))
+            self._unpack(pack(items, seen), replaces=False)
+
+    def _packed(self) -> bytes:
+        size = np.zeros(1, np.int64)
+        string = call_ops("pool_save", self.handle, size)
+        saved = bytearray(size[0])
+        call_ops("string_take", string, saved)
+        return bytes(saved)
+
+    def _unpack(self, saved: bytes, replaces: bool) -> None:
+        packed = pack(self._limits()) + saved
+        if call_ops("pool_restore", self.handle, packed, len(packed), replaces):
+            raise MemoryError("The item pool does not fit in memory.")
+
+    def version(self) -> object:
+        return call_ops("pool_version", self.handle)
+
+    def save(self) -> State:
+        return {"items": self._packed()}
+
+    def restore(self, state: State) -> None:
+        self._unpack(state["items"], replaces=True)
+
+    def on_worker(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        packed = tf.constant(pack(self._limits()) + self._packed())
+        return graph_function(lambda n: ops.wrappers.tdk_fill_pool(packed, n, config=pack(self.id)))
 
 
 def create_item_pool(

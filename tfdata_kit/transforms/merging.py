@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
-from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset, RecordInfo
+from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.record_types import PbType
@@ -85,7 +86,7 @@ class MergeFlowDataset(RecordDataset):
         if info.record_type is PbType.TF_EXAMPLE:
             info = with_features(info, Feature(name[0], "string"))
         stage = Transform("merge_flow", "tdk_name_source")
-        stage.keeps_alive = inputs  # As elements of a dataset, they would be only in the graph.
+        stage.keeps_alive = inputs  # Inside a function, they would be only in the graph.
         self._become(stage.apply(merged, (name,), info))
 
 
@@ -112,7 +113,8 @@ def _in_turn(streams: list[tf.data.Dataset], shares: np.ndarray) -> tf.data.Data
         .astype(int)
         .tolist()
     )
-    nothing = tf.data.Dataset.from_tensors(tf.zeros([0], tf.string)).repeat()
+    # Not `repeat`, whose workers the tf.data service would make wait for each other.
+    nothing = tf.data.Dataset.random(0).map(graph_function(lambda _: tf.zeros([0], tf.string)))
     padded = tuple(
         stream.rebatch(size).concatenate(nothing)
         for stream, size in zip(streams, sizes, strict=True)
@@ -138,10 +140,16 @@ def _when_ready(
     )
 
     def pieces(stream: tf.data.Dataset, size: int) -> tf.data.Dataset:
-        cut = graph_function(lambda block: tf.data.Dataset.from_tensors(block).rebatch(size))
+        @graph_function
+        def cut(block: tf.Tensor) -> tf.data.Dataset:
+            # An idle stream's empty blocks go on, or a checkpoint would wait for a record.
+            starts = tf.data.Dataset.range(0, tf.maximum(tf.size(block, tf.int64), 1), size)
+            return starts.map(graph_function(lambda start: block[start : start + size]))
+
         return stream.flat_map(cut).prefetch(max(1, queue_size // size))
 
-    datasets = tf.data.Dataset.from_tensor_slices(list(map(pieces, streams, sizes)))
-    return datasets.interleave(
-        graph_function(lambda stream: stream), len(streams), 1, len(streams), deterministic=False
-    )
+    # Datasets as elements could not be checkpointed.
+    choices = [graph_function(lambda d=d: d) for d in map(pieces, streams, sizes)]
+    pick = graph_function(lambda index: tf.switch_case(tf.cast(index, tf.int32), choices))
+    count = len(streams)
+    return tf.data.Dataset.range(count).interleave(pick, count, 1, count, deterministic=False)

@@ -1,6 +1,7 @@
 """Makes the transforms methods of every `tf.data.Dataset`, as programs for Monolith expect."""
 
 from tfdata_kit.records.private_tf import attach_method
+from tfdata_kit.transforms.distributing import distribute
 from tfdata_kit.transforms.downsampling import DownsampleDataset
 from tfdata_kit.transforms.merging import MergeFlowDataset
 from tfdata_kit.transforms.negatives import negative_gen
@@ -10,5 +11,6 @@ from tfdata_kit.transforms.splitting import SplitFlowDataset
 attach_method("instance_reweight", InstanceReweightDataset)
 attach_method("negative_gen", negative_gen)
 attach_method("downsample", DownsampleDataset)
+attach_method("distribute", distribute)
 attach_method("split_flow", SplitFlowDataset)
 attach_method("merge_flow", MergeFlowDataset)

@@ -6,8 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, unknown_name, warn_data
-from tfdata_kit.records.dataset import RecordDataset, RecordInfo
+from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import check_number, integers
@@ -168,7 +169,7 @@ class NegativeGenDataset(RecordDataset):
         mode = _STORE_AND_DRAW if catalogue is None else _DRAW_ONLY
         self._become(
             _stage(pool).apply(
-                source, settings(mode, pool_chance), info, seed=seed, is_random=True, in_order=True
+                source, settings(mode, pool_chance), info, seed=seed, is_random=True, uses_pool=True
             )
         )
 

@@ -1,13 +1,14 @@
 """Runs an op that gives one result for each record, on one record or a tensor of them."""
 
+import zlib
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
-from tfdata_kit.records.dataset import RecordInfo, tracing
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.info import RecordInfo, tracing
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.stage import layout_settings, sample_info, with_features
@@ -28,16 +29,22 @@ def note_written(info: RecordInfo, *features: Feature) -> None:
 
 
 def run_op(
-    op: str, records: Any, info: RecordInfo, settings: tuple[Any, ...], key: Any = 0
+    op: str, records: Any, info: RecordInfo, settings: tuple[Any, ...], position: Any = (0, 0)
 ) -> tf.Tensor:
     records = tf.convert_to_tensor(records, tf.string)
     # The function being traced may have changed the records before this.
     layout = (info.record_type, False, *layout_settings(info)[2:])
-    results = getattr(ops.wrappers, op)(records, key, config=pack(layout, settings))
+    results = getattr(ops.wrappers, op)(records, position, config=pack(layout, settings))
     results = tf.reshape(results, tf.shape(records))
     results.set_shape(records.shape)
     return results
 
 
-def random_key(seed: int | None) -> tf.Tensor:
-    return tf.random.uniform([], 0, 2**62, tf.int64, seed)
+def random_position(seed: int | None) -> tf.Tensor:
+    """A random key, and the first record's number. A dataset's own can be checkpointed."""
+    trace = tracing.get()
+    if trace:
+        trace.seeds.append(seed)
+    if trace and trace.position is not None:
+        return trace.position + [zlib.crc32(repr(trace.seeds).encode()), 0]
+    return tf.stack([tf.random.uniform([], 0, 2**62, tf.int64, seed), 0])

@@ -1,6 +1,5 @@
 """Saves and restores item pools, under Monolith's file names."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from tfdata_kit.errors import DataError, check_int, warn_data
+from tfdata_kit.records.cluster import current_cluster
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.file_survey import iter_blocks
 from tfdata_kit.storage.messages.item_pool_pb2 import ChannelCache
@@ -51,15 +51,6 @@ def pool_files(model_path: filesystem.PathLike) -> list[PoolFile]:
     return files
 
 
-def _worker() -> tuple[int, int]:
-    """This process's number and the count, with the chief first."""
-    config = json.loads(os.environ.get("TF_CONFIG") or "{}")
-    cluster, task = config.get("cluster", {}), config.get("task", {})
-    chiefs = len(cluster.get("chief", ()))
-    index = task.get("index", 0) + chiefs if task.get("type") == "worker" else 0
-    return index, max(chiefs + len(cluster.get("worker", ())), 1)
-
-
 def _each(pools: Pools) -> Sequence[ItemPool]:
     return [pools] if isinstance(pools, ItemPool) else pools
 
@@ -71,7 +62,7 @@ def save_item_pool(
 
     The pool may be ahead of the training loop by the records that were prefetched.
     """
-    step, (worker, workers) = check_int("global_step", int(global_step), 0), _worker()
+    step, (worker, workers) = check_int("global_step", int(global_step), 0), current_cluster()[:2]
     check_int("nshards", nshards, 1)
     earlier = [
         f
@@ -113,7 +104,7 @@ def restore_item_pool(
         f
         for f in files
         if counts
-        and (f.workers, f.worker) == (counts[0], _worker()[0] % max(counts[0], 1))
+        and (f.workers, f.worker) == (counts[0], current_cluster().rank % max(counts[0], 1))
         and f.step <= (step if has_step else _NO_STEP)
     ]
     if not own:

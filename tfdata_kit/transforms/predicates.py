@@ -10,14 +10,14 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
-from tfdata_kit.records.dataset import tracing
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.info import tracing
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import check_number, integers, rows
 from tfdata_kit.transforms.conditions import ALL_OPS, condition, read_operands
-from tfdata_kit.transforms.per_record import info_for, note_written, random_key, run_op
+from tfdata_kit.transforms.per_record import info_for, note_written, random_position, run_op
 from tfdata_kit.transforms.stage import event_field, require_numbers
 
 Integers = Sequence[int] | None
@@ -147,7 +147,7 @@ def negative_sample(
         [action for action, _ in rates],
         [check_number("A drop rate", rate, 0, 1) for _, rate in rates],
     )
-    return run_op("tdk_negative_sample", variant, info, settings, random_key(seed))
+    return run_op("tdk_negative_sample", variant, info, settings, random_position(seed))
 
 
 def special_strategy(
@@ -195,4 +195,4 @@ def special_strategy(
         trace.rewrites.append(lambda records: run_op("tdk_strategy_label", records, info, settings))
         if any(label % 1 for label in labels.values()) and info.record_type is PbType.TF_EXAMPLE:
             note_written(info, Feature(info.fields.label, "float32"))
-    return run_op("tdk_special_strategy", variant, info, settings, random_key(seed))
+    return run_op("tdk_special_strategy", variant, info, settings, random_position(seed))

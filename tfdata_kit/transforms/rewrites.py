@@ -8,13 +8,13 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
-from tfdata_kit.records.dataset import RecordInfo, tracing
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.info import RecordInfo, tracing
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import check_number, integers, rows
 from tfdata_kit.transforms.conditions import SCALAR_OPS, condition
-from tfdata_kit.transforms.per_record import info_for, note_written, random_key, run_op
+from tfdata_kit.transforms.per_record import info_for, note_written, random_position, run_op
 from tfdata_kit.transforms.stage import event_field
 
 
@@ -70,7 +70,7 @@ def add_label(
     _note_longer(info, _label_name(info), "float32", len(tasks))
     note_written(info, Feature("sample_rate", "float32"))
     settings = (tasks, check_number("negative_value", negative_value), rate)
-    return run_op("tdk_add_label", variant, info, settings, random_key(seed))
+    return run_op("tdk_add_label", variant, info, settings, random_position(seed))
 
 
 def scatter_label(

@@ -4,28 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-import weakref
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import DataWarning, UsageError, check_int, unknown_name
+from tfdata_kit.errors import DataWarning, UsageError, unknown_name
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.places import LINE_ID_FIELDS
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.dataset import (
-    RecordDataset,
-    RecordInfo,
-    from_records,
-    is_record_spec,
-    shuffle_windows,
-)
+from tfdata_kit.records.dataset import RecordDataset, from_records, is_record_spec, parallel_map
 from tfdata_kit.records.decoding import record_type_of
-from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.fields import Fields, checked_fields
+from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.records.parts import Part, digest
 from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.randomness import numbered, shuffle_windows
 from tfdata_kit.records.stages import Stage
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
@@ -45,10 +41,8 @@ def sample_info(info: RecordInfo | None, variant_type: Any, fields: Fields | Non
         raise UsageError(
             f"variant_type is {record_type.name}, but the records are {known.record_type.name}."
         )
-    if fields is not None and not isinstance(fields, Fields):
-        raise UsageError(f"fields= takes a tfdata_kit.Fields, not {fields!r}.")
     base = known or RecordInfo(record_type, replayable=info.replayable if info else True)
-    return dataclasses.replace(base, fields=fields or base.fields)
+    return dataclasses.replace(base, fields=checked_fields(fields) or base.fields)
 
 
 def as_records(dataset: Any, variant_type: Any, fields: Fields | None) -> RecordDataset:
@@ -116,15 +110,12 @@ class Transform(Stage):
         at_end: Gives any warning for the end of a pass.
     """
 
-    _by_id: weakref.WeakValueDictionary[int, Transform] = weakref.WeakValueDictionary()
-
     def __init__(self, name: str, op: str, extras: dict[str, str] | None = None) -> None:
         super().__init__(name, extras)
         self._op = getattr(ops.wrappers, op)
         self.notice: str | None = None
         self.at_end: Callable[[dict[str, int]], str | None] | None = None
         self.keeps_alive: object = None
-        self._by_id[self.id] = self
 
     def run(
         self, info: RecordInfo, settings: tuple[Any, ...], block: tf.Tensor, position: Any = (0, 0)
@@ -146,7 +137,9 @@ class Transform(Stage):
         # With only constant inputs, the call would be folded and so made at once.
         first = varying if at_end else tf.size(varying, tf.int64)
         numbers = tf.stack([first, tf.constant(self.id, tf.int64), int(at_end)])
-        return _WARN({}, tf.zeros([0], tf.string), numbers)[0]
+        return _WARN({"name": self.name, "notice": self.notice}, tf.zeros([0], tf.string), numbers)[
+            0
+        ]
 
     def apply(
         self,
@@ -156,20 +149,20 @@ class Transform(Stage):
         *,
         seed: int | None = None,
         is_random: bool = False,
-        in_order: bool = False,
+        uses_pool: bool = False,
     ) -> RecordDataset:
         """The transformed records, of which `info` is known. They claim no length."""
-        if seed is not None:
-            check_int("seed", seed, -(2**63), 2**63 - 1)
+        # A pool's id differs in each run, and the pool has facts of its own.
+        stable = settings[1:] if uses_pool else settings
+        self.facts = {"the checksum of the arguments": digest(stable)}.copy
         run = graph_function(lambda *arguments: self.run(source.info, settings, *arguments))
 
         def transform(blocks: tf.data.Dataset) -> tf.data.Dataset:
-            blocks = _numbered(blocks, seed) if is_random else blocks
-            blocks = (
-                blocks.map(run).prefetch(1)
-                if in_order
-                else blocks.map(run, tf.data.AUTOTUNE, deterministic=True)
-            )
+            blocks = numbered(blocks, seed) if is_random else blocks
+            if uses_pool and info.replayable:
+                blocks = blocks.map(run).prefetch(1)
+            else:
+                blocks = parallel_map(blocks, run, info)
             if not self.at_end:
                 return blocks
             return blocks.concatenate(
@@ -186,25 +179,11 @@ class Transform(Stage):
 
 def _issue_warning(request: Request) -> Reply:
     _, identifier, at_end = request.numbers.tolist()
-    if stage := Transform._by_id.get(identifier):
-        text = stage.at_end(stage.counts()) if at_end and stage.at_end else stage.notice
-        if text:
-            warnings.warn(f"{stage.name}: {text}", DataWarning, stacklevel=1)
+    stage = Part.find(identifier)  # None on a worker of the tf.data service.
+    text = stage and stage.at_end(stage.counts()) if at_end else request.settings["notice"]
+    if text:
+        warnings.warn(f"{request.settings['name']}: {text}", DataWarning, stacklevel=1)
     return Reply(Records.join([]))
 
 
 _WARN = HostFunction("warn", _issue_warning)
-
-
-def _numbered(blocks: tf.data.Dataset, seed: int | None) -> tf.data.Dataset:
-    """Pairs each block with the pass's random key and its first record's number."""
-
-    @graph_function
-    def step(position: tf.Tensor, pair: tuple[tf.Tensor, tf.Tensor]) -> Any:
-        block, draw = pair
-        key = tf.where(position[0] == 0, tf.bitwise.bitwise_or(draw, 1), position[0])
-        following = tf.stack([key, position[1] + tf.size(block, tf.int64)])
-        return following, (block, tf.stack([key, position[1]]))
-
-    keys = tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
-    return tf.data.Dataset.zip(blocks, keys).scan(tf.zeros([2], tf.int64), step)

@@ -3,7 +3,9 @@
 // Unlike `py_function`, the op names its handler, so a graph that holds it can be checkpointed
 // and run in another process.
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
@@ -114,14 +116,45 @@ class HostCall {
   std::string handler_, settings_;
 };
 
-const Registration<HostCall> registration({"TdkHostCall",
-                                           {"strings: string", "numbers: int64"},
-                                           {"records: string", "state: int64"}});
+OpDefinition Definition(const char* name, bool stateful) {
+  return {name,
+          {"strings: string", "numbers: int64"},
+          {"records: string", "state: int64"},
+          {},
+          stateful};
+}
+
+const Registration<HostCall> registration(Definition("TdkHostCall", false));
+const Registration<HostCall> stateful_registration(Definition("TdkHostCallWithState", true));
+
+// Python's handler cannot run while the main thread waits inside TensorFlow, so a source that
+// waits must notice Ctrl-C itself.
+std::atomic<int64_t> interrupts = 0;
+std::atomic<void (*)(int)> next_handler = nullptr;
+
+void CountInterrupt(int signal) {
+  ++interrupts;
+  next_handler.load()(signal);
+}
 
 }  // namespace
 
 TDK_EXPORT void tdk_host_open(Callback callback) { gate.Open(callback); }
 TDK_EXPORT void tdk_host_close() { gate.Close(); }
+
+// How many there have been since the first call. Any handler that is set then, or later, still
+// runs.
+TDK_EXPORT int64_t tdk_host_interrupts() {
+  struct sigaction action;
+  sigaction(SIGINT, nullptr, &action);
+  const auto handler = action.sa_handler;
+  if (!(action.sa_flags & SA_SIGINFO) && handler != SIG_DFL && handler != SIG_IGN &&
+      handler != CountInterrupt) {
+    next_handler = handler, action.sa_handler = CountInterrupt;
+    sigaction(SIGINT, &action, nullptr);
+  }
+  return interrupts;
+}
 
 // 0 if there is none.
 TDK_EXPORT int64_t tdk_host_dropped_token() { return dropped.Pop(); }

@@ -14,14 +14,14 @@ class PerRecord {
 
   void Compute(Call& call) const {
     const auto records = call.Input<tf::String>(0);
-    const auto key = call.Input<int64_t>(1);
-    if (key.size != 1) throw BadInput("the random key must be one number");
+    const auto position = call.Input<int64_t>(1);  // A random key and the first record's number.
+    if (position.size != 2) throw BadInput("the position must be two numbers");
     T* results = call.Output<T>(0, {records.size});
     Sample sample(layout_);
     std::string record;
     for (int64_t i = 0; i < records.size; ++i) {
       sample.Load(View(records[i]));
-      Draws draws(key[0], i);
+      Draws draws(position[0], position[1] + i);
       if constexpr (std::is_same_v<T, bool>) {
         results[i] = rule_.Keeps(sample, draws);
       } else {
@@ -42,7 +42,7 @@ struct PerRecordRegistration : Registration<PerRecord<Rule, T>> {
   explicit PerRecordRegistration(const char* name)
       : Registration<PerRecord<Rule, T>>(
             {name,
-             {"records: string", "key: int64"},
+             {"records: string", "position: int64"},
              {std::is_same_v<T, bool> ? "keep: bool" : "output: string"}}) {}
 };
 

@@ -41,6 +41,28 @@ class Count {
 
 const Registration<Count> registration({"TdkCount", {"keep: bool"}, {"kept: bool"}});
 
+// TdkFillPool: gives a pool its first items, in a process that has only the graph.
+class FillPool {
+ public:
+  explicit FillPool(Config& config) : stage_(Stage::Get(config.Int())) {}
+
+  void Compute(Call& call) const {
+    std::lock_guard lock(stage_->pool_mutex);
+    if (const auto packed = call.Input<tf::String>(0);
+        packed.size && stage_->pool.channels.empty()) {
+      Config config(View(packed[0]));
+      stage_->pool.Restore(config);
+    }
+    *call.Output<bool>(0, {}) = true;
+  }
+
+ private:
+  Handle stage_;
+};
+
+const Registration<FillPool> fill_registration(
+    {"TdkFillPool", {"packed: string", "varying: int64"}, {"done: bool"}, {}, true});
+
 }  // namespace
 
 TDK_EXPORT Handle* tdk_stage_hold(int64_t id) { return new Handle(Stage::Get(id)); }
@@ -60,6 +82,8 @@ TDK_EXPORT int64_t tdk_stage_counts(const Handle* stage, int64_t* counts) {
   return kCounters;
 }
 
+TDK_EXPORT int64_t tdk_pool_version(const Handle* stage) { return (*stage)->pool_version; }
+
 // The pool as `ItemPool::Save` writes it. Free the result with `tdk_string_take`.
 TDK_EXPORT std::string* tdk_pool_save(const Handle* stage, int64_t* size) {
   std::lock_guard lock((*stage)->pool_mutex);
@@ -75,8 +99,10 @@ TDK_EXPORT int64_t tdk_string_take(std::string* string, char* out) {
 }
 
 // Returns 0, or -1 if `packed` is not as `native/config.py` packs it.
-TDK_EXPORT int64_t tdk_pool_restore(const Handle* stage, const char* packed, int64_t size) {
+TDK_EXPORT int64_t tdk_pool_restore(const Handle* stage, const char* packed, int64_t size,
+                                    int64_t replaces) {
   std::lock_guard lock((*stage)->pool_mutex);
+  if (replaces) (*stage)->pool = ItemPool();
   try {
     Config config({packed, size_t(size)});
     (*stage)->pool.Restore(config);

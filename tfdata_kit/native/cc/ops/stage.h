@@ -1,4 +1,4 @@
-// What a transform keeps between blocks. `transforms/stage.py` is the Python side.
+// What a transform keeps between blocks. `records/stages.py` is the Python side.
 //
 // A graph holds only the stage's id. Python and the kernels each own a share of the stage.
 #pragma once
@@ -22,6 +22,7 @@ struct Stage {
   std::atomic<int64_t> counts[kCounters] = {};
   std::mutex pool_mutex;
   ItemPool pool;
+  std::atomic<int64_t> pool_version = 0;
 };
 
 // Collects a block's output records end to end, and its counts.

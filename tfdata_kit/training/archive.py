@@ -1,0 +1,59 @@
+"""The checkpoint file: a ZIP of named pieces, which appears whole or not at all."""
+
+import contextlib
+import glob
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from typing import Any
+
+from tfdata_kit.errors import DataError, UsageError
+from tfdata_kit.storage import filesystem
+
+FORMAT_VERSION = 1
+FILE_NAME = "checkpoint.tdk"
+_HEADER = "checkpoint.json"
+
+
+def archive_path(path: filesystem.PathLike) -> str:
+    """A directory stands for the checkpoint in it."""
+    text = filesystem.normalize(path)
+    if filesystem.is_remote(text):
+        raise UsageError(f"A checkpoint needs a local or mounted path, unlike {text!r}.")
+    return os.path.join(text, FILE_NAME) if os.path.isdir(text) or text.endswith("/") else text
+
+
+def write_archive(path: str, pieces: dict[str, Any]) -> None:
+    directory, name = os.path.split(os.path.abspath(path))
+    os.makedirs(directory, exist_ok=True)
+    stem = os.path.join(directory, f".{name}.")
+    for abandoned in glob.glob(glob.escape(stem) + "*.partial"):
+        os.remove(abandoned)
+    temporary = f"{stem}{uuid.uuid4().hex}.partial"
+    try:
+        with open(temporary, "wb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(_HEADER, json.dumps({"format_version": FORMAT_VERSION}))
+                for piece, data in pieces.items():
+                    archive.writestr(piece, data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(temporary)
+    filesystem.sync_directory(directory)
+
+
+def read_archive(path: str) -> dict[str, bytes]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            pieces = {name: archive.read(name) for name in archive.namelist()}
+        version = int(json.loads(pieces.pop(_HEADER))["format_version"])
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError) as error:
+        raise DataError(f"{path} is damaged, or not a checkpoint of tfdata_kit: {error}") from None
+    if version > FORMAT_VERSION:
+        raise DataError(f"{path} has the newer format {version}. Upgrade tfdata_kit.")
+    return pieces

@@ -1,0 +1,125 @@
+"""`Checkpoint`."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfdata_kit.errors import DataError, UsageError
+from tfdata_kit.records import private_tf
+from tfdata_kit.records.parts import State, below, nested
+from tfdata_kit.records.position import Pipeline
+from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.training.archive import archive_path, read_archive, write_archive
+from tfdata_kit.training.variables import (
+    assign_variables,
+    check_variables,
+    save_arrays,
+    variables_of,
+)
+
+
+class Checkpoint:
+    """Saves an iterator's position together with any variables, in one file, atomically.
+
+    A restored iterator goes on exactly as the saved one would have, and so do later passes: with
+    the same shuffle order, item pools and Kafka offsets. Build the dataset the same way, make an
+    iterator, and restore. Save from the thread that reads, between two steps.
+
+    Args:
+        iterator: From `iter(dataset)` or `dataset.as_numpy_iterator()`.
+        datasets: Others, such as for validation, whose pools and later passes are saved too.
+        **objects: Models, with their optimizers if compiled; optimizers; metrics; variables; lists.
+
+    Attributes:
+        iterator: Assign each new epoch's iterator to it.
+        values: A dict of JSON values that is saved too, such as the epoch's number.
+    """
+
+    def __init__(
+        self, iterator: Any, *, datasets: Sequence[tf.data.Dataset] = (), **objects: Any
+    ) -> None:
+        self.iterator, self._datasets, self._objects = iterator, datasets, objects
+        self.values: dict[str, Any] = {}
+        self._known: Pipeline | None = None
+        self._variables()
+        self._pipeline()
+
+    def _plain_iterator(self) -> Any:
+        iterator = private_tf.plain_iterator(self.iterator)
+        if iterator is None:
+            raise UsageError(
+                f"Checkpoint takes iter(dataset), made outside tf.function, not {self.iterator!r}."
+            )
+        return iterator
+
+    def _pipeline(self) -> Pipeline:
+        dataset = private_tf.dataset_of(self._plain_iterator())
+        if self._known is None or self._known.dataset is not dataset:
+            self._known = Pipeline(dataset, self._datasets)
+            self._known.on_tracked()
+        return self._known
+
+    def _variables(self) -> dict[str, list[Any]]:
+        return {name: variables_of(value) for name, value in self._objects.items()}
+
+    def save(self, path: PathLike, *, extra: State | None = None) -> str:
+        """Writes the file `path`, or `checkpoint.tdk` in that directory, and returns its name.
+
+        Args:
+            extra: Any further bytes, by name. `restore` returns them.
+        """
+        path, pipeline = archive_path(path), self._pipeline()
+        position = pipeline.save(self._plain_iterator())
+        pieces = nested("input", position) | nested("variables", save_arrays(self._variables()))
+        pieces |= nested("extra", extra or {}) | {"values.json": json.dumps(self.values).encode()}
+        write_archive(path, pieces)
+        pipeline.on_saved(position)
+        return path
+
+    def exists(self, path: PathLike) -> bool:
+        return os.path.isfile(archive_path(path))
+
+    def restore(self, path: PathLike) -> State:
+        """Raises `DataError`, and changes nothing, if the file does not fit the data or model."""
+        path = archive_path(path)
+        pieces = read_archive(path)
+        variables = below("variables", pieces)
+        with refusing(path):
+            try:
+                check_variables(variables, self._variables())
+            except DataError:
+                self._build_optimizers()
+                check_variables(variables, self._variables())
+            self._pipeline().restore(self._plain_iterator(), below("input", pieces))
+        assign_variables(variables, self._variables())
+        self.values = json.loads(pieces["values.json"])
+        return below("extra", pieces)
+
+    def _build_optimizers(self) -> None:
+        """An optimizer makes its variables at its first step."""
+        values = self._objects.values()
+        models = [value for value in values if isinstance(value, keras.Model) and value.built]
+        pairs = [(getattr(model, "optimizer", None), model) for model in models]
+        loose = [value for value in values if isinstance(value, keras.Optimizer)]
+        if len(models) == len(loose) == 1:
+            pairs.append((loose[0], models[0]))
+        for optimizer, model in pairs:
+            if optimizer is not None and not optimizer.built:
+                optimizer.build(model.trainable_variables)
+
+
+@contextlib.contextmanager
+def refusing(path: str) -> Iterator[None]:
+    """Makes a whole message of the reason why a checkpoint does not fit."""
+    try:
+        yield
+    except DataError as reason:
+        raise DataError(
+            f"The checkpoint {path} does not fit: {reason}. Undo that change, or start afresh "
+            "with another path."
+        ) from None

@@ -1,0 +1,80 @@
+"""Variables as the pieces of a checkpoint."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.errors import DataError, UsageError, listing
+from tfdata_kit.records.parts import State
+
+_INDEX = "index.json"
+
+
+def variables_of(value: Any) -> list[Any]:
+    """Unlike `save_weights`, this includes the seed state of layers such as Dropout."""
+    if isinstance(value, tf.Variable | keras.Variable):
+        return [value]
+    if isinstance(value, list | tuple):
+        return [variable for item in value for variable in variables_of(item)]
+    if isinstance(value, tf.random.Generator):
+        return [value.state]
+    if not hasattr(value, "variables"):
+        raise UsageError(f"A checkpoint holds variables, or things that have them, not {value!r}.")
+    optimizer = getattr(value, "optimizer", None)
+    return [*value.variables, *(optimizer.variables if optimizer else ())]
+
+
+def save_arrays(groups: Mapping[str, list[Any]]) -> State:
+    """Takes variables or arrays, by the name of their group."""
+    state = {_INDEX: json.dumps(_index(groups)).encode()}
+    for group, values in groups.items():
+        for number, value in enumerate(values):
+            tensor = tf.convert_to_tensor(value)
+            # A TensorProto is limited to 2 GB, which an embedding table is not.
+            is_text = tensor.dtype == tf.string
+            data = tf.io.serialize_tensor(tensor).numpy() if is_text else tensor.numpy().tobytes()
+            state[f"{group}/{number}"] = data
+    return state
+
+
+def load_arrays(state: State, group: str) -> list[np.ndarray]:
+    return [
+        tf.io.parse_tensor(state[f"{group}/{number}"], tf.string).numpy()
+        if dtype == "string"
+        else np.frombuffer(state[f"{group}/{number}"], tf.as_dtype(dtype).as_numpy_dtype).reshape(
+            shape
+        )
+        for number, (dtype, shape) in enumerate(json.loads(state[_INDEX]).get(group, ()))
+    ]
+
+
+def check_variables(state: State, groups: Mapping[str, list[Any]]) -> None:
+    saved, live = json.loads(state[_INDEX]), _index(groups)
+    if saved.keys() != live.keys():
+        raise DataError(f"it holds [{listing(saved)}], but this one takes [{listing(live)}]")
+    for group, then in saved.items():
+        for variable, old, new in zip(groups[group], then, live[group], strict=False):
+            if old != new:
+                name = getattr(variable, "path", variable.name)
+                raise DataError(f"{group}'s {name} was {old[0]}{old[1]}, and is {new[0]}{new[1]}")
+        if len(then) != len(live[group]):
+            raise DataError(
+                f"{group} had {len(then)} variables, and has {len(live[group])}. Is it built?"
+            )
+
+
+def assign_variables(state: State, groups: Mapping[str, list[Any]]) -> None:
+    for group, variables in groups.items():
+        for variable, value in zip(variables, load_arrays(state, group), strict=True):
+            variable.assign(value)
+
+
+def _index(groups: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    return {
+        group: [[tf.as_dtype(value.dtype).name, list(value.shape)] for value in values]
+        for group, values in groups.items()
+    }

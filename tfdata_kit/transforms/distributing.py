@@ -1,0 +1,88 @@
+"""`distribute`."""
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.parts import Part, parts_of
+from tfdata_kit.records.private_tf import graph_function, keep_with_dataset
+from tfdata_kit.records.service_graph import for_service
+from tfdata_kit.storage.flags import or_flag
+
+_service = tf.data.experimental.service
+
+
+def distribute(
+    dataset: tf.data.Dataset,
+    target: str,
+    *,
+    job_name: str | None = None,
+    num_worker: int | None = None,
+    worker_idx: int = 0,
+    queue_device: str = "/device:CPU:0",
+    max_outstanding_requests: int | None = None,
+) -> tf.data.Dataset:
+    """Runs the dataset on the workers of a tf.data service. Each element reaches one trainer.
+
+    The dispatcher hands each file or block to the worker that asks first. The order is not
+    repeatable, and the iterator cannot be checkpointed. Kafka's consumer groups share a topic
+    already, so such a dataset is returned as it is.
+
+    Args:
+        target: The dispatcher, as "host:port" or "grpc://host:port".
+        job_name: Trainers that pass one name share the dataset that the first of them passed.
+            The dispatcher remembers which passes are done, so use a new name for each run.
+        num_worker: How many trainers there are. A lone one needs no job name.
+        queue_device: Accepted for Monolith's sake. It has no effect.
+        max_outstanding_requests: Elements, or blocks of records, that are fetched ahead.
+    """
+    if not isinstance(target, str) or not target:
+        raise UsageError(f"target must be the dispatcher's host:port, not {target!r}.")
+    if num_worker is not None:
+        check_int("worker_idx", worker_idx, 0, check_int("num_worker", num_worker, 1) - 1)
+    if num_worker == 1:
+        job_name = None
+    elif num_worker and not job_name:
+        raise UsageError("Several trainers need a job_name, or each would get every record.")
+    parts = parts_of(dataset)
+    has_kafka_flags = all(or_flag(None, flag) for flag in ("kafka_topics", "kafka_group_id"))
+    if has_kafka_flags or any(part.shares_itself for part in parts):
+        return dataset
+    for part in parts:
+        if part.undistributable:
+            raise UsageError(f"This dataset cannot be distributed: {part.undistributable}.")
+
+    elements = dataset.blocks if isinstance(dataset, RecordDataset) else dataset
+    elements = for_service(_after_preparation(elements, parts))
+    remote = _service.from_dataset_id(
+        _service.ShardingPolicy.DYNAMIC,
+        target,
+        _service.register_dataset(target, elements, dataset_id=job_name),
+        elements.element_spec,
+        job_name,
+        max_outstanding_requests=max_outstanding_requests,
+    )
+    part = Part("distribute")
+    part.unsavable = "the tf.data service cannot save its position"
+    part.undistributable = "it is distributed already"
+    # Workers in this process use the very stages.
+    remote = part.marked(keep_with_dataset(remote, dataset))
+    if isinstance(dataset, RecordDataset):
+        return RecordDataset(remote, dataclasses.replace(dataset.info, stages=()))
+    return remote
+
+
+def _after_preparation(elements: tf.data.Dataset, parts: list[Part]) -> tf.data.Dataset:
+    # Every worker reads all of a random dataset, and `zip` asks its inputs in order.
+    steps = [tf.data.Dataset.random(0).map(step) for part in parts if (step := part.on_worker())]
+    if not steps:
+        return elements
+
+    @graph_function
+    def last(*zipped: Any) -> Any:
+        return zipped[-1]
+
+    return tf.data.Dataset.zip((*steps, elements)).map(last)

@@ -66,7 +66,7 @@ class _Run(keras.callbacks.Callback):
         self._epoch = fit_args.pop("initial_epoch", 0)
         self._epochs = Epochs(dataset, fit_args.pop("steps_per_epoch", None))
         self._args = {"epochs": 1, "shuffle": False} | fit_args
-        own = self._args.pop("callbacks", None) or []
+        own: Any = self._args.pop("callbacks", None) or []
         self._history = keras.callbacks.History()
         members = [
             *(own.callbacks if isinstance(own, keras.callbacks.CallbackList) else own),

@@ -1,6 +1,7 @@
 """Helpers that do not depend on the code under test."""
 
 import contextlib
+import importlib.util
 import os
 import subprocess
 import sys
@@ -18,6 +19,13 @@ def public(relative):
     if not (PUBLIC / relative).exists():
         pytest.skip(f"{relative} is not under TFDATA_KIT_PUBLIC_DATA")
     return PUBLIC / relative
+
+
+def optional(package):
+    """Skips without a package that `make test` does not install, unless CI has promised it."""
+    if not importlib.util.find_spec(package):
+        assert not os.environ.get("TFDATA_KIT_EXTRAS"), f"{package} is missing"
+        pytest.skip(f"{package} is not installed")
 
 
 def shard_paths(directory, split="train"):

@@ -77,3 +77,9 @@ def check_int(name: str, value: Any, low: int | None = None, high: int | None = 
     if high is not None:
         bounds = f" from {low} to {high}"
     raise UsageError(f"{name} must be a whole number{bounds}, not {value!r}.")
+
+
+def check_bool(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise UsageError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

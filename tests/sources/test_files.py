@@ -295,3 +295,18 @@ def test_a_quiet_stdin_delivers_what_came_and_does_not_block_exit():
     os.close(ours)
     os.close(theirs)
     assert (result.returncode, result.stdout) == (0, P.hex().encode() + b"\n")
+
+
+def test_one_bad_record_does_not_defeat_detection(record_file):
+    records = [tk.Instance(fid=[n], label=[1]).SerializeToString() for n in range(100)]
+    path = record_file([*records[:3], b"\xff" * 9, *records[3:]])
+    with pytest.raises(tk.DataError, match=f"byte {3 * (16 + len(records[0]))}: .*valid Instance"):
+        tk.load(path)
+
+
+def test_a_tail_of_zeros_draws_a_warning(record_file):
+    path = record_file([tk.Instance(fid=[n], label=[1]) for n in range(100)])
+    with open(path, "ab") as file:
+        file.write(bytes(4096))
+    with pytest.warns(tk.DataWarning, match="ends in 256 empty records"):
+        listed(tk.PBDataset(path))

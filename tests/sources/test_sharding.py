@@ -83,6 +83,9 @@ def test_an_input_context_or_tf_config_names_the_share(make, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", tf_config(1))
     assert numbers(tk.load(path)) == numbers(tk.PBDataset([path]).to_batches()) == [5, 6, 7, 8, 9]
     assert len(numbers(tk.load(path, shard_num=1))) == 10
+    assert numbers(tk.load(path, shard_num=2)) == [5, 6, 7, 8, 9]
+    with pytest.raises(tk.UsageError, match="needs shard_index"):
+        tk.load(path, shard_num=3)
     monkeypatch.setenv("TF_CONFIG", tf_config(0, kind="evaluator"))
     assert len(numbers(tk.load(path))) == 10
     monkeypatch.setenv("TF_CONFIG", tf_config(2))

@@ -218,3 +218,17 @@ def test_format_1_still_opens():
     tk.Checkpoint(iterator, step=step).restore(FIXTURES / "checkpoint_v1")
     assert int(step) == 2
     assert (rest(iterator), rest(dataset)) == (rest(unbroken)[2:], rest(unbroken))
+
+
+@pytest.mark.parametrize("options", [{}, {"enable_dynamic_sharding": True}], ids=str)
+def test_a_rewritten_file_of_the_same_size_is_noticed(record_file, tmp_path, options):
+    records = [tk.Instance(fid=[n]) for n in range(1000)]
+    path = record_file(records)
+    iterator = iter(tk.PBDataset([path], buffer_size=500, **options))
+    next(iterator)
+    saved = tk.Checkpoint(iterator).save(tmp_path)
+    record_file(records[::-1], path)
+    iterator = iter(tk.PBDataset([path], buffer_size=500, **options))
+    tk.Checkpoint(iterator).restore(saved)
+    with pytest.raises(tf.errors.DataLossError, match="has changed since"):
+        list(iterator)

@@ -130,3 +130,49 @@ def test_early_stopping_survives_a_restart(tmp_path):
     with pytest.raises(Crash):
         train(crash_at(3))
     assert train() == train() == ([0, 1, 2, 3], pytest.approx(0.02))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda: {"class_weight": {0: 1.0, 1: 3.0}},
+        lambda: {"use_ema": True},
+        lambda: {"callbacks": [keras.callbacks.LearningRateScheduler(lambda _, rate: rate / 2)]},
+    ],
+)
+def test_a_resumed_run_equals_keras_own(tmp_path, options):
+    def train(fit, *callbacks, **own):
+        keras.utils.set_random_seed(0)
+        chosen = options()
+        model = keras.Sequential([keras.layers.Dense(1)])
+        model.compile(keras.optimizers.SGD(0.01, use_ema=chosen.pop("use_ema", False)), "mse")
+        x = np.arange(12, dtype=np.float32)[:, None] / 9
+        batches = tf.data.Dataset.from_tensor_slices((x, np.arange(12) % 2)).batch(2)
+        chosen["callbacks"] = [*chosen.get("callbacks", ()), *callbacks]
+        history = fit(model, batches, epochs=3, verbose=0, shuffle=False, **chosen, **own)
+        return model.get_weights(), history.history
+
+    with pytest.raises(Crash):
+        train(tk.fit, crash_at(10), checkpoint_dir=tmp_path, save_every=3)
+    assert train(tk.fit, checkpoint_dir=tmp_path) == train(keras.Model.fit)
+
+
+def test_a_stop_in_mid_epoch_is_a_pause(model, tmp_path):
+    batches = tf.data.Dataset.from_tensors(([[1.0]], [[1.0]])).repeat(5)
+    stop = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda batch, logs: setattr(model, "stop_training", batch == 2)
+    )
+    tk.fit(model, batches, epochs=2, callbacks=stop, checkpoint_dir=tmp_path, verbose=0)
+    assert int(model.optimizer.iterations.numpy()) == 3
+    history = tk.fit(model, batches, epochs=2, checkpoint_dir=tmp_path, verbose=0)
+    assert (int(model.optimizer.iterations.numpy()), history.epoch) == (10, [0, 1])
+
+
+def test_under_a_mirrored_strategy(tmp_path):
+    with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
+        model = keras.Sequential([keras.layers.Dense(1)])
+        model.compile("adam", "mse")
+    batches = tf.data.Dataset.from_tensors(([1.0], [1.0])).repeat(10).batch(2)
+    for epochs in (1, 3):
+        tk.fit(model, batches, epochs=epochs, checkpoint_dir=tmp_path, verbose=0)
+        assert int(model.optimizer.iterations.numpy()) == 5 * epochs

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import socket
 import subprocess
 from collections import Counter
 
@@ -117,7 +118,7 @@ def test_sources_and_transforms_run_on_the_workers(target, convert, small_pieces
     assert seen == dict.fromkeys(range(500), copies)
 
 
-def test_what_would_lose_or_repeat_records_is_refused(target, logs, flags):
+def test_what_would_lose_or_repeat_records_is_refused(target, logs, flags, monkeypatch):
     records = tk.PBDataset([f"{logs}/*/*"])
     with pytest.raises(tk.UsageError, match="only this worker's share"):
         tk.PBDataset([f"{logs}/*/*"], shard_num=2).distribute(target)
@@ -125,5 +126,14 @@ def test_what_would_lose_or_repeat_records_is_refused(target, logs, flags):
         records.distribute(target, num_worker=2)
     with pytest.raises(tk.UsageError, match="cannot save its position"):
         tk.Checkpoint(iter(records.distribute(target)))
+    with pytest.raises(tk.UsageError, match="each input of zip"):
+        tf.data.Dataset.zip(records, records).distribute(target)
+    assert len(fids(records.distribute(target, job_name="run/7"))) == TOTAL
+    with pytest.warns(tk.DataWarning, match="an earlier run"):
+        assert not fids(records.distribute(target, job_name="run/7"))
+    monkeypatch.setattr("tfdata_kit.transforms.distributing._CONNECT_SECONDS", 0)
+    with socket.socket() as closed, pytest.raises(ConnectionError, match="No dispatcher"):
+        closed.bind(("127.0.0.1", 0))
+        records.distribute(f"127.0.0.1:{closed.getsockname()[1]}")
     flags("--kafka_topics=t", "--kafka_group_id=g")
     assert records.distribute(target) is records

@@ -7,8 +7,9 @@ import ctypes
 import functools
 import json
 import os
+import secrets
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ class Request:
 
 
 class Reply(NamedTuple):
-    """If there is a `state`, its first number is a token that `dropped_tokens` later reports."""
+    """If there is a `state`, its first number is a token from `new_token`."""
 
     records: Records
     state: Sequence[int] = ()
@@ -87,9 +88,20 @@ class HostFunction:
         return records, state
 
 
-def dropped_tokens() -> Iterator[int]:
-    """The tokens of the states that TensorFlow has let go of since the last look."""
-    return iter(_dropped_token, 0)
+_on_drop: dict[int, Callable[[], None]] = {}
+
+
+def new_token(on_drop: Callable[[], None]) -> int:
+    """For a `Reply`. Once TensorFlow has let go of that, `release_dropped` calls `on_drop`."""
+    token = secrets.randbits(62) + 1
+    _on_drop[token] = on_drop
+    return token
+
+
+def release_dropped() -> None:
+    for token in iter(_dropped_token, 0):
+        if on_drop := _on_drop.pop(token, None):
+            on_drop()
 
 
 _decode_settings = functools.lru_cache(maxsize=256)(json.loads)
@@ -99,6 +111,8 @@ _ERROR_CODES = (
     (PermissionError, tf.errors.PERMISSION_DENIED),
     (UsageError, tf.errors.INVALID_ARGUMENT),
     ((DataError, DataWarning), tf.errors.DATA_LOSS),
+    (ConnectionError, tf.errors.DEADLINE_EXCEEDED),
+    (InterruptedError, tf.errors.CANCELLED),
     (OSError, tf.errors.UNKNOWN),
 )
 

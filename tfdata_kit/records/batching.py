@@ -7,13 +7,14 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.records.interrupts import interruptible
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import repeated
 from tfdata_kit.records.stages import CountedDataset
 
 
 class BatchDataset(CountedDataset):
-    """Batches of records, parsed or not.
+    """Batches of records, or whatever else was made of them.
 
     A stream's batches are never made ahead of time, whatever `map` and `prefetch` ask for: a
     thread that waits for a batch to fill would hold up a checkpoint. Its source reads ahead.
@@ -21,7 +22,7 @@ class BatchDataset(CountedDataset):
 
     def __init__(self, batches: tf.data.Dataset, info: RecordInfo) -> None:
         self._info = info
-        super().__init__(batches, info.stages)
+        super().__init__(batches, info.stages, not info.replayable)
 
     def map(
         self, map_func: Any, num_parallel_calls: Any = None, *args: Any, **kwargs: Any
@@ -57,7 +58,8 @@ def whole_batches(blocks: tf.data.Dataset, size: int) -> tf.data.Dataset:
     nothing = tf.zeros([0], tf.string)
     ending = tf.data.Dataset.from_tensors((nothing, True))
     marked = blocks.map(graph_function(lambda block: (block, False))).concatenate(ending)
-    return marked.scan(nothing, step).filter(graph_function(lambda block: tf.size(block) > 0))
+    whole = interruptible(marked.scan(nothing, step))
+    return whole.filter(graph_function(lambda block: tf.size(block) > 0))
 
 
 def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:

@@ -13,6 +13,7 @@ from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
 from tfdata_kit.records.batching import BatchDataset, whole_batches, with_length, without_autotuning
 from tfdata_kit.records.info import RecordInfo, Trace
+from tfdata_kit.records.interrupts import interruptible
 from tfdata_kit.records.parts import Part
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import PassCount, Shuffle, numbered, repeated, shuffle_windows
@@ -49,12 +50,15 @@ class RecordDataset(CountedDataset):
         bundler: Bundler | None = None,
         records: tf.data.Dataset | None = None,
     ) -> None:
+        if not info.replayable:  # The tuner would add a prefetch.
+            blocks = without_autotuning(blocks)
         self.blocks, self.info = blocks, info
         self._length, self._bundler = length, bundler
         self._shuffler = shuffler or functools.partial(shuffle_windows, blocks)
-        super().__init__(
-            with_length(blocks.unbatch(), length) if records is None else records, info.stages
-        )
+        if records is None:
+            records = (blocks if info.replayable else interruptible(blocks)).unbatch()
+            records = with_length(records, length)
+        super().__init__(records, info.stages, not info.replayable)
 
     def _become(self, other: RecordDataset) -> None:
         """For a subclass's constructor, which builds its records with a function."""
@@ -112,7 +116,19 @@ class RecordDataset(CountedDataset):
         window = check_int("shuffle_blocks", shuffle_blocks, 1)
         how = Shuffle(seed, window, self.info.replayable) if shuffle else None
         batches = self._parsed(batch_layout, batch_size, drop_remainder, how)
-        facts = {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
+        facts: dict[str, Any] = {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
+        facts |= {
+            name: repr(getattr(options, name))
+            for name in (
+                "label",
+                "features",
+                "weight",
+                "normalize",
+                "stack",
+                "ragged",
+                "list_length",
+            )
+        }
         return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
 
     def _parsed(
@@ -130,6 +146,8 @@ class RecordDataset(CountedDataset):
             blocks = self._shuffler(how) if how else self.blocks
         if is_stream and has_rows:
             blocks = whole_batches(blocks, size)
+        elif is_stream:
+            blocks = interruptible(blocks)
         if cut_first:
             blocks = blocks.rebatch(size, drop_remainder)
         parse = graph_function(lambda block: layout.parse(block, bool(bundler), self.info.checked))
@@ -218,13 +236,22 @@ class RecordDataset(CountedDataset):
     def _stock(self, method: str, *args: Any, **kwargs: Any) -> RecordDataset:
         return from_records(getattr(super(), method)(*args, **kwargs), self.info)
 
-    def map(self, map_func: Callable[[tf.Tensor], Any], *args: Any, **kwargs: Any) -> Any:
+    def map(
+        self,
+        map_func: Callable[[tf.Tensor], Any],
+        num_parallel_calls: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        parallel = num_parallel_calls if self.info.replayable else None
         mapped, trace = self._apply(
-            lambda records, function: tf.data.Dataset.map(records, function, *args, **kwargs),
+            lambda records, function: tf.data.Dataset.map(
+                records, function, parallel, *args, **kwargs
+            ),
             map_func,
         )
         if not is_record_spec(mapped.element_spec):
-            return mapped
+            return BatchDataset(mapped, self.info)
         return from_records(mapped, dataclasses.replace(trace.info, checked=False))
 
     def filter(
@@ -253,7 +280,25 @@ class RecordDataset(CountedDataset):
     def shard(self, *args: Any, **kwargs: Any) -> RecordDataset:
         return self._stock("shard", *args, **kwargs)
 
+    def take_while(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        with Trace(self.info).active():
+            return self._stock("take_while", *args, **kwargs)
+
+    def ignore_errors(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        return self._stock("ignore_errors", *args, **kwargs)
+
     # Stock methods that work as well on blocks.
+
+    def concatenate(self, dataset: tf.data.Dataset, name: str | None = None) -> tf.data.Dataset:
+        if not isinstance(dataset, RecordDataset):
+            return super().concatenate(dataset, name)
+        lengths = [self._length, dataset._length]
+        known = [length for length in lengths if length is not None and length >= 0]
+        return RecordDataset(
+            self.blocks.concatenate(dataset.blocks, name),
+            RecordInfo.merged([self.info, dataset.info]),
+            length=sum(known) if known == lengths else None,
+        )
 
     def _on_blocks(
         self, change: Callable[[tf.data.Dataset], tf.data.Dataset], length: int | None

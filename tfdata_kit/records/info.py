@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import dataclasses
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import tensorflow as tf
 
+from tfdata_kit.errors import UsageError, listing, unknown_name, warn_data
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.stages import Stage
 from tfdata_kit.storage.description import Description
@@ -24,6 +26,7 @@ class RecordInfo:
         describe: May have to read some records, unless `has_manifest`.
         checked: They come from our own reader or transforms, so ops need not validate them.
         replayable: False for a stream, which can be read only once and may wait.
+        glimpse: Without a manifest, quickly finds the features of the first records.
     """
 
     record_type: PbType
@@ -33,9 +36,42 @@ class RecordInfo:
     replayable: bool = True
     fields: Fields = Fields()
     stages: tuple[Stage, ...] = ()
+    glimpse: Callable[[], Collection[str]] | None = None
+
+    @staticmethod
+    def merged(infos: Sequence[RecordInfo]) -> RecordInfo:
+        """Of several datasets' records together."""
+        first, describers = infos[0], [info.describe for info in infos if info.describe]
+        if len(types := {info.record_type.name for info in infos}) > 1:
+            raise TypeError(f"Cannot join {' and '.join(sorted(types))} records.")
+        if first.record_type is PbType.TF_EXAMPLE and len({info.fields for info in infos}) > 1:
+            raise UsageError(
+                "These datasets have different fields=, so a transform would misread one of them. "
+                "Give the columns the same names, and all datasets the same Fields."
+            )
+
+        def describe() -> Description:
+            return functools.reduce(Description.merge, (describer() for describer in describers))
+
+        return dataclasses.replace(
+            first,
+            describe=describe if describers else None,
+            glimpse=None,
+            checked=all(info.checked for info in infos),
+            has_manifest=all(info.has_manifest for info in infos),
+            replayable=all(info.replayable for info in infos),
+            stages=tuple(dict.fromkeys(stage for info in infos for stage in info.stages)),
+        )
+
+    def expect_feature(self, name: str, remedy: str = "") -> None:
+        """A misspelt name would pass for a feature that every record lacks."""
+        if self.has_manifest and self.describe and name not in self.describe().schema:
+            raise UsageError(f"{unknown_name('feature', name, self.describe().schema)}{remedy}")
+        if self.glimpse and (seen := self.glimpse()) and name not in seen:
+            warn_data(f"None of the first records has {name!r}, only {listing(seen)}.{remedy}")
 
     def described_by(self, describe: Callable[[], Description]) -> RecordInfo:
-        return dataclasses.replace(self, describe=describe)
+        return dataclasses.replace(self, describe=describe, glimpse=None)
 
     def with_stage(self, stage: Stage) -> RecordInfo:
         return dataclasses.replace(self, stages=(*self.stages, stage))

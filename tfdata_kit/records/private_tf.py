@@ -91,3 +91,9 @@ def restore_iterator(iterator: Any, saved: bytes) -> None:
         resource_handle=iterator._iterator_resource,
         serialized=tf.io.parse_tensor(saved, tf.variant),
     )
+
+
+def restart_iterator(iterator: Any) -> None:
+    """Begins a new pass in the same resource, which functions may have captured."""
+    dataset = iterator._dataset._variant_tensor
+    tf.raw_ops.MakeIterator(dataset=dataset, iterator=iterator._iterator_resource)

@@ -9,6 +9,7 @@ from tfdata_kit.records import private_tf
 from tfdata_kit.records.cluster import current_cluster
 from tfdata_kit.records.parts import Part, State
 from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.service_graph import safe_zip
 
 # Where no index gives the size of records, a shuffle's window is counted in these.
 _RECORDS_PER_WINDOW_BLOCK = 2048
@@ -59,7 +60,7 @@ def repeated(dataset: tf.data.Dataset, count: Any, name: str | None) -> tf.data.
     """`repeat`, with live iterators of the pass keys for a stock checkpoint. See `PassCount`."""
     keys = [d for d in private_tf.upstream(dataset) if isinstance(d, PassKeys)]
     if keys:
-        with_keys = tf.data.Dataset.zip((dataset, *keys))
+        with_keys = safe_zip(dataset, *keys)
         dataset = with_keys.map(graph_function(lambda element, *_: element))
     return tf.data.Dataset.repeat(dataset, count, name)
 
@@ -74,7 +75,7 @@ def numbered(blocks: tf.data.Dataset, seed: int | None) -> tf.data.Dataset:
         following = tf.stack([key, position[1] + tf.size(block, tf.int64)])
         return following, (block, tf.stack([key, position[1]]))
 
-    return tf.data.Dataset.zip(blocks, PassKeys(seed)).scan(tf.zeros([2], tf.int64), step)
+    return safe_zip(blocks, PassKeys(seed)).scan(tf.zeros([2], tf.int64), step)
 
 
 @graph_function
@@ -86,5 +87,5 @@ def permuted(values: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
 def shuffle_windows(blocks: tf.data.Dataset, how: Shuffle) -> tf.data.Dataset:
     """Shuffles the records within each stretch of `blocks`, anew each epoch."""
     windows = blocks.rebatch(how.window_blocks * _RECORDS_PER_WINDOW_BLOCK)
-    mixed = tf.data.Dataset.zip(windows, PassKeys(how.seed)).map(permuted)
+    mixed = safe_zip(windows, PassKeys(how.seed)).map(permuted)
     return mixed.prefetch(1) if how.reads_ahead else mixed

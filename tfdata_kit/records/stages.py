@@ -13,6 +13,7 @@ import tensorflow as tf
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.library import Buffer, as_words
+from tfdata_kit.records.interrupts import stream_iterator
 from tfdata_kit.records.parts import Part
 from tfdata_kit.records.private_tf import WrappedDataset
 
@@ -56,9 +57,12 @@ class Stage(Part):
 class CountedDataset(WrappedDataset):
     """A dataset that knows the stages it came through."""
 
-    def __init__(self, inner: tf.data.Dataset, stages: Iterable[Stage]) -> None:
-        self.stages = tuple(stages)
+    def __init__(self, inner: tf.data.Dataset, stages: Iterable[Stage], is_stream: bool) -> None:
+        self.stages, self._is_stream = tuple(stages), is_stream
         super().__init__(inner)
+
+    def __iter__(self) -> Any:
+        return stream_iterator(super().__iter__()) if self._is_stream else super().__iter__()
 
     def stats(self) -> list[dict[str, Any]]:
         """For each transform and filter, the records that came `in`, went `out`, were `dropped`

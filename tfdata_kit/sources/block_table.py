@@ -14,6 +14,7 @@ from tfdata_kit.native.library import available_cores
 from tfdata_kit.native.records import Records
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted
+from tfdata_kit.records.service_graph import safe_zip
 from tfdata_kit.storage import filesystem, shards
 from tfdata_kit.storage.indexed_files import IndexedFile
 from tfdata_kit.storage.manifest import COMPRESSIONS, Block
@@ -129,7 +130,7 @@ class BlockTable:
             return self._calls(tf.gather(blocks, dealt), lasts, unit, key)
 
         blocks = tf.data.Dataset.range(count).batch(count)
-        return tf.data.Dataset.zip(blocks, PassKeys(shuffle.seed)).flat_map(deal)
+        return safe_zip(blocks, PassKeys(shuffle.seed)).flat_map(deal)
 
     def _calls(
         self, blocks: tf.Tensor, lasts: Any, unit: int, key: tf.Tensor | None

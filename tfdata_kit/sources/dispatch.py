@@ -10,6 +10,7 @@ from tfdata_kit.errors import UsageError
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.sources.distributed import DistributedFilePBDataset
 from tfdata_kit.sources.files import FilePBDataset
+from tfdata_kit.sources.kafka.dataset import KafkaDataset
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.flags import or_flag
 from tfdata_kit.storage.patterns import date_patterns
@@ -22,7 +23,7 @@ _POSITIONALS = (
     "feature_pruning_type",
     "disable_iterator_save_restore",
 )
-_SOURCES = {"file": FilePBDataset, "patterns": DistributedFilePBDataset}
+_SOURCES = {"file": FilePBDataset, "patterns": DistributedFilePBDataset, "kafka": KafkaDataset}
 
 
 class Choice(NamedTuple):
@@ -83,6 +84,7 @@ class PBDataset:
     - A path gives a `FilePBDataset`: of a converted dataset, a directory, a glob or one file.
       With no path it reads stdin.
     - A list of patterns gives a `DistributedFilePBDataset`.
+    - A list of topics, a group and servers give a `KafkaDataset`. So does the `kafka_topics` flag.
 
     The positional arguments are `topics_or_files`, `buffer_size_or_group_id`,
     `input_pb_type_or_servers`, `output_pb_type`, `feature_pruning_type` and
@@ -91,8 +93,6 @@ class PBDataset:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> RecordDataset:
         source, keywords = choose_source(args, kwargs)
-        if source not in _SOURCES:
-            raise NotImplementedError("This version of tfdata_kit cannot read from Kafka.")
         return _SOURCES[source](**keywords)
 
     @staticmethod

@@ -7,13 +7,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.records.dataset import RecordDataset, from_records
 from tfdata_kit.records.private_tf import graph_function
-from tfdata_kit.sources.file_records import SAMPLE_BYTES, NoFiles, file_records, find_files
+from tfdata_kit.sources.file_records import (
+    SAMPLE_BYTES,
+    NoFiles,
+    file_records,
+    find_files,
+    glimpse_of,
+)
 from tfdata_kit.sources.matching import DynamicMatchingFilesDataset, known_patterns
-from tfdata_kit.sources.reading import Reading, check_bool
+from tfdata_kit.sources.reading import Reading
 from tfdata_kit.sources.streamed import stream_blocks
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.description import Description
@@ -21,6 +27,7 @@ from tfdata_kit.storage.file_survey import survey_files
 from tfdata_kit.storage.flags import or_flag
 from tfdata_kit.storage.indexed_files import find_index
 from tfdata_kit.storage.interleave import Cycle
+from tfdata_kit.storage.manifest import has_manifest
 from tfdata_kit.storage.patterns import expand_patterns
 from tfdata_kit.storage.record_types import FeaturePruningType, PbType
 
@@ -145,11 +152,17 @@ def _dynamic(
         )
     if texts == []:
         raise NoFiles(texts)
+    # A converted dataset stands for the shards of one split.
+    texts = texts and [
+        p for t in texts for p in (expand_patterns([t], reading.split) if has_manifest(t) else [t])
+    ]
     matches = (_kept(exclude_fn, expand_patterns([pattern])) for pattern in texts or ())
     present = next(filter(None, matches), [])
     index = find_index(present)
     names = DynamicMatchingFilesDataset(patterns if texts is None else texts)
     if index and reading.split is not None:
+        if reading.split not in index.description.statistics:
+            raise unknown_name("split", reading.split, index.description.statistics)
         pattern = naming.shard_path_pattern(reading.split)
         names = names.filter(
             graph_function(lambda name: tf.strings.regex_full_match(name, pattern))
@@ -173,7 +186,8 @@ def _dynamic(
         blocks = stream_blocks(name[None], reading.format, Cycle())
         return blocks.unbatch() if by_record else blocks
 
-    info = reading.info(describe if texts else None)
+    glimpse = None if index else glimpse_of(present, reading)
+    info = reading.info(describe if texts else None, has_manifest=bool(index), glimpse=glimpse)
     if cycle.length == 1 and not by_record:
         return RecordDataset(names.flat_map(read), info)
     block_length = cycle.block_length if by_record else 1

@@ -1,17 +1,19 @@
 """Builds the dataset of some files, by their index if they have one."""
 
 import bisect
+import contextlib
+import dataclasses
 import errno
 import functools
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import DataWarning, UsageError, listing, unknown_name
+from tfdata_kit.errors import DataError, DataWarning, UsageError, listing, unknown_name, warn_data
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.parts import digest
@@ -27,8 +29,10 @@ from tfdata_kit.storage.indexed_files import IndexedFiles, files_of_split, find_
 from tfdata_kit.storage.interleave import Cycle
 from tfdata_kit.storage.manifest import has_manifest, read_manifest
 from tfdata_kit.storage.patterns import expand_patterns
+from tfdata_kit.storage.record_types import PbType
 
 SAMPLE_BYTES = 256 << 20
+_GLIMPSE_BYTES = 4 << 20
 
 
 class NoFiles(tf.errors.NotFoundError, FileNotFoundError):
@@ -60,6 +64,8 @@ def find_files(
         message = f"These files mix the splits {listing(found.splits)}. Choose one with split=."
         warnings.warn(message, DataWarning, stacklevel=2)
     kept_paths = keep(loose)
+    if not kept_paths:
+        warn_data("exclude_fn keeps no file. Despite its name, True keeps one.")
     if found and kept_paths != [file.path for file in found.files]:
         found = find_index(kept_paths) or found._replace(files=[])
     return kept_paths, found
@@ -99,6 +105,8 @@ def file_records(
     own, wanted, length = _own_part(paths, counts, reading)
     names = [os.fsencode(path and filesystem.absolute(path)) for path in own]
     info = reading.info(describe, has_manifest=bool(index), replayable=STDIN not in paths)
+    if not index:
+        info = dataclasses.replace(info, glimpse=glimpse_of(paths, reading))
     # A stretch of the records is one of the files in turn.
     cycle = cycle._replace(length=1) if reading.share.is_even else cycle
     part = files_part(reading, cycle, functools.cache(lambda: _facts(own)))
@@ -108,6 +116,25 @@ def file_records(
     return streamed_dataset(
         tf.constant(names, tf.string), reading, cycle, info, part, wanted, length
     )
+
+
+def glimpse_of(paths: list[str], reading: Reading) -> Callable[[], Collection[str]]:
+    @functools.cache
+    def glimpse() -> Collection[str]:
+        quiet = dataclasses.replace(reading.format, skip_damage=False)
+        # Damage is left for the reader, which hands out the records before it.
+        with contextlib.suppress(DataError, OSError):
+            if quiet.output_type is not PbType.PLAINTEXT and all(
+                map(filesystem.is_replayable, paths)
+            ):
+                return (
+                    list(survey_files(paths, quiet, _GLIMPSE_BYTES).description.schema)
+                    if paths
+                    else []
+                )
+        return []
+
+    return glimpse
 
 
 def _own_part(

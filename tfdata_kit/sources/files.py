@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError
+from tfdata_kit.errors import UsageError, check_bool
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.sources.file_records import file_records, files_part, find_files, streamed_dataset
-from tfdata_kit.sources.reading import Reading, check_bool
+from tfdata_kit.sources.reading import Reading
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.byte_stream import STDIN
 from tfdata_kit.storage.interleave import Cycle

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tfdata_kit.errors import UsageError, check_int, unknown_name
+from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.records.fields import Fields, checked_fields
 from tfdata_kit.records.info import RecordInfo
@@ -38,12 +38,6 @@ _OUTPUTS = {
     PbType.EXAMPLEBATCH: (PbType.INSTANCE, PbType.EXAMPLE, PbType.EXAMPLEBATCH),
     PbType.TF_EXAMPLE: (PbType.TF_EXAMPLE,),
 }
-
-
-def check_bool(name: str, value: Any) -> bool:
-    if value not in (True, False):
-        raise UsageError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
 
 
 def skips_damage(on_corrupt: Any) -> bool:
@@ -101,7 +95,7 @@ class Reading:
             skip_damage=skips,
         )
         if file_format.input_type:
-            _check_pair(file_format)
+            check_pair(file_format.input_type, file_format.output_type)
         return cls(file_format, keywords.get("split"), share, guesses, fields)
 
     def info(self, describe: Callable[[], Description] | None, **facts: Any) -> RecordInfo:
@@ -138,15 +132,15 @@ class Reading:
         file_format = dataclasses.replace(
             self.format, input_type=input_type, output_type=output_type
         )
-        _check_pair(file_format)
+        check_pair(input_type, output_type)
         return dataclasses.replace(self, format=file_format)
 
 
-def framing_of(keywords: dict[str, Any], guesses: bool) -> Framing | None:
+def framing_of(keywords: dict[str, Any], guesses: bool, **own_defaults: bool) -> Framing | None:
     given = {name: or_flag(keywords.get(name), flag) for name, (flag, _) in FRAMING_FLAGS.items()}
     if guesses and all(value is None for value in given.values()):
         return None
-    defaults = {name: default for name, (_, default) in FRAMING_FLAGS.items()}
+    defaults = {name: default for name, (_, default) in FRAMING_FLAGS.items()} | own_defaults
     return Framing.of(**defaults | {n: check_bool(n, v) for n, v in given.items() if v is not None})
 
 
@@ -157,8 +151,7 @@ def _compression(compression_type: Any, use_snappy: bool | None) -> CompressionT
     return CompressionType.SNAPPY if use_snappy else compression
 
 
-def _check_pair(file_format: FileFormat) -> None:
-    source, target = file_format.input_type, file_format.output_type
+def check_pair(source: PbType, target: PbType | None) -> None:
     if source not in _OUTPUTS:
         raise UsageError(
             "input_pb_type must say what the records are, which PLAINTEXT does not. For payloads "

@@ -36,8 +36,8 @@ class Share(NamedTuple):
             if (number, workers) != (None, None):
                 raise UsageError("Pass input_context, or shard_index and shard_num, not both.")
             number, workers = context.input_pipeline_id, context.num_input_pipelines
-        elif (number, workers) == (None, None) and follows_cluster:
-            number, workers = _from_cluster()
+        elif None in (number, workers) and workers != 1 and follows_cluster:
+            number, workers = _from_cluster(number, workers)
         workers = check_int("shard_num", 1 if workers is None else workers, 1)
         number = check_int("shard_index", 0 if number is None else number, 0)
         if number >= workers:
@@ -64,18 +64,23 @@ class Share(NamedTuple):
         return start, start + size + 1
 
 
-def _from_cluster() -> tuple[int, int]:
+def _from_cluster(number: Any, workers: Any) -> tuple[Any, Any]:
     cluster = current_cluster()
     # ParameterServerStrategy's chief traces one dataset function for all workers.
     is_for_others = cluster.has_parameter_servers and not tf.executing_eagerly()
     if cluster.trainers == 1 or not cluster.is_trainer or is_for_others:
-        return 0, 1
+        return number, workers
+    if workers not in (None, cluster.trainers):
+        raise UsageError(
+            f"TF_CONFIG has {cluster.trainers} trainers, so shard_num={workers} needs shard_index."
+        )
+    number = cluster.rank if number is None else number
     logging.getLogger("tfdata_kit").warning(
-        "Reading share %d of %d, as TF_CONFIG says. Pass shard_num=1 to read everything.",
-        cluster.rank,
+        "Reading share %s of %d, as TF_CONFIG says. Pass shard_num=1 to read everything.",
+        number,
         cluster.trainers,
     )
-    return cluster.rank, cluster.trainers
+    return number, cluster.trainers
 
 
 class SourcePart(Part):

@@ -6,16 +6,15 @@ at its position.
 """
 
 import os
-import secrets
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.native.host import HostFunction, Reply, Request, dropped_tokens
+from tfdata_kit.native.host import HostFunction, Reply, Request, new_token, release_dropped
 from tfdata_kit.native.records import Records
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted, shuffle_windows
-from tfdata_kit.records.service_graph import all_at_once
+from tfdata_kit.records.service_graph import all_at_once, safe_zip
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.interleave import Cycle, Interleaver
 from tfdata_kit.storage.record_file import FileFormat
@@ -25,9 +24,7 @@ _readers: dict[int, Interleaver] = {}
 
 
 def _read_files(request: Request) -> Reply:
-    for dropped in dropped_tokens():
-        if abandoned := _readers.pop(dropped, None):
-            abandoned.close()
+    release_dropped()
     token, _, *position = request.numbers.tolist()
     if not token:  # So that even an error in the first block has a token to keep its reader under.
         return Reply(Records.join([]), [_new_token(), False, *position])
@@ -56,7 +53,12 @@ def _read_files(request: Request) -> Reply:
 
 
 def _new_token() -> int:
-    return secrets.randbits(62) + 1
+    def close() -> None:
+        if abandoned := _readers.pop(token, None):
+            abandoned.close()
+
+    token = new_token(close)
+    return token
 
 
 _READ_FILES = HostFunction("read_files", _read_files)
@@ -96,5 +98,5 @@ def shuffled_blocks(
         return stream_blocks(tf.gather(paths, permuted(own, key)), file_format, wide)
 
     files = tf.data.Dataset.range(tf.size(paths, tf.int64)).batch(2**40)
-    orders = tf.data.Dataset.zip(files, PassKeys(how.seed))
+    orders = safe_zip(files, PassKeys(how.seed))
     return shuffle_windows(orders.flat_map(read), how)

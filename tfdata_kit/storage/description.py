@@ -73,34 +73,44 @@ class Description:
             mixed=self.mixed | {name} if known and feature.type == "float32" else self.mixed,
         )
 
+    def _lacking(self, other: Description) -> Description:
+        """With the features that only `other` has, as missing from every record here."""
+        new = {name: f for name, f in other.schema.items() if name not in self.schema}
+        records = max((p[0].count + p[0].missing for p in self.own.values()), default=0) or 1
+        figures = {
+            n: [dataclasses.replace(p, missing=records) for p in other.overall[n]] for n in new
+        }
+        return dataclasses.replace(
+            self,
+            schema=self.schema | new,
+            statistics={split: own | figures for split, own in self.statistics.items()},
+        )
+
+    def _with_gaps(self, name: str, count: int) -> Description:
+        gaps = Statistics(missing=count)
+        statistics = {
+            split: own | {name: [position.merge(gaps) for position in own[name]]}
+            for split, own in self.statistics.items()
+        }
+        return dataclasses.replace(self, statistics=statistics)
+
     def merge(self, other: Description) -> Description:
         """Of both sets of records. Statistics for scaling stay this one's where it has any."""
-        result = self
+        result, other = self._lacking(other), other._lacking(self)
         for name, feature in other.schema.items():
-            known, longest = result.schema.get(name), other.overall[name][0].max_length
-            if (
-                known
-                and known.type != feature.type
-                and {known.type, feature.type} != {"int64", "float32"}
-            ):
+            known, longest = result.schema[name], other.overall[name][0].max_length
+            if known.type != feature.type and {known.type, feature.type} != {"int64", "float32"}:
                 raise UsageError(
                     f"{name!r} is {known.type} in one dataset and {feature.type} in another."
                 )
-            if known is None:
-                figures = {
-                    split: own | {name: other.overall[name]}
-                    for split, own in result.statistics.items()
-                }
-                result = dataclasses.replace(
-                    result, schema=result.schema | {name: feature}, statistics=figures
-                )
-                continue
             if known.type != feature.type:
                 result = result._with(dataclasses.replace(known, type="float32"), None, False)
             own_longest = result.overall[name][0].max_length or known.width
             if known.shape != feature.shape or (longest or 0) > own_longest:
                 merged = Feature(name, result.schema[name].type, (None,))
                 result = result._with(merged, max(own_longest, longest or feature.width), False)
+            if gaps := other.own[name][0].missing:
+                result = result._with_gaps(name, gaps)
         return dataclasses.replace(
             result,
             places=other.places | result.places,

@@ -3,6 +3,7 @@
 Done here, it moves whole arrays of records at a time, whatever the block length.
 """
 
+import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +29,10 @@ class Cycle(NamedTuple):
 class _Slot:
     """An open file, and the records that were read from it and not yet taken."""
 
-    def __init__(self, index: int, path: str, file_format: FileFormat, taken: int) -> None:
-        self.index, self.taken = index, taken
+    def __init__(
+        self, index: int, path: str, file_format: FileFormat, taken: int, last_crc: int
+    ) -> None:
+        self.index, self.taken, self.last_crc = index, taken, last_crc
         self._path, self._format = path, file_format
         self._file: RecordFile | None = None
         self._to_skip = taken
@@ -58,7 +61,10 @@ class _Slot:
         if records is not None:
             skipped = min(self._to_skip, len(records))
             self._to_skip -= skipped
-            if skipped < len(records):
+            if skipped and not self._to_skip and _crc(records, skipped - 1) != self.last_crc:
+                self.at_end = True
+                self.error = DataError(f"{self._path} has changed since the position was saved.")
+            elif skipped < len(records):
                 self._parts.append(records.take(slice(skipped, None)))
                 self.waiting += len(records) - skipped
 
@@ -75,7 +81,12 @@ class _Slot:
                 self._parts.appendleft(part.take(slice(count, None)))
             parts.append(part.take(slice(count)))
             count -= len(parts[-1])
+        self.last_crc = _crc(parts[-1], len(parts[-1]) - 1)
         return Records.join(parts)
+
+
+def _crc(records: Records, index: int) -> int:
+    return zlib.crc32(next(iter(records.take(slice(index, index + 1)))))
 
 
 class Interleaver:
@@ -92,17 +103,20 @@ class Interleaver:
         self._format, self._cycle, self._file_count = file_format, cycle, file_count
         self._next_file, self._turn, self._used, *slots = position
         self._slots = [
-            None if index == _EMPTY else _Slot(index, path_of(index), file_format, taken)
-            for index, taken in zip(slots[::2], slots[1::2], strict=True)
+            None if index == _EMPTY else _Slot(index, path_of(index), file_format, taken, crc)
+            for index, taken, crc in zip(slots[::3], slots[1::3], slots[2::3], strict=True)
         ]
 
     @staticmethod
     def start(cycle: Cycle) -> list[int]:
-        return [0, 0, 0, *[_EMPTY, 0] * cycle.length]
+        return [0, 0, 0, *[_EMPTY, 0, 0] * cycle.length]
 
     def position(self) -> list[int]:
         """Enough to go on from here, at the cost of reading the open files again up to here."""
-        slots = [(slot.index, slot.taken) if slot else (_EMPTY, 0) for slot in self._slots]
+        slots = [
+            (slot.index, slot.taken, slot.last_crc) if slot else (_EMPTY, 0, 0)
+            for slot in self._slots
+        ]
         return [self._next_file, self._turn, self._used, *(n for pair in slots for n in pair)]
 
     def close(self) -> None:
@@ -140,7 +154,7 @@ class Interleaver:
 
     def _open(self, path_of: Callable[[int], str]) -> None:
         index, self._next_file = self._next_file, self._next_file + 1
-        slot = self._slots[self._turn] = _Slot(index, path_of(index), self._format, 0)
+        slot = self._slots[self._turn] = _Slot(index, path_of(index), self._format, 0, 0)
         slot.refill()
 
     def _advance(self) -> None:

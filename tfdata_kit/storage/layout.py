@@ -38,9 +38,13 @@ class Fit(NamedTuple):
 
 
 def fits(
-    head: bytes, is_whole: bool, framings: Sequence[Framing | None], types: Sequence[PbType]
+    head: bytes,
+    is_whole: bool,
+    framings: Sequence[Framing | None],
+    types: Sequence[PbType],
+    forgiving: bool = False,
 ) -> list[Fit]:
-    """How well each pair fits, best first."""
+    """How well each pair fits, best first. If `forgiving`, a few records may be malformed."""
     found = []
     for framing in framings:
         frames = scan(head, _MOST_FRAMES, framing)
@@ -53,6 +57,12 @@ def fits(
         empty = int((records.sizes == 0).sum())
         for record_type in types:
             clean = score_records(records, record_type) if len(records) else 0
+            if clean < 0 and forgiving:
+                scores = (
+                    score_records(records.take(slice(i, i + 1)), record_type)
+                    for i in range(len(records))
+                )
+                clean = sum(scores) - len(records) // 2
             found.append(Fit(framing, record_type, reaches_end, clean, empty))
     return sorted(found, key=lambda fit: (fit.clean > 0, fit.rank), reverse=True)
 

@@ -6,7 +6,9 @@ import warnings
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tfdata_kit.errors import DamagedData, DataError, DataWarning
+import numpy as np
+
+from tfdata_kit.errors import DamagedData, DataError, DataWarning, warn_data
 from tfdata_kit.native.conversion import SEQUENCE_EXAMPLE, convert_records, score_records
 from tfdata_kit.native.framing import TFRECORD_OVERHEAD, Framing, Scan, Stop
 from tfdata_kit.native.records import Records
@@ -17,6 +19,7 @@ from tfdata_kit.storage.record_types import CompressionType, FeaturePruningType,
 BLOCK_BYTES = 1 << 20
 _HEAD_BYTES = 1 << 16
 _LONGEST_HEAD = 64 << 20
+_SUSPICIOUS_EMPTY_RUN = 16
 _RECORDS_PER_BLOCK = 1 << 15
 _NOTHING = Records.join([])
 
@@ -83,6 +86,7 @@ class RecordFile:
         self._offset = 0  # Of `_data` in the decompressed file.
         self._position = 0  # In `_data`, of the first frame not yet handed out.
         self._at_end = self._finished = False
+        self._empty_run = 0
         self._stream_error: DataError | None = None
         self._head: tuple[bytes, bool] | None = None
 
@@ -149,6 +153,8 @@ class RecordFile:
         best = layout.fits(*head, framings, types)[0]
         if best.clean <= 0 and not is_last_try:
             return False
+        if best.clean <= 0:
+            best = layout.fits(*head, framings, types, forgiving=True)[0]
         if best.clean <= 0 and len(framings) > 1:
             cause = f"; {self._stream_error}" if self._stream_error else ""
             raise DamagedData(
@@ -206,6 +212,11 @@ class RecordFile:
                 raise self._damage(self._position, str(self._stream_error or frames.fault()))
             else:
                 self.close()
+                if self._empty_run >= _SUSPICIOUS_EMPTY_RUN:
+                    warn_data(
+                        f"{self.name} ends in {self._empty_run:,} empty records. Frames have no "
+                        "checksum, so these may be zeros that a crashed writer left."
+                    )
                 return None
 
     @property
@@ -223,6 +234,11 @@ class RecordFile:
             if error and not consumed:
                 return self._reject(int(ends[0]), error)
         self._position += int(ends[consumed - 1])
+        if self.framing is not None:
+            filled = np.flatnonzero(frames.sizes[:consumed])
+            self._empty_run = (
+                consumed - 1 - int(filled[-1]) if len(filled) else self._empty_run + consumed
+            )
         return records
 
     def _reject(self, size: int, problem: str) -> Records:

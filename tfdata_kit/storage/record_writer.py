@@ -93,6 +93,8 @@ class RecordWriter:
         if self._file.closed:
             raise UsageError(f"The writer of {self._path} is closed.")
         is_message = hasattr(record, "SerializeToString")
+        if isinstance(record, str):
+            raise TypeError("write takes a protobuf message or bytes, not text.")
         payload = record.SerializeToString() if is_message else bytes(memoryview(record))
         if len(payload) > MAX_RECORD_BYTES:
             raise DataError(f"A record of {len(payload):,} bytes is above the limit of 256 MiB.")
@@ -110,7 +112,7 @@ class RecordWriter:
                 else data_source_key(data_source)
             )
             sort_id = sort_id.encode() if isinstance(sort_id, str) else sort_id
-            payload = _header(framing, sort_id, key) + _WORD.pack(len(payload)) + payload
+            payload = frame(payload, framing, sort_id, key)
         self._waiting.append(payload)
         self._waiting_bytes += len(payload) + 16
         if self._waiting_bytes >= _BLOCK_BYTES:
@@ -157,6 +159,10 @@ class RecordWriter:
             self.close()
         else:
             self._discard()
+
+
+def frame(payload: bytes, framing: Framing, sort_id: bytes = b"", key: int = 0) -> bytes:
+    return _header(framing, sort_id, key) + _WORD.pack(len(payload)) + payload
 
 
 def _header(framing: Framing, sort_id: bytes, key: int) -> bytes:

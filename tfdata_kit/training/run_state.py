@@ -3,12 +3,13 @@
 import json
 import numbers
 import os
+from collections import Counter
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfdata_kit.records.parts import State, below, nested
+from tfdata_kit.records.parts import State
 from tfdata_kit.storage import filesystem
 from tfdata_kit.training.archive import FILE_NAME, archive_path
 from tfdata_kit.training.checkpoint import Checkpoint
@@ -20,64 +21,72 @@ _CALLBACK_STATE = ("wait", "best", "best_epoch", "stopped_epoch", "cooldown_coun
 
 
 class RunState:
-    """The last of `callbacks` is the history."""
+    """Attributes:
+    epoch: The one under way.
+    is_stopped: Whether a callback has ended the run for good.
+    """
 
     def __init__(
-        self,
-        directory: filesystem.PathLike,
-        model: keras.Model,
-        epochs: Epochs,
-        callbacks: list[keras.callbacks.Callback],
-        validation: Any,
+        self, directory: filesystem.PathLike, model: keras.Model, epochs: Epochs, validation: Any
     ) -> None:
-        self._path = archive_path(os.path.join(filesystem.normalize(directory), FILE_NAME))
-        self._model, self._epochs, self._callbacks = model, epochs, callbacks
+        self.path = archive_path(os.path.join(filesystem.normalize(directory), FILE_NAME))
         others = [validation] if isinstance(validation, tf.data.Dataset) else []
         self._checkpoint = Checkpoint(
             epochs.iterator, datasets=others, model=model, steps=epochs.variables
         )
+        self._model = model
+        self._arrays: State = {}
+        self.epoch, self.is_stopped = 0, False
 
     def exists(self) -> bool:
-        return self._checkpoint.exists(self._path)
+        return self._checkpoint.exists(self.path)
 
-    def save(self, epoch: int, is_stopped: bool) -> None:
-        history = self._callbacks[-1]
-        self._checkpoint.iterator = self._epochs.iterator
+    def save(self, callbacks: list[keras.callbacks.Callback]) -> None:
+        named = _named(callbacks)
+        values = {name: _remembered(callback) for name, callback in named.items()}
         self._checkpoint.values = {
-            "epoch": epoch,
-            "stopped": is_stopped,
-            "history": json.loads(json.dumps([history.epoch, history.history], default=_plain)),
-            "callbacks": {name: _numbers_of(c) for name, c in self._named_callbacks().items()},
+            "epoch": self.epoch,
+            "stopped": self.is_stopped,
+            "callbacks": json.loads(json.dumps(values, default=_plain)),
         }
-        arrays = {"metrics": self._model.metrics_variables} | {
-            name: getattr(callback, "best_weights", None) or []
-            for name, callback in self._named_callbacks().items()
-        }
-        self._checkpoint.save(self._path, extra=nested("arrays", save_arrays(arrays)))
+        arrays = {name: getattr(c, "best_weights", None) or [] for name, c in named.items()}
+        arrays["metrics"] = self._model.metrics_variables
+        self._checkpoint.save(self.path, extra=save_arrays(arrays))
 
-    def restore(self) -> tuple[int, bool, list[Any]]:
-        """Returns the epoch, whether a callback stopped the run, and the epoch's metric sums."""
-        arrays: State = below("arrays", self._checkpoint.restore(self._path))
-        values, history = self._checkpoint.values, self._callbacks[-1]
-        history.epoch, history.history = values["history"]
-        for name, callback in self._named_callbacks().items():
-            vars(callback).update(values["callbacks"].get(name, {}))
-            if weights := load_arrays(arrays, name):
+    def restore(self) -> None:
+        """Keras resets callbacks and metrics later, so those have their own methods."""
+        self._arrays = self._checkpoint.restore(self.path)
+        self.epoch, self.is_stopped = map(self._checkpoint.values.__getitem__, ("epoch", "stopped"))
+
+    def restore_callbacks(self, callbacks: list[keras.callbacks.Callback]) -> None:
+        for name, callback in _named(callbacks).items() if self._arrays else ():
+            vars(callback).update(self._checkpoint.values["callbacks"].get(name, {}))
+            if weights := load_arrays(self._arrays, name):
                 callback.best_weights = weights
-        return values["epoch"], values["stopped"], load_arrays(arrays, "metrics")
 
-    def _named_callbacks(self) -> dict[str, keras.callbacks.Callback]:
-        """By class and number within it, so that a restart may add or drop others."""
-        kinds = [type(callback).__name__ for callback in self._callbacks]
-        return {
-            f"{kind}{kinds[:i].count(kind)}": self._callbacks[i] for i, kind in enumerate(kinds)
-        }
+    def restore_metrics(self) -> None:
+        sums = load_arrays(self._arrays, "metrics")
+        for variable, value in zip(self._model.metrics_variables, sums, strict=False):
+            variable.assign(value)
 
 
-def _numbers_of(callback: keras.callbacks.Callback) -> dict[str, Any]:
+def _named(callbacks: list[keras.callbacks.Callback]) -> dict[str, keras.callbacks.Callback]:
+    """By class and number within it, so that a restart may add or drop others."""
+    counts: Counter[str] = Counter()
+    named = {}
+    for callback in callbacks:
+        kind = type(callback).__name__
+        named[f"{kind}{counts[kind]}"] = callback
+        counts[kind] += 1
+    return named
+
+
+def _remembered(callback: keras.callbacks.Callback) -> dict[str, Any]:
+    if isinstance(callback, keras.callbacks.History):
+        return {"epoch": callback.epoch, "history": callback.history}
     values = {name: getattr(callback, name, None) for name in _CALLBACK_STATE}
-    return {name: _plain(v) for name, v in values.items() if isinstance(v, numbers.Real)}
+    return {name: value for name, value in values.items() if isinstance(value, numbers.Real)}
 
 
 def _plain(value: Any) -> Any:
-    return keras.ops.convert_to_numpy(value).tolist() if hasattr(value, "dtype") else value
+    return keras.ops.convert_to_numpy(value).tolist() if hasattr(value, "dtype") else repr(value)

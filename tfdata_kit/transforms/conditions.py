@@ -56,8 +56,8 @@ def condition(
             operands = [
                 x + 2**64 if isinstance(x, numbers.Integral) and int(x) < 0 else x for x in operands
             ]
-    elif info.has_manifest and info.describe and place[0] not in info.describe().schema:
-        raise unknown_name("feature", place[0], info.describe().schema)
+    else:
+        info.expect_feature(place[0])
     values = ([], operands) if is_text else (list(map(_two_floats, operands)), [])
     return place, ALL_OPS.index(op), bool(keep_empty), float(field.default if field else 0), values
 

@@ -1,18 +1,22 @@
 """`distribute`."""
 
 import dataclasses
+import socket
+import time
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.records.parts import Part, parts_of
+from tfdata_kit.records.parts import Part, digest, parts_of
 from tfdata_kit.records.private_tf import graph_function, keep_with_dataset
-from tfdata_kit.records.service_graph import for_service
+from tfdata_kit.records.service_graph import for_service, safe_zip
 from tfdata_kit.storage.flags import or_flag
+from tfdata_kit.transforms.stage import Transform
 
 _service = tf.data.experimental.service
+_CONNECT_SECONDS = 30
 
 
 def distribute(
@@ -39,7 +43,7 @@ def distribute(
         queue_device: Accepted for Monolith's sake. It has no effect.
         max_outstanding_requests: Elements, or blocks of records, that are fetched ahead.
     """
-    if not isinstance(target, str) or not target:
+    if not isinstance(target, str):
         raise UsageError(f"target must be the dispatcher's host:port, not {target!r}.")
     if num_worker is not None:
         check_int("worker_idx", worker_idx, 0, check_int("num_worker", num_worker, 1) - 1)
@@ -57,14 +61,17 @@ def distribute(
 
     elements = dataset.blocks if isinstance(dataset, RecordDataset) else dataset
     elements = for_service(_after_preparation(elements, parts))
+    _wait_for_dispatcher(target)
     remote = _service.from_dataset_id(
         _service.ShardingPolicy.DYNAMIC,
         target,
-        _service.register_dataset(target, elements, dataset_id=job_name),
+        _service.register_dataset(target, elements, dataset_id=job_name and digest(job_name)),
         elements.element_spec,
         job_name,
         max_outstanding_requests=max_outstanding_requests,
     )
+    if job_name:
+        remote = _warning_if_empty(remote, job_name)
     part = Part("distribute")
     part.unsavable = "the tf.data service cannot save its position"
     part.undistributable = "it is distributed already"
@@ -73,6 +80,38 @@ def distribute(
     if isinstance(dataset, RecordDataset):
         return RecordDataset(remote, dataclasses.replace(dataset.info, stages=()))
     return remote
+
+
+def _wait_for_dispatcher(target: str) -> None:
+    """TensorFlow would try for ever, and ignore Ctrl-C."""
+    host, _, port = target.rpartition("://")[2].rpartition(":")
+    if not host or not port.isdecimal():
+        raise UsageError(f"target must be the dispatcher's host:port, not {target!r}.")
+    deadline = time.monotonic() + _CONNECT_SECONDS
+    while True:
+        try:
+            return socket.create_connection((host.strip("[]"), int(port)), 5).close()
+        except OSError as error:
+            if time.monotonic() > deadline:
+                raise ConnectionError(
+                    f"No dispatcher has answered at {target} for {_CONNECT_SECONDS} s ({error}). "
+                    "Start one with `tfdata-kit serve dispatcher`."
+                ) from None
+            time.sleep(0.2)
+
+
+def _warning_if_empty(remote: tf.data.Dataset, job_name: str) -> tf.data.Dataset:
+    stage = Transform("distribute", None)
+    text = f"the job {job_name!r} has given this trainer nothing. Did an earlier run use that name?"
+    stage.at_end = lambda counts: None if counts["in"] else text
+
+    @graph_function
+    def count(*element: Any) -> tf.Tensor:
+        # By a value that varies, or the count would be folded away.
+        return stage.count_verdicts(tf.timestamp() > 0)
+
+    counted = stage.then_warn(remote.filter(count))
+    return keep_with_dataset(counted, stage)
 
 
 def _after_preparation(elements: tf.data.Dataset, parts: list[Part]) -> tf.data.Dataset:
@@ -85,4 +124,4 @@ def _after_preparation(elements: tf.data.Dataset, parts: list[Part]) -> tf.data.
     def last(*zipped: Any) -> Any:
         return zipped[-1]
 
-    return tf.data.Dataset.zip((*steps, elements)).map(last)
+    return safe_zip(*steps, elements).map(last)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import functools
+import json
 import threading
 import time
 import weakref
@@ -16,7 +18,6 @@ import tensorflow as tf
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.batching import without_autotuning
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.parts import Part, State, below, nested, parts_of
 from tfdata_kit.records.position import Pipeline
@@ -70,9 +71,10 @@ class FlowQueues(Part):
         self._routed = source.blocks.map(route)
         self._pipeline = functools.cache(lambda routed=self._routed: Pipeline(routed))
         self._iterator: Any = None
-        self._queues: list[deque[bytes]] = [deque() for _ in names]
-        self._unqueued: list[deque[bytes]] = [deque() for _ in names]
+        self._queues: list[deque[bytes | None]] = [deque() for _ in names]
+        self._unqueued: list[deque[bytes | None]] = [deque() for _ in names]
         self._changes = 0
+        self._under_way: set[int] = set()
         self._changed = threading.Condition()
         self._reading = threading.Lock()
         self._may_read = threading.Event()
@@ -92,22 +94,29 @@ class FlowQueues(Part):
         steps = tf.data.Dataset.range(2**62).map(take)
         steps = steps.take_while(graph_function(lambda _, end: tf.size(end) == 0))
         blocks = steps.map(graph_function(lambda records, _: records))
-        return without_autotuning(self.marked(blocks))
+        return self.marked(blocks)
 
     def _input(self) -> Any:
         self._iterator = self._iterator or iter(self._routed)
         return self._iterator
 
-    def _fill(self) -> bool:
-        """Moves some records on, or waits a moment for room. False at the end."""
-        if not self._may_read.wait(_WAIT_SECONDS):
-            return True
+    def _fill(self) -> None:
+        """Moves some records on, or waits a moment. None in a queue ends a pass."""
+        if self._finished:
+            time.sleep(_WAIT_SECONDS)
+        if self._finished or not self._may_read.wait(_WAIT_SECONDS):
+            return
         with self._reading:
             if not any(self._unqueued):
                 try:
                     self._unqueued = [deque(part.numpy()) for part in next(self._input())]
                 except StopIteration:
-                    self._finished = True
+                    with self._changed:
+                        self._finished = True
+                        for queue in self._queues:
+                            queue.append(None)
+                except tf.errors.CancelledError:
+                    pass  # Ctrl-C, which is for whoever reads the flows.
                 except Exception as error:
                     self._error, self._finished = error, True
         with self._changed:
@@ -120,7 +129,6 @@ class FlowQueues(Part):
                 full = next(i for i, part in enumerate(self._unqueued) if part)
                 self._full = self._full or (full, time.monotonic())
                 self._changed.wait(_WAIT_SECONDS)
-        return not self._finished
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator[None]:
@@ -136,19 +144,26 @@ class FlowQueues(Part):
         with self._paused():
             state = nested("input", self._pipeline().save(self._input()))
             for index, parts in enumerate(zip(self._queues, self._unqueued, strict=True)):
-                records = tf.constant([*parts[0], *parts[1]], tf.string)
-                state[f"flow{index}"] = tf.io.serialize_tensor(records).numpy()
-            return state
+                texts = [
+                    None if r is None else base64.b64encode(r).decode()
+                    for part in parts
+                    for r in part
+                ]
+                state[f"flow{index}.json"] = json.dumps(texts).encode()
+            return state | {"finished": bytes([self._finished and not self._error])}
 
     def restore(self, state: State) -> None:
         with self._paused():
             self._pipeline().restore(self._input(), below("input", state))
-            self._queues = [deque() for _ in self._names]
-            self._unqueued = [
-                deque(tf.io.parse_tensor(state[f"flow{index}"], tf.string).numpy())
+            self._unqueued, self._under_way = [deque() for _ in self._names], set()
+            self._queues = [
+                deque(
+                    None if text is None else base64.b64decode(text)
+                    for text in json.loads(state[f"flow{index}.json"])
+                )
                 for index in range(len(self._names))
             ]
-            self._finished, self._error, self._full = False, None, None
+            self._finished, self._error, self._full = bool(state["finished"][0]), None, None
 
     def on_tracked(self) -> None:
         self._pipeline().on_tracked()
@@ -156,12 +171,19 @@ class FlowQueues(Part):
     def on_saved(self, state: State) -> None:
         self._pipeline().on_saved(below("input", state))
 
-    def take(self, index: int) -> list[bytes] | None:
+    def take(self, index: int, is_first: bool) -> list[bytes] | None:
         """The flow's waiting records, perhaps none; None at its end."""
         self._may_read.set()
         with self._changed:
             queue = self._queues[index]
-            if not self._finished and not (self._thread and self._thread.is_alive()):
+            if is_first and index in self._under_way:
+                raise UsageError(
+                    f"Flow {self._names[index]!r} was read in part by an earlier iterator, and its "
+                    "input can be read only once. Keep reading that iterator."
+                )
+            if is_first and self._finished and not queue:
+                self._iterator, self._finished, self._error = None, False, None
+            if self._thread is None:
                 self._thread = threading.Thread(
                     target=_keep_filling,
                     args=[weakref.ref(self)],
@@ -169,33 +191,42 @@ class FlowQueues(Part):
                     daemon=True,
                 )
                 self._thread.start()
-            self._changed.wait_for(lambda: queue or self._finished, _WAIT_SECONDS)
-            if records := list(queue):
-                queue.clear()
+            if not queue:
+                if self._error:
+                    raise DataError(getattr(self._error, "message", str(self._error)))
+                self._changed.wait(_WAIT_SECONDS)
+            else:
+                records = []
+                while queue and (record := queue[0]) is not None:
+                    records.append(record)
+                    queue.popleft()
                 self._changes += 1
                 self._changed.notify_all()
-                return records
-            if self._finished and self._error:
-                raise DataError(getattr(self._error, "message", str(self._error)))
-            if self._full and time.monotonic() - self._full[1] > STALL_SECONDS:
+                self._under_way.add(index)
+                if not records:
+                    queue.popleft()
+                    self._under_way.remove(index)
+                return records or None
+            if not queue and self._full and time.monotonic() - self._full[1] > STALL_SECONDS:
                 raise UsageError(
                     f"Flow {self._names[index]!r} is held up because nobody reads flow "
                     f"{self._names[self._full[0]]!r}, whose queue is full. This input can be read "
                     "only once, so read its flows side by side, as merge_flow does, raise "
                     "max_queue_size, or leave that source out of data_flow to drop its records."
                 )
-            return None if self._finished else []
+            return []
 
 
 def _keep_filling(reference: weakref.ref[FlowQueues]) -> None:
     """By a weak reference, so that the thread ends when its flows are dropped."""
-    while (queues := reference()) and queues._fill():
+    while queues := reference():
+        queues._fill()
         del queues
 
 
 def _take(request: Request) -> Reply:
-    identifier, index, _ = request.numbers.tolist()
-    records = Part.find(identifier).take(index)
+    identifier, index, step = request.numbers.tolist()
+    records = Part.find(identifier).take(index, step == 0)
     return Reply(Records.of(records or []), _END if records is None else ())
 
 

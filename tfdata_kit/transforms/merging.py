@@ -1,7 +1,5 @@
 """`merge_flow`."""
 
-import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +11,7 @@ from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.private_tf import graph_function
-from tfdata_kit.storage.description import Description
+from tfdata_kit.records.service_graph import safe_zip
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import check_number
@@ -64,7 +62,7 @@ class MergeFlowDataset(RecordDataset):
         if len(shares) != len(inputs) or not shares.all():
             raise UsageError(f"weights needs {len(inputs)} numbers above 0, one for each dataset.")
 
-        info = _merged_info([source.info for source in sources])
+        info = RecordInfo.merged([source.info for source in sources])
         is_unknown = [
             not isinstance(d, RecordDataset)
             and tf.get_static_value(d.cardinality()) in (None, tf.data.UNKNOWN_CARDINALITY)
@@ -90,22 +88,6 @@ class MergeFlowDataset(RecordDataset):
         self._become(stage.apply(merged, (name,), info))
 
 
-def _merged_info(infos: list[RecordInfo]) -> RecordInfo:
-    describers = [info.describe for info in infos if info.describe]
-
-    def describe() -> Description:
-        return functools.reduce(Description.merge, (describer() for describer in describers))
-
-    return dataclasses.replace(
-        infos[0],
-        describe=describe if describers else None,
-        checked=all(info.checked for info in infos),
-        has_manifest=all(info.has_manifest for info in infos),
-        replayable=all(info.replayable for info in infos),
-        stages=tuple(dict.fromkeys(stage for info in infos for stage in info.stages)),
-    )
-
-
 def _in_turn(streams: list[tf.data.Dataset], shares: np.ndarray) -> tf.data.Dataset:
     """Takes a share of each, and spreads each share evenly over the block."""
     sizes = (
@@ -128,7 +110,7 @@ def _in_turn(streams: list[tf.data.Dataset], shares: np.ndarray) -> tf.data.Data
         ]
         return tf.gather(tf.concat(parts, 0), tf.argsort(tf.concat(turns, 0), stable=True))
 
-    blocks = tf.data.Dataset.zip(padded).map(mix)
+    blocks = safe_zip(*padded).map(mix)
     return blocks.take_while(graph_function(lambda block: tf.size(block) > 0))
 
 

@@ -1,11 +1,12 @@
 """`negative_gen`."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, unknown_name, warn_data
+from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name, warn_data
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo
@@ -103,6 +104,13 @@ class NegativeGenDataset(RecordDataset):
         require_numbers(info, "actions" if by_action else "label")
         if negative_label is _MINUS_ONE:
             _warn_about_minus_one(info)
+        if negative_label == positive_label and not by_action:
+            raise UsageError("negative_label and positive_label must differ.")
+        switches = (per_channel, throw_origin, throw_origin_neg, cache_only_pos, unbias_sampled_neg)
+        for switch in (*switches, exclude_own_item):
+            check_bool("Each of negative_gen's switches", switch)
+        if info.has_manifest and info.describe and probability_feature in info.describe().schema:
+            raise UsageError(f"probability_feature would overwrite {probability_feature!r}.")
         priority = integers("action_priority", action_priority)
         if len(set(priority)) < len(priority):
             raise UsageError(f"action_priority names an action twice: {action_priority!r}.")
@@ -176,8 +184,10 @@ class NegativeGenDataset(RecordDataset):
 
 def negative_gen(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> NegativeGenDataset:
     """`NegativeGenDataset`, except that `cache_only_pos` is False by default, as in Monolith."""
-    position_of_cache_only_pos = 15
-    if len(args) <= position_of_cache_only_pos:
+    if (
+        "cache_only_pos"
+        not in inspect.signature(NegativeGenDataset).bind_partial(dataset, *args).arguments
+    ):
         kwargs.setdefault("cache_only_pos", False)
     return NegativeGenDataset(dataset, *args, **kwargs)
 
@@ -231,18 +241,20 @@ def _key(info: RecordInfo, feature: FeatureName) -> tuple[str, int]:
         return "", -1
     if info.record_type is PbType.INSTANCE:
         slot = int(feature) if isinstance(feature, str) and feature.isdecimal() else feature
-        return "", check_int("An Instance's feature, which is a slot,", slot, 0, 1023)
+        slot = check_int("An Instance's feature, which is a slot,", slot, 0, 1023)
+        info.expect_feature(f"slot_{slot}")
+        return "", slot
     if not isinstance(feature, str):
         raise UsageError(
             f"The features of {info.record_type.name} records are names, not {feature!r}."
         )
-    if info.has_manifest and info.describe and feature not in info.describe().schema:
-        raise unknown_name("feature", feature, info.describe().schema)
+    info.expect_feature(feature)
     return feature, -1
 
 
 def _items(info: RecordInfo, features: Sequence[FeatureName]) -> tuple[list[str], list[int]]:
-    if isinstance(features, str) or not len(features) or "" in features:
+    is_list = isinstance(features, Collection) and not isinstance(features, str)
+    if not is_list or not len(features) or "" in features:
         raise UsageError("item_features must list the features that make up an item.")
     keys = [_key(info, feature) for feature in features]
     return [name for name, _ in keys if name], [slot for _, slot in keys if slot >= 0]

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo, tracing
+from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import check_number, integers, rows
@@ -103,6 +104,7 @@ def _label_name(info: RecordInfo) -> str:
     return info.fields.label if info.record_type is PbType.TF_EXAMPLE else "label"
 
 
+@graph_function
 def _note_longer(info: RecordInfo, name: str, type_name: str, more: int) -> None:
     trace = tracing.get()
     if (

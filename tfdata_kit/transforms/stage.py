@@ -74,6 +74,8 @@ def layout_settings(info: RecordInfo) -> tuple[Any, ...]:
 
 def require_numbers(info: RecordInfo, *parts: str) -> None:
     """Where a manifest says so, refuses records that lack one of `Fields`' parts."""
+    for part in parts if info.record_type is PbType.TF_EXAMPLE and not info.has_manifest else ():
+        info.expect_feature(getattr(info.fields, part), f" Name it with fields=Fields({part}=...).")
     for part in parts if info.has_manifest and info.describe else ():
         assert info.describe
         schema, name = info.describe().schema, getattr(info.fields, part)
@@ -90,8 +92,11 @@ def with_features(info: RecordInfo, *features: Feature, on_request: bool = True)
     describe = info.describe
     if describe is None:
         return info
+    glimpse, names = info.glimpse, [feature.name for feature in features]
     return dataclasses.replace(
-        info, describe=lambda: describe().with_features(features, on_request)
+        info,
+        describe=lambda: describe().with_features(features, on_request),
+        glimpse=None if glimpse is None else lambda: glimpse() and [*glimpse(), *names],
     )
 
 
@@ -110,9 +115,9 @@ class Transform(Stage):
         at_end: Gives any warning for the end of a pass.
     """
 
-    def __init__(self, name: str, op: str, extras: dict[str, str] | None = None) -> None:
+    def __init__(self, name: str, op: str | None, extras: dict[str, str] | None = None) -> None:
         super().__init__(name, extras)
-        self._op = getattr(ops.wrappers, op)
+        self._op: Any = op and getattr(ops.wrappers, op)
         self.notice: str | None = None
         self.at_end: Callable[[dict[str, int]], str | None] | None = None
         self.keeps_alive: object = None
@@ -141,6 +146,14 @@ class Transform(Stage):
             0
         ]
 
+    def then_warn(self, elements: tf.data.Dataset) -> tf.data.Dataset:
+        """Issues `at_end`'s warning after the last element."""
+        nothing = graph_function(
+            lambda _: tf.experimental.Optional.empty(elements.element_spec).get_value()
+        )
+        warned = graph_function(lambda one: tf.size(self._warn(True, one)) > 0)
+        return elements.concatenate(tf.data.Dataset.range(1).filter(warned).map(nothing))
+
     def apply(
         self,
         source: RecordDataset,
@@ -163,11 +176,7 @@ class Transform(Stage):
                 blocks = blocks.map(run).prefetch(1)
             else:
                 blocks = parallel_map(blocks, run, info)
-            if not self.at_end:
-                return blocks
-            return blocks.concatenate(
-                tf.data.Dataset.range(1).map(graph_function(lambda one: self._warn(True, one)))
-            )
+            return self.then_warn(blocks) if self.at_end else blocks
 
         return RecordDataset(
             transform(source.blocks),

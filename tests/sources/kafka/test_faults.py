@@ -1,0 +1,161 @@
+import gc
+import itertools
+import logging
+import threading
+import time
+import zipfile
+
+import pytest
+import tensorflow as tf
+from confluent_kafka import Producer, TopicPartition
+
+import tfdata_kit as tk
+from tests.sources.kafka.conftest import instance, needs_real_kafka, numbers, wait_for
+from tests.support import listed
+from tfdata_kit.records.private_tf import dataset_graph
+from tools.kafka_broker import PASSWORD, USER
+
+pytestmark = needs_real_kafka
+
+
+class Reader(threading.Thread):
+    def __init__(self, records):
+        super().__init__(daemon=True)
+        self.records, self.seen, self.last = records, [], None
+        self.start()
+
+    def run(self):
+        for record in self.records:
+            self.seen += numbers([record])
+            if self.last is not None and self.seen[-1] >= self.last:
+                break
+
+
+@pytest.mark.parametrize("strategy", [None, "cooperative-sticky"])
+def test_a_second_trainer_joins_and_leaves(topic, strategy):
+    is_chosen = strategy and topic.dataset_type is tk.KafkaDataset
+    settings = {"partition.assignment.strategy": strategy} if is_chosen else {}
+    options = {"stream_timeout": -1, "poll_batch_size": 20, "configuration": settings}
+    counter = itertools.count()
+
+    def trickle_until(condition):
+        wait_for(lambda: topic.fill(itertools.islice(counter, 60)) or condition())
+
+    first = Reader(topic.dataset(**options))
+    trickle_until(lambda: len(first.seen) > 100)
+    second = Reader(topic.dataset(**options))
+    trickle_until(lambda: len({n % 4 for n in second.seen}) == 2)
+    second.last = 0
+    trickle_until(lambda: not second.is_alive())
+    total = next(counter)
+    wait_for(lambda: set(first.seen + second.seen) == set(range(total)))
+    assert len(first.seen + second.seen) <= total + 3 * 20
+    first.last = 0
+    topic.fill([total])
+    first.join()
+
+
+def test_a_broker_restart_skips_nothing(topic, broker):
+    topic.fill(range(500))
+    iterator = iter(topic.dataset(stream_timeout=3000))
+    seen = numbers(itertools.islice(iterator, 500))
+    broker.stop()
+    time.sleep(4)  # Longer than the silence that would end the dataset.
+    broker.start()
+    topic.fill(range(500, 1000))
+    assert set(seen + numbers(iterator)) == set(range(1000))
+
+
+def test_a_broker_that_stays_away(topic, broker):
+    topic.fill(range(8))
+    iterator = iter(topic.dataset(stream_timeout=-1, outage_timeout=3000))
+    assert len(numbers(itertools.islice(iterator, 8))) == 8
+    broker.stop()
+    try:
+        with pytest.raises(tf.errors.DeadlineExceededError, match="for 3 s"):
+            next(iterator)
+    finally:
+        broker.start()
+
+
+def test_an_unknown_topic(topic, record_file, cli):
+    with pytest.raises(tf.errors.NotFoundError, match="no topic 'absent'"):
+        listed(topic.dataset(topics=[topic.name, "absent"]))
+    arguments = ("--topic", "absent", "--servers", topic.servers)
+    status, _, errors = cli("produce", record_file([instance(1)]), *arguments)
+    assert (status, "no topic 'absent'" in errors) == (2, True)
+
+
+def remove_before(topic, offset):
+    (done,) = topic.admin.delete_records([TopicPartition(topic.name, 0, offset)]).values()
+    done.result(30)
+
+
+def test_an_offset_that_retention_has_removed(topic):
+    topic.fill(range(10), partition=0)
+    assert len(listed(topic.dataset())) == 10
+    topic.fill(range(10, 30), partition=0)
+    remove_before(topic, 25)
+    with pytest.raises(tf.errors.DataLossError, match="removed 15 unread messages"):
+        listed(topic.dataset())
+    assert numbers(topic.dataset(start={0: 25})) == list(range(25, 30))
+
+
+def test_a_slow_trainer_is_paused_and_then_overtaken_by_retention(topic):
+    topic.fill(range(200), partition=0)
+    records = topic.dataset(poll_batch_size=2, configuration={"max.poll.interval.ms": 3000})
+    iterator = iter(records)
+    seen = numbers([next(iterator)])
+    time.sleep(4)
+    assert seen + numbers(itertools.islice(iterator, 199)) == list(range(200))
+    for start in range(200, 300, 2):
+        topic.fill([start, start + 1], partition=0)
+    time.sleep(2)
+    topic.fill(range(300, 400), partition=0)
+    remove_before(topic, 390)
+    with pytest.raises(tf.errors.DataLossError, match="retention has removed"):
+        list(iterator)
+
+
+def test_a_range_ends_after_a_transactions_marker(topic):
+    producer = Producer({"bootstrap.servers": topic.servers, "transactional.id": topic.group})
+    producer.init_transactions(60)
+    for number, finish in enumerate([producer.commit_transaction, producer.abort_transaction]):
+        producer.begin_transaction()
+        producer.produce(topic.name, instance(number), partition=0)
+        producer.flush(30)
+        finish(30)
+    assert numbers(topic.whole(stream_timeout=-1)) == numbers(topic.dataset()) == [0]
+
+
+def test_tls(topic, broker):
+    topic.fill(range(5))
+    settings = {"security.protocol": "ssl", "ssl.ca.location": broker.certificate}
+    assert len(listed(topic.dataset(servers=broker.tls_servers, configuration=settings))) == 5
+    untrusting = {"configuration": {"security.protocol": "ssl"}, "connect_timeout": 2000}
+    with pytest.raises(tf.errors.PermissionDeniedError, match="(?i)certificate.verify.failed"):
+        listed(topic.dataset(servers=broker.tls_servers, **untrusting))
+
+
+def test_a_login_and_its_secret(topic, broker, caplog, capfd, tmp_path):
+    def dataset(password):
+        settings = ["security.protocol=SASL_PLAINTEXT", "sasl.mechanisms=PLAIN"]
+        settings += [f"sasl.username={USER}", f"sasl.password={password}"]
+        settings += ["debug=all"] * (topic.dataset_type is tk.KafkaDataset)
+        options = topic.options(servers=broker.sasl_servers, connect_timeout=2000)
+        return topic.dataset_type(**options | {"configuration": settings})
+
+    topic.fill(range(5))
+    caplog.set_level(logging.DEBUG)
+    records = dataset(PASSWORD)
+    iterator = iter(records)
+    assert len(list(itertools.islice(iterator, 5))) == 5
+    with zipfile.ZipFile(tk.Checkpoint(iterator).save(tmp_path)) as saved:
+        traces = [str(saved.read(name)) for name in saved.namelist()]
+    with pytest.raises(tf.errors.PermissionDeniedError, match="refused the login") as error:
+        listed(dataset(PASSWORD + "!"))
+    traces += [repr(records), repr(vars(records)), str(dataset_graph(records)), str(error.value)]
+    del iterator
+    gc.collect()
+    assert "sasl" in caplog.text.lower()
+    assert not [text for text in (*traces, caplog.text, *capfd.readouterr()) if PASSWORD in text]

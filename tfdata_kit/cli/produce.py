@@ -1,0 +1,74 @@
+"""Replay a dataset into a Kafka topic, one record a message, dealt over its partitions."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import time
+from collections.abc import Iterator
+
+from tfdata_kit.cli.output import print_json, say
+from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
+from tfdata_kit.errors import UsageError, counted
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target_arguments(parser)
+    add = parser.add_argument
+    add("--topic", required=True)
+    add("--servers", required=True, metavar="HOST:PORT,...")
+    add("--rate", type=float, metavar="N", help="messages a second (default: as fast as it goes)")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="frame each record, as KafkaDataset expects (default: all but tf.train.Examples)",
+    )
+    add("--config", action="append", default=[], metavar="KEY=VALUE", help="for librdkafka")
+    add("--config-file", metavar="FILE", help="such lines; keeps passwords off the command line")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tfdata_kit.native.framing import Framing
+    from tfdata_kit.sources.kafka.settings import Connection
+    from tfdata_kit.storage import filesystem
+    from tfdata_kit.storage.file_survey import iter_blocks, with_guessed_type
+    from tfdata_kit.storage.indexed_files import files_of_split
+    from tfdata_kit.storage.record_file import FileFormat
+    from tfdata_kit.storage.record_types import PbType
+    from tfdata_kit.storage.record_writer import frame
+
+    try:
+        from tfdata_kit.sources.kafka.producing import produce
+    except ModuleNotFoundError:
+        raise UsageError("This needs a Kafka client: pip install confluent-kafka") from None
+    if arguments.rate is not None and not arguments.rate > 0:
+        raise UsageError("--rate must be above 0.")
+    text = filesystem.read_all(arguments.config_file).decode() if arguments.config_file else ""
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    connection = Connection(arguments.servers, None, lines + arguments.config)
+
+    target = open_target(arguments)
+    if not isinstance(target, Files):
+        paths = [file.path for file in files_of_split(target, arguments.split).files]
+        target = Files(paths, FileFormat(PbType.TF_EXAMPLE))
+    file_format = with_guessed_type(target.paths, target.format)
+    record_type = file_format.input_type or PbType.TF_EXAMPLE
+    file_format = dataclasses.replace(file_format, output_type=record_type)
+    is_framed = (
+        record_type is not PbType.TF_EXAMPLE if arguments.header is None else arguments.header
+    )
+
+    def values() -> Iterator[bytes]:
+        for path in target.paths:
+            for block in iter_blocks(path, file_format):
+                yield from (frame(r, Framing(0)) for r in block) if is_framed else block
+
+    started = time.perf_counter()
+    sent = produce(values(), arguments.topic, connection, arguments.rate)
+    result = {"messages": sent, "variant_type": record_type.to_name(), "has_header": is_framed}
+    if arguments.json:
+        print_json(result | {"topic": arguments.topic, "seconds": time.perf_counter() - started})
+    else:
+        say(f"Sent {counted(sent, 'message')} to {arguments.topic!r}.")
+        say(f"Read them with variant_type={record_type.to_name()!r}, has_header={is_framed}.")
+    return 0

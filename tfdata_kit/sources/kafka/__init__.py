@@ -1,0 +1,1 @@
+"""Kafka as a source. Only `dataset` and `source` need TensorFlow."""

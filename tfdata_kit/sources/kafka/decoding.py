@@ -1,0 +1,82 @@
+"""Turns the values of messages into checked records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfdata_kit.errors import DataError
+from tfdata_kit.native.conversion import convert_records
+from tfdata_kit.native.framing import Framing, scan_frames
+from tfdata_kit.native.records import Records
+from tfdata_kit.storage import layout
+from tfdata_kit.storage.record_types import FeaturePruningType, PbType
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Attributes:
+    has_header: None if a value may be frames or a bare record.
+    clears_keys: Whether records lose their data source key, unless a header gives one.
+    """
+
+    input_type: PbType
+    output_type: PbType
+    pruning: FeaturePruningType
+    has_header: bool | None
+    framing: Framing
+    drops_empty: bool
+    clears_keys: bool
+
+    def decode(self, values: Sequence[bytes]) -> tuple[Records, int]:
+        """The records, and the number of empty ones dropped.
+
+        Raises `DataError` for a bad value, and perhaps for several that are not all alike. Only
+        for a single value does it say what is wrong.
+        """
+        payloads, keys = self._payloads(values)
+        dropped = len(payloads) - int(np.count_nonzero(payloads.sizes)) if self.drops_empty else 0
+        if dropped:
+            kept = np.flatnonzero(payloads.sizes)
+            payloads, keys = payloads.take(kept), None if keys is None else keys[kept]
+        if self.output_type is PbType.PLAINTEXT:
+            return payloads, dropped
+        if keys is None and self.clears_keys:
+            keys = np.zeros(len(payloads), np.int64)
+        parts, types = [], (self.input_type, self.output_type, self.pruning)
+        while len(payloads):
+            records, consumed, error = convert_records(payloads, keys, *types)
+            if error:
+                raise DataError(f"{error}. {self._advice(values[0])}")
+            parts.append(records)
+            payloads = payloads.take(slice(consumed, None))
+            keys = None if keys is None else keys[consumed:]
+        return Records.join(parts), dropped
+
+    def _payloads(self, values: Sequence[bytes]) -> tuple[Records, np.ndarray | None]:
+        whole = Records.of(values)
+        if self.has_header is False or not whole.sizes.any():
+            return whole, None
+        # A bare tf.train.Example starts with a tag and a length, which no frame's header does.
+        if self.has_header is None and not self._are_frames(values[:1]):
+            return whole, None
+        data: bytes = whole.buffers[0]  # type: ignore[assignment]
+        capacity = min(len(data) // 8, max(4 * len(values), len(data) // 8 // len(values))) + 1
+        frames = scan_frames(data, capacity, self.framing)
+        # If every value ends where a frame does, each would give the same frames alone.
+        borders, ends = frames.starts + frames.sizes, np.cumsum(whole.sizes)
+        if frames.consumed < len(data) or not whole.sizes.all():
+            raise DataError(f"{frames.fault()}. {self._advice(data)}")
+        if len(values) > 1 and (borders[np.searchsorted(borders, ends)] != ends).any():
+            raise DataError("a frame runs on into the next message")
+        return Records.inside(data, frames.starts, frames.sizes), frames.keys
+
+    def _are_frames(self, values: Sequence[bytes]) -> bool:
+        return all(scan_frames(v, len(v) // 8 + 1, self.framing).consumed == len(v) for v in values)
+
+    def _advice(self, value: bytes) -> str:
+        best = layout.fits(value, True, layout.FRAMINGS, layout.RECORD_TYPES)[0]
+        if best.reaches_end and best.clean > 0:
+            flags, kind = Framing(best.framing or 0).describe(), best.record_type.to_name()
+            return f"Read it with has_header=True, {flags}, variant_type={kind!r}"
+        return "Check variant_type; for bare records, pass has_header=False"

@@ -1,0 +1,88 @@
+"""Decides which partitions a consumer reads, and from where to where."""
+
+import logging
+from dataclasses import dataclass
+
+from tfdata_kit.errors import DataError, counted
+from tfdata_kit.sources.kafka.bounds import Bound, check_kept, check_known, resolve
+from tfdata_kit.sources.kafka.client import EARLIEST, LATEST, Client, Offsets, Partition, describe
+from tfdata_kit.sources.kafka.progress import Progress
+from tfdata_kit.sources.kafka.settings import Connection
+
+_log = logging.getLogger("tfdata_kit.kafka")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Attributes:
+    share: Of the partitions, for a range.
+    """
+
+    connection: Connection
+    topics: list[str]
+    start: Bound | None
+    end: Bound | None
+    max_records: int | None
+    share: slice
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.end is not None or self.max_records is not None
+
+    @property
+    def is_range(self) -> bool:
+        """A range is read without the group: every pass is the same, and nothing is committed."""
+        return self.connection.group_id is None or (self.start is not None and self.is_bounded)
+
+    def partitions(self, client: Client) -> list[Partition]:
+        partitions = [p for topic in self.topics for p in client.partitions(topic)]
+        check_known(self.start, partitions)
+        check_known(self.end, partitions)
+        return partitions
+
+    def ends(self, client: Client, partitions: list[Partition]) -> Offsets:
+        if self.end is None:
+            return {}
+        latest = resolve(LATEST, partitions, client, self.connection.timeout)
+        return latest | resolve(self.end, partitions, client, self.connection.timeout)
+
+    def starts(
+        self, client: Client, partitions: list[Partition], known: Progress, known_wins: bool
+    ) -> Offsets:
+        """`known_wins` over the group's offsets, which another trainer may have moved on."""
+        timeout, in_group = self.connection.timeout, not (self.is_range or known.replays)
+        starts = client.committed(partitions) if in_group and partitions else {}
+        is_first = not known.firsts
+        if self.start not in (None, EARLIEST, LATEST) and (is_first or not in_group):
+            assert self.start is not None
+            starts |= resolve(self.start, partitions, client, timeout)
+        for partition in known.handed.keys() & partitions:
+            own = known.handed[partition]
+            starts[partition] = own if known_wins else max(own, starts.get(partition, 0))
+        new = [partition for partition in partitions if partition not in starts]
+        starts |= self._new_starts(client, new, is_first) if new else {}
+        check_kept(starts, client, timeout)
+        return starts
+
+    def _new_starts(self, client: Client, partitions: list[Partition], is_first: bool) -> Offsets:
+        connection = self.connection
+        lows = resolve(EARLIEST, partitions, client, connection.timeout)
+        # A partition that was added to the topic under way has only new messages.
+        is_added = not is_first and self.start != LATEST and not any(lows.values())
+        wants_all = (
+            self.start != LATEST if self.start is not None else connection.reset == "earliest"
+        )
+        if wants_all or is_added:
+            return lows
+        if self.start is None and connection.reset == "error":
+            raise DataError(f"The group has no offset for {describe(partitions[0])}. Pass start=.")
+        highs = resolve(LATEST, partitions, client, connection.timeout)
+        if self.start is None and (waiting := sum(highs[p] - lows[p] for p in partitions)):
+            _log.warning(
+                "The new group %r starts at the end of %s, after %s. To read those too, pass "
+                "start='earliest'.",
+                connection.group_id,
+                ", ".join(map(repr, self.topics)),
+                counted(waiting, "message"),
+            )
+        return highs

@@ -1,0 +1,224 @@
+"""The `Client` on kafka-python."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, errors
+from kafka.structs import OffsetAndMetadata
+
+from tfdata_kit.errors import unknown_name
+from tfdata_kit.sources.kafka import client
+from tfdata_kit.sources.kafka.client import Listener, Messages, OffsetGone, Offsets, Partition
+from tfdata_kit.sources.kafka.settings import Connection
+
+# librdkafka's names, where they differ by more than dots for underscores.
+_NAMES = {
+    "sasl.mechanisms": "sasl_mechanism",
+    "sasl.username": "sasl_plain_username",
+    "sasl.password": "sasl_plain_password",
+    "ssl.ca.location": "ssl_cafile",
+    "ssl.certificate.location": "ssl_certfile",
+    "ssl.key.location": "ssl_keyfile",
+    "ssl.key.password": "ssl_password",
+    "ssl.crl.location": "ssl_crlfile",
+    "ssl.cipher.suites": "ssl_ciphers",
+    "fetch.wait.max.ms": "fetch_max_wait_ms",
+}
+_DEFAULTS = {
+    "session_timeout_ms": client.SESSION_TIMEOUT_MS,
+    "fetch_max_wait_ms": client.FETCH_WAIT_MS,
+    "reconnect_backoff_max_ms": 2000,
+    "isolation_level": "read_committed",  # As librdkafka.
+    "metrics_enabled": False,
+}
+_FORCED = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "allow_auto_create_topics": False,
+}
+_JOIN_POLL_MS = 400
+_REFUSALS = ("SaslAuthenticationFailed", "UnsupportedSaslMechanism", "CERTIFICATE_VERIFY_FAILED")
+
+
+class _ConnectionLog(logging.Filter):
+    """kafka-python only logs why a connection failed; at DEBUG, it logs the login's bytes too."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.failures: deque[str] = deque(maxlen=20)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            self.failures.append(record.getMessage())
+        arguments = record.args if isinstance(record.args, tuple) else ()
+        return not any(
+            isinstance(a, bytes) or "SaslAuthenticate" in type(a).__name__ for a in arguments
+        )
+
+
+_connection_log = _ConnectionLog()
+for _name in ("kafka.net.connection", "kafka.net.manager", "kafka.protocol.parser"):
+    logging.getLogger(_name).addFilter(_connection_log)
+
+
+def _keywords(connection: Connection) -> dict[str, Any]:
+    known, keywords = KafkaConsumer.DEFAULT_CONFIG, dict[str, Any](_DEFAULTS)
+    for key, value in connection.settings.items():
+        if key == "ssl.endpoint.identification.algorithm":
+            key, value = "ssl.check.hostname", value != "none"
+        name = _NAMES.get(key, key.replace(".", "_"))
+        if name not in known:
+            raise unknown_name("kafka-python setting", name, known)
+        if isinstance(value, str) and name == "api_version":
+            value = tuple(map(int, value.split(".")))
+        elif isinstance(value, str) and isinstance(known[name], int):
+            value = {"true": True, "false": False}[value.lower()] if value.isalpha() else int(value)
+        keywords[name] = value.upper() if name == "security_protocol" else value
+    own = {"bootstrap_servers": connection.servers.split(","), "group_id": connection.group_id}
+    return keywords | _FORCED | own | {"bootstrap_timeout_ms": int(connection.timeout * 1000)}
+
+
+class PyKafkaClient(ConsumerRebalanceListener):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._listener: Listener | None = None
+        self._unplaced: list[Partition] | None = None
+        self._lock, self._is_joining = threading.Lock(), False
+        _connection_log.failures.clear()
+        try:
+            self._consumer = KafkaConsumer(**_keywords(connection))
+            self._consumer.bootstrap(connection.timeout * 1000)
+        except (errors.KafkaConfigurationError, ValueError, FileNotFoundError) as error:
+            raise connection.misconfigured(error) from None
+        except errors.KafkaError as error:
+            causes = [*_connection_log.failures, repr(error)]
+            for cause in causes:
+                if any(word in cause for word in _REFUSALS):
+                    raise connection.refused(cause) from None
+            raise connection.unreachable(connection.timeout, causes[0]) from None
+
+    @staticmethod
+    def check(connection: Connection) -> None:
+        try:
+            _keywords(connection)
+        except (KeyError, ValueError) as error:
+            raise connection.misconfigured(error) from None
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
+            raise OffsetGone from None
+        except (errors.AuthorizationError, errors.SaslAuthenticationFailedError) as error:
+            raise self._connection.refused(error) from None
+        except errors.KafkaError as error:
+            if error.retriable or isinstance(error, errors.KafkaTimeoutError):
+                raise TimeoutError(error) from None
+            raise OSError(f"The Kafka client failed: {self._connection.scrub(error)}") from None
+
+    def partitions(self, topic: str) -> list[Partition]:
+        # A topic that was only just made takes a moment to be known.
+        for wait in (0, 0.5, 1):
+            time.sleep(wait)
+            with self._asking():
+                if numbers := self._consumer.partitions_for_topic(topic):
+                    return [(topic, number) for number in sorted(numbers)]
+        raise self._connection.unknown_topic(topic)
+
+    def offsets_at(self, partitions: Iterable[Partition], time_ms: int, timeout: float) -> Offsets:
+        consumer, own = self._consumer, _own(partitions)
+        edges = {client.EARLIEST: consumer.beginning_offsets, client.LATEST: consumer.end_offsets}
+        with self._asking():
+            if time_ms in edges:
+                return dict(edges[time_ms](own, timeout * 1000)) if own else {}
+            found = consumer.offsets_for_times(dict.fromkeys(own, time_ms), timeout * 1000)
+            return {partition: at.offset for partition, at in found.items() if at}
+
+    def committed(self, partitions: Iterable[Partition]) -> Offsets:
+        timeout = self._connection.timeout * 1000
+        with self._asking():
+            found = {p: self._consumer.committed(p, timeout_ms=timeout) for p in _own(partitions)}
+        return {partition: at for partition, at in found.items() if at is not None and at >= 0}
+
+    def subscribe(self, topics: list[str], listener: Listener) -> None:
+        self._listener = listener
+        self._consumer.subscribe(topics, listener=self)
+
+    def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        """This runs on the client's network thread, so `poll` asks for the offsets later."""
+        self._is_joining = False
+        with self._lock:
+            self._unplaced = [*(self._unplaced or ()), *assigned]
+            for partition in assigned:
+                self._consumer.pause(partition)
+                self._consumer.seek(partition, 0)
+
+    def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
+        assert self._listener
+        # kafka-python 3.0 never finishes a join that new metadata began and that ends between two
+        # polls, unless the join was also asked for.
+        self._consumer._coordinator.request_rejoin()
+        self._is_joining = True
+        with self._lock:
+            self._unplaced = [p for p in self._unplaced or () if p not in revoked] or None
+            self.commit(self._listener.on_revoked(list(revoked)), False)
+
+    def assign(self, starts: Offsets) -> None:
+        self._consumer.assign(_own(starts))
+        self._seek(starts)
+
+    def _seek(self, starts: Offsets) -> None:
+        for partition in self._consumer.assignment() & starts.keys():
+            self._consumer.seek(TopicPartition(*partition), starts[partition])
+            self._consumer.resume(TopicPartition(*partition))
+
+    def poll(self, count: int, timeout: float) -> tuple[Messages, Offsets]:
+        if self._listener and (unplaced := self._unplaced) is not None:
+            starts = self._listener.on_assigned(list(unplaced))
+            with self._lock:
+                if self._unplaced is unplaced:
+                    self._unplaced = None
+                    self._seek(starts)
+                else:  # Another rebalance came meanwhile.
+                    self._listener.on_revoked(list(unplaced))
+        with self._asking():
+            # A join that ends between two polls is begun again.
+            wait = _JOIN_POLL_MS if self._is_joining else timeout * 1000
+            batches = self._consumer.poll(wait, count).values()
+            rows = [(m.value or b"", m.topic, m.partition, m.offset) for b in batches for m in b]
+            if rows:
+                return Messages(*zip(*rows, strict=True)), {}
+            reached = {}
+            with contextlib.suppress(
+                errors.IllegalStateError, ValueError, KeyError
+            ):  # Just revoked.
+                for partition in self._consumer.assignment() - self._consumer.paused():
+                    reached[partition] = self._consumer.position(partition, timeout_ms=1) or 0
+            return client.NO_MESSAGES, reached
+
+    def set_paused(self, partitions: set[Partition]) -> None:
+        with self._lock, contextlib.suppress(KeyError):  # Just revoked.
+            placed = self._consumer.assignment() - set(self._unplaced or ())
+            self._consumer.pause(*_own(placed & partitions))
+            self._consumer.resume(*_own(placed & self._consumer.paused() - partitions))
+
+    def commit(self, offsets: Offsets, wait: bool) -> None:
+        own = {TopicPartition(*p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
+        with contextlib.suppress(errors.KafkaError):
+            if own and wait:
+                self._consumer.commit(own, timeout_ms=2000)
+            elif own:
+                self._consumer.commit_async(own)
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=2000)
+
+
+def _own(partitions: Iterable[Partition]) -> list[Any]:
+    return [TopicPartition(*partition) for partition in partitions]

@@ -1,0 +1,247 @@
+"""One consumer, on its own thread, which keeps a few polls ready."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tfdata_kit.errors import DataError, UsageError
+from tfdata_kit.sources.kafka.bounds import check_kept
+from tfdata_kit.sources.kafka.client import LATEST, Client, Messages, OffsetGone, Offsets, Partition
+from tfdata_kit.sources.kafka.placement import Placement
+from tfdata_kit.sources.kafka.progress import Progress
+
+_POLL_SECONDS = 0.05
+_POLLS_AHEAD = 8
+# Pausing throws away what the client has fetched, so it waits until the trainer is clearly busy.
+_PAUSE_AFTER_SECONDS = 1.0
+_PROBE_SECONDS = 2.0
+_CLOSE_SECONDS = 3.0
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+@dataclass(frozen=True)
+class Pace:
+    """`silence` ends the dataset, and `outage` fails it. Both are seconds."""
+
+    poll_size: int
+    silence: float
+    outage: float
+
+
+class Session:
+    """Other threads use `waiting`, `owned` and `progress` while holding `changed`.
+
+    Args:
+        safe_offsets: What may be committed.
+        known_wins: The offsets of `progress` are a checkpoint's.
+        on_turn: Called between polls.
+
+    Attributes:
+        exposed: By partition, messages that were handed on here and will be by another trainer.
+    """
+
+    def __init__(
+        self,
+        client_type: type[Client],
+        placement: Placement,
+        pace: Pace,
+        progress: Progress,
+        changed: threading.Condition,
+        safe_offsets: Callable[[], Offsets],
+        known_wins: bool,
+        on_turn: Callable[[], None],
+    ) -> None:
+        self._client_type, self._placement, self._pace = client_type, placement, pace
+        self._connection, self._progress, self._changed = placement.connection, progress, changed
+        self._safe_offsets, self._known_wins, self._on_turn = safe_offsets, known_wins, on_turn
+        self._in_group = not (placement.is_range or progress.replays)
+        self.waiting: deque[Messages] = deque()
+        self.owned: Offsets = {}  # With the next offset to fetch.
+        self.exposed: Offsets = {}
+        self.is_placed = self.is_finished = self._is_closing = self._has_fetched = False
+        self.error: Exception | None = None
+        self._heard = self._contact = self._probed = self._committed = time.monotonic()
+        self._thread = threading.Thread(target=self._run, name="tfdata_kit kafka", daemon=True)
+        _sessions.add(self)
+        self._thread.start()
+
+    def close(self, wait: float = _CLOSE_SECONDS) -> None:
+        """Commits and leaves the group. A dead broker cannot hold up the caller for long."""
+        with self._changed:
+            self._is_closing = True
+            self._changed.notify_all()
+        if self._thread is not threading.current_thread():
+            self._thread.join(wait)
+
+    def _run(self) -> None:
+        client = None
+        try:
+            client = self._client = self._client_type(self._connection)
+            self._open()
+            while not self._is_closing:
+                self._turn()
+        except Exception as error:
+            with self._changed:
+                self.error = self._explained(error)
+                self._changed.notify_all()
+        if client:
+            self._is_closing = True
+            with contextlib.suppress(Exception):
+                client.commit(self._committable(), True)
+            with contextlib.suppress(Exception):
+                client.close()
+
+    def _explained(self, error: Exception) -> Exception:
+        if isinstance(error, TimeoutError):
+            return self._connection.unreachable(self._connection.timeout, error)
+        if isinstance(error, OffsetGone):
+            try:
+                check_kept(dict(self.owned), self._client, self._connection.timeout)
+            except (DataError, OSError) as explained:
+                return explained
+            return DataError("Kafka's log was cut short under the reader, so messages are lost.")
+        if isinstance(error, OSError | DataError | UsageError):
+            return error
+        return OSError(f"The Kafka client failed: {self._connection.scrub(repr(error))}")
+
+    def _open(self) -> None:
+        placement, progress, client = self._placement, self._progress, self._client
+        self._partitions = placement.partitions(client)
+        ends = progress.ends or placement.ends(client, self._partitions)
+        with self._changed:
+            progress.ends = ends
+        if self._in_group:
+            client.subscribe(placement.topics, self)
+        else:
+            own = list(progress.firsts) if progress.replays else self._partitions[placement.share]
+            client.assign(self.on_assigned(own))
+
+    def on_assigned(self, partitions: list[Partition]) -> Offsets:
+        progress, deadline = self._progress, time.monotonic() + self._pace.outage
+        while True:
+            try:
+                starts = self._placement.starts(
+                    self._client, partitions, progress, self._known_wins
+                )
+                break
+            except TimeoutError:
+                if self._is_closing or time.monotonic() > deadline:
+                    raise
+                time.sleep(_POLL_SECONDS)
+        with self._changed:
+            for partition, start in starts.items():
+                if progress.handed.get(partition) == start:
+                    self.exposed.pop(partition, None)
+                else:
+                    progress.handed[partition] = progress.done[partition] = start
+                progress.firsts.setdefault(partition, start)
+            self.owned |= starts
+            for offsets in (progress.handed, progress.done):
+                for partition in offsets.keys() - self.owned.keys():
+                    del offsets[partition]
+            self.is_placed, self._known_wins = True, False
+        self._heard = self._contact = time.monotonic()
+        return starts
+
+    def on_revoked(self, partitions: list[Partition]) -> Offsets:
+        with self._changed:
+            # The next owner must start where this one did, even if nothing has come yet.
+            self._has_fetched |= not self._is_closing
+            offsets = {p: at for p, at in self._committable().items() if p in partitions}
+            for partition in self.owned.keys() & partitions:
+                del self.owned[partition]
+                if partition in offsets and not self._is_closing:
+                    self.exposed[partition] = self._progress.handed[partition] - offsets[partition]
+            kept = (messages.where(lambda p, _: p in self.owned) for messages in self.waiting)
+            self.waiting = deque(messages for messages in kept if messages.values)
+            self.is_placed = self.is_placed and bool(self.owned or not partitions)
+            return offsets
+
+    def _committable(self) -> Offsets:
+        """A group that has read nothing stays new, so that `start="earliest"` still works."""
+        if not (self._in_group and self._connection.commits and self._has_fetched):
+            return {}
+        with self._changed:
+            return {p: at for p, at in self._safe_offsets().items() if p in self.owned}
+
+    def _turn(self) -> None:
+        self._on_turn()
+        with self._changed:
+            has_room = self._changed.wait_for(
+                lambda: len(self.waiting) < _POLLS_AHEAD or self._is_closing, _PAUSE_AFTER_SECONDS
+            )
+            unfinished = self._unfinished()
+            paused = self.owned.keys() - (unfinished if has_room else set())
+        # Polling goes on while paused: it answers rebalances and keeps the membership.
+        self._client.set_paused(paused)
+        with contextlib.suppress(TimeoutError):
+            self._accept(*self._client.poll(self._pace.poll_size, _POLL_SECONDS))
+        now = time.monotonic()
+        if now - self._committed > self._connection.commit_seconds:
+            self._committed = now
+            self._client.commit(self._committable(), False)
+        if not has_room:
+            self._heard = self._contact = now
+        elif self.is_placed and self._progress.ends and not self._unfinished():
+            self._finish()
+        elif now - max(self._contact, self._probed) > min(_PROBE_SECONDS, self._pace.silence / 4):
+            self._probe()
+
+    def _unfinished(self) -> set[Partition]:
+        ends = self._progress.ends
+        is_open = {p for p, at in list(self.owned.items()) if not ends or at < ends.get(p, 0)}
+        return set() if self.is_finished else is_open
+
+    def _accept(self, messages: Messages, reached: Offsets) -> None:
+        after, ends = messages.ends(), self._progress.ends
+        with self._changed:
+            if any(
+                p not in self.owned or (ends and at > ends.get(p, 0)) for p, at in after.items()
+            ):
+                messages = messages.where(
+                    lambda p, at: p in self.owned and (not ends or at < ends.get(p, 0))
+                )
+            for partition, offset in [*reached.items(), *after.items()]:
+                if partition in self.owned:
+                    self.owned[partition] = max(self.owned[partition], offset)
+            if messages.values:
+                self.waiting.append(messages)
+                self._changed.notify_all()
+                self._heard = self._contact = time.monotonic()
+                if not self._has_fetched:
+                    self._has_fetched, self._committed = True, 0
+
+    def _probe(self) -> None:
+        """Tells a quiet topic from a dead broker, and ends the dataset only for the former."""
+        self._probed = asked = time.monotonic()
+        try:
+            wanted = self._unfinished() or self._partitions[:1]
+            latest = self._client.offsets_at(wanted, LATEST, _PROBE_SECONDS)
+        except TimeoutError as error:
+            self._probed = self._heard = time.monotonic()
+            if self._probed - self._contact > self._pace.outage:
+                raise self._connection.unreachable(self._pace.outage, error) from None
+            return
+        self._contact = time.monotonic()
+        is_behind = any(self.owned.get(p, at) < at for p, at in latest.items())
+        if self.is_placed and not is_behind and asked - self._heard >= self._pace.silence:
+            self._finish()
+
+    def _finish(self) -> None:
+        with self._changed:
+            self.is_finished = True
+            self._changed.notify_all()
+
+
+@atexit.register
+def _close_all() -> None:
+    for wait in (0, _CLOSE_SECONDS):
+        for session in list(_sessions):
+            session.close(wait)

@@ -1,0 +1,228 @@
+"""Hands a session's messages on to TensorFlow, and accounts for each."""
+
+from __future__ import annotations
+
+import copy
+import math
+import threading
+from collections import Counter
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import DataError, UsageError, warn_data
+from tfdata_kit.native.host import HostFunction, Reply, Request, new_token, release_dropped
+from tfdata_kit.native.records import Records
+from tfdata_kit.records.parts import Part, State
+from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.stages import Stage
+from tfdata_kit.sources.kafka.client import Client, Messages, Offsets, describe
+from tfdata_kit.sources.kafka.decoding import Decoder
+from tfdata_kit.sources.kafka.placement import Placement
+from tfdata_kit.sources.kafka.progress import Progress
+from tfdata_kit.sources.kafka.session import Pace, Session
+
+# After this long an empty block goes out, so that saving, Ctrl-C and exit need not wait.
+_WAIT_SECONDS = 0.1
+_NOTHING = Records.join([])
+_ANY_TOKEN = -1
+
+
+class KafkaSource(Stage):
+    """The graph holds only its id, and so no secret."""
+
+    shares_itself = True
+
+    def __init__(
+        self,
+        client_type: type[Client],
+        placement: Placement,
+        pace: Pace,
+        decoder: Decoder,
+        skips_corrupt: bool,
+    ) -> None:
+        super().__init__("kafka")
+        self.facts = {"topics": placement.topics, "variant_type": decoder.input_type.name}.copy
+        self._client_type, self._placement, self._pace = client_type, placement, pace
+        self._decoder, self._skips_corrupt = decoder, skips_corrupt
+        self._changed, self._reading = threading.Condition(), threading.RLock()
+        self._progress, self._tally = Progress(), Counter[str]()
+        self._session: Session | None = None
+        self._token = 0
+        self._is_restored = False
+        self._saved: Offsets | None = None  # None unless a checkpoint looks after the offsets.
+
+    def blocks(self) -> tf.data.Dataset:
+        start = tf.constant([0, 0], tf.int64)
+
+        @graph_function
+        def step(state: tf.Tensor, _: tf.Tensor) -> Any:
+            numbers = tf.stack([tf.constant(self.id, tf.int64), state[0]])
+            records, state = _READ.with_state({}, tf.zeros([0], tf.string), numbers)
+            state.set_shape(start.shape)
+            return state, (records, state[1] == 0)
+
+        steps = tf.data.Dataset.range(2**62).scan(start, step)
+        blocks = steps.take_while(graph_function(lambda _, goes_on: goes_on))
+        return self.marked(blocks.map(graph_function(lambda block, _: block)))
+
+    def read(self, token: int) -> Reply:
+        """`token` is from the iterator's last reply, or 0."""
+        with self._reading:
+            if token and self._token not in (token, _ANY_TOKEN):
+                raise UsageError(
+                    "A newer iterator has taken over this Kafka dataset. To read a topic twice at "
+                    "once, make two datasets; to divide it, use split_flow."
+                )
+            records = self._next_block() if token else self._begin_pass()
+            if records is None:
+                self._end_pass()
+            own = self._token = new_token(lambda: self._on_dropped(own))
+            return Reply(records or _NOTHING, [own, records is None])
+
+    def _on_dropped(self, token: int) -> None:
+        if token == self._token and (session := self._session):
+            session.close(0)
+
+    def _close(self) -> None:
+        if session := self._session:
+            session.close()
+            self._tally["repeated"] += sum(session.exposed.values())
+        self._session = None
+
+    def _begin_pass(self) -> Records:
+        self._close()
+        # A copy, since a consumer that is slow to close still uses the old one.
+        progress = self._progress = copy.deepcopy(self._progress)
+        rewinds = progress.replays or (self._placement.is_range and self._placement.is_bounded)
+        if not rewinds:
+            self._tally["repeated"] += sum(
+                at - progress.done[p] for p, at in progress.handed.items()
+            )
+        progress.handed = dict(progress.firsts if rewinds else progress.done)
+        progress.done, progress.records = dict(progress.handed), 0
+        return _NOTHING
+
+    def _end_pass(self) -> None:
+        self._close()
+        progress = self._progress
+        if self._placement.is_bounded and not progress.replays:
+            progress.firsts = {p: progress.firsts[p] for p in progress.handed}
+            progress.ends, progress.replays = dict(progress.handed), True
+
+    def _next_block(self) -> Records | None:
+        progress, limit = self._progress, self._placement.max_records
+        session = self._session or self._open()
+        room = math.inf if limit is None else limit - progress.records
+        with self._changed:
+            progress.done |= progress.handed
+            if room <= 0:
+                return None
+            if not session.waiting:
+                if session.error:
+                    raise session.error
+                if session.is_finished:
+                    return None
+                self._changed.wait(_WAIT_SECONDS)
+                return _NOTHING
+            messages = session.waiting[0]
+        records, count = self._decode(messages, room)
+        with self._changed:
+            if not session.waiting or session.waiting[0] is not messages:
+                return _NOTHING  # A rebalance has taken some of them away.
+            session.waiting.popleft()
+            if count < len(messages.values):
+                session.waiting.appendleft(messages.cut(slice(count, None)))
+                messages = messages.cut(slice(count))
+            progress.handed |= messages.ends()
+            progress.records += len(records)
+            self._tally.update({"in": count, "out": len(records)})
+            self._changed.notify_all()
+        return records
+
+    def _open(self) -> Session:
+        progress = self._progress
+
+        def safe_offsets() -> Offsets:
+            return progress.done if self._saved is None else progress.firsts | self._saved
+
+        known_wins, self._is_restored = self._is_restored, False
+        reading = (self._client_type, self._placement, self._pace, progress, self._changed)
+        self._session = Session(*reading, safe_offsets, known_wins, release_dropped)
+        return self._session
+
+    def _decode(self, messages: Messages, room: float) -> tuple[Records, int]:
+        """The records of the first messages, and how many messages that were."""
+        try:
+            records, empty = self._decoder.decode(messages.values)
+            if len(records) <= room:
+                self._tally["empty"] += empty
+                return records, len(messages.values)
+        except DataError:
+            pass
+        parts: list[Records] = []
+        for index, value in enumerate(messages.values):
+            try:
+                records, empty = self._decoder.decode([value])
+            except DataError as error:
+                place = f"{describe(messages.partition(index))}, offset {messages.offsets[index]}"
+                if self._skips_corrupt:
+                    self._tally["corrupt"] += 1
+                    if self._tally["corrupt"] == 1:
+                        warn_data(f"Skipped Kafka's {place}: {error}. stats() counts any more.")
+                elif index:
+                    return Records.join(parts), index
+                else:
+                    raise DataError(
+                        f"Kafka's {place}: {error}, or pass on_corrupt='skip'."
+                    ) from None
+            else:
+                parts.append(records)
+                self._tally["empty"] += empty
+                if (room := room - len(records)) <= 0:
+                    break
+        return Records.join(parts), index + 1
+
+    def stats(self) -> dict[str, Any]:
+        """`in` counts messages, and `out` records."""
+        tally, session = self._tally, self._session
+        counts = {
+            "in": tally["in"],
+            "out": tally["out"],
+            "dropped": tally["empty"] + tally["corrupt"],
+        }
+        repeated = tally["repeated"] + (sum(list(session.exposed.values())) if session else 0)
+        extras = {"generated": 0, "corrupt": tally["corrupt"], "repeated": repeated}
+        return {"stage": self.name, **counts, **extras}
+
+    def version(self) -> object:
+        return self._tally["in"]
+
+    def save(self) -> State:
+        with self._changed:
+            return {"progress.json": self._progress.to_json()}
+
+    def restore(self, state: State) -> None:
+        with self._reading:
+            self._close()
+            self._progress = Progress.from_json(state["progress.json"])
+            self._token, self._is_restored = _ANY_TOKEN, True
+            self.on_saved(state)
+
+    def on_tracked(self) -> None:
+        if self._saved is None:
+            self._saved = dict(self._progress.done)
+
+    def on_saved(self, state: State) -> None:
+        self._saved = Progress.from_json(state["progress.json"]).done
+
+
+def _read(request: Request) -> Reply:
+    release_dropped()
+    identifier, token = request.numbers.tolist()
+    if (source := Part.find(identifier)) is None:
+        raise UsageError("A Kafka dataset can be read only in the process that made it.")
+    return source.read(token)
+
+
+_READ = HostFunction("read_kafka", _read)

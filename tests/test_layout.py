@@ -1,6 +1,8 @@
 import ast
 
-from tests.support import ROOT
+import pytest
+
+from tests.support import ROOT, optional, run_python
 
 LAYERS = [
     "errors",
@@ -11,6 +13,7 @@ LAYERS = [
     "sources",
     "transforms",
     "training",
+    "federated",
     "cli",
 ]
 
@@ -24,3 +27,16 @@ def test_imports_point_one_way():
                 assert LAYERS.index(node.module.split(".")[1]) <= own, (path, node.module)
                 checked += 1
     assert checked > 100
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize("first", ["tfdata_kit.ops", "torch", "pyarrow", "pandas"])
+def test_import_order_does_not_matter(first, write, tmp_path):
+    optional("torch"), optional("pandas")
+    code = f"""
+import {first}, sys, pandas, tfdata_kit.convert.api, torch, pyarrow.parquet, tfdata_kit as tk
+tk.csv_to_tfrecord(*sys.argv[1:])
+print(next(iter(tk.to_torch(tk.load(sys.argv[2]))))["a"].sum().item())
+"""
+    result = run_python("-c", code, write("a\n1\n2\n"), tmp_path / "out")
+    assert (result.returncode, result.stdout) == (0, b"3\n"), result.stderr.decode()

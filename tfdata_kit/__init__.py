@@ -31,6 +31,7 @@ _EXPORTS = {
     "sources.dispatch": ["PBDataset"],
     "sources.distributed": ["DistributedFilePBDataset"],
     "sources.files": ["FilePBDataset"],
+    "sources.kafka.dataset": ["KafkaDataset", "PyKafkaDataset"],
     "sources.matching": ["DynamicMatchingFilesDataset"],
     "training.loading": ["load"],
     "records.fields": ["Fields"],
@@ -52,10 +53,17 @@ _EXPORTS = {
     "transforms.splitting": ["SplitFlowDataset"],
     "training.checkpoint": ["Checkpoint"],
     "training.fitting": ["fit"],
+    "training.torch_feed": ["to_torch"],
     "training.pool_callback": ["ItemPoolCheckpoint"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_MODULE_OF)
+# `import *` must not need PyTorch.
+__all__ = sorted(_MODULE_OF.keys() - {"to_torch"})
+_PACKAGES: dict[str | None, str] = {
+    "tensorflow": "TensorFlow 2.16 or later: pip install tensorflow",
+    "keras": "TensorFlow 2.16 or later: pip install tensorflow",
+    "torch": "PyTorch: pip install torch",
+}
 
 if TYPE_CHECKING:
     from tfdata_kit.convert.api import csv_to_tfrecord as csv_to_tfrecord
@@ -77,6 +85,8 @@ if TYPE_CHECKING:
     from tfdata_kit.sources.dispatch import PBDataset as PBDataset
     from tfdata_kit.sources.distributed import DistributedFilePBDataset as DistributedFilePBDataset
     from tfdata_kit.sources.files import FilePBDataset as FilePBDataset
+    from tfdata_kit.sources.kafka.dataset import KafkaDataset as KafkaDataset
+    from tfdata_kit.sources.kafka.dataset import PyKafkaDataset as PyKafkaDataset
     from tfdata_kit.sources.matching import (
         DynamicMatchingFilesDataset as DynamicMatchingFilesDataset,
     )
@@ -94,6 +104,7 @@ if TYPE_CHECKING:
     from tfdata_kit.training.fitting import fit as fit
     from tfdata_kit.training.loading import load as load
     from tfdata_kit.training.pool_callback import ItemPoolCheckpoint as ItemPoolCheckpoint
+    from tfdata_kit.training.torch_feed import to_torch as to_torch
     from tfdata_kit.transforms.downsampling import DownsampleDataset as DownsampleDataset
     from tfdata_kit.transforms.fids import feature_combine as feature_combine
     from tfdata_kit.transforms.fids import switch_slot as switch_slot
@@ -116,6 +127,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "federated":
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
@@ -123,13 +136,13 @@ def __getattr__(name: str) -> Any:
         if f"{__name__}.native.ops" in sys.modules:
             importlib.import_module(f"{__name__}.ops")
     except ModuleNotFoundError as error:
-        if error.name not in ("tensorflow", "keras"):
+        if error.name not in _PACKAGES:
             raise
-        message = f"tfdata_kit.{name} needs TensorFlow 2.16 or later: pip install tensorflow"
+        message = f"tfdata_kit.{name} needs {_PACKAGES[error.name]}"
         raise ModuleNotFoundError(message, name=error.name) from None
     globals()[name] = getattr(module, name)
     return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_MODULE_OF, "federated", "__version__"]

@@ -1,7 +1,9 @@
 import os
 import re
 
-from tests.support import ROOT, public, run_python, shard_paths
+import pytest
+
+from tests.support import ROOT, optional, public, run_python, shard_paths
 
 
 def test_demo_on_a_file_with_a_text_label(write, tmp_path):
@@ -14,6 +16,7 @@ def test_demo_on_a_file_with_a_text_label(write, tmp_path):
     assert float(last) < float(first)
 
 
+@pytest.mark.slow
 def test_housing(tmp_path):
     result = run_python(
         ROOT / "examples/housing.py", public("data/housing/housing.csv"), "--output", tmp_path
@@ -31,6 +34,7 @@ def test_a_missing_compiler_is_explained(tmp_path):
     assert b"apt-get install g++" in result.stderr
 
 
+@pytest.mark.slow
 def test_movielens_beats_most_popular():
     result = run_python(ROOT / "examples/movielens.py", public("data/movielens/ratings.csv"))
     popular, model = map(float, re.findall(rb"Recall@10, .*: (\S+)", result.stdout))
@@ -47,3 +51,28 @@ def test_two_workers_finish_two_epochs_on_uneven_data():
     first, second = re.findall(r"y = (\S+) x \+ (\S+)", result.stdout)
     assert first == second
     assert [round(float(number), 1) for number in first] == [3, 1]
+
+
+def test_streaming_from_an_embedded_broker():
+    result = run_python(ROOT / "examples/streaming.py", "--rows=8000", text=True)
+    losses = [float(loss) for loss in re.findall(r"mean loss (\S+)", result.stdout)]
+    assert losses[-1] < 0.7 * losses[0], result.stderr
+    assert "after 8000 records" in result.stdout
+
+
+@pytest.mark.extras
+def test_torch_recovers_the_line():
+    optional("torch")
+    result = run_python(ROOT / "examples/torch_line.py", text=True)
+    found = re.search(r"epoch 2: y = (\S+) x \+ (\S+)", result.stdout)
+    assert found, result.stderr
+    assert list(map(float, found.groups())) == pytest.approx([2, 5], abs=0.03)
+
+
+@pytest.mark.extras
+def test_flower_server_and_two_clients():
+    optional("flwr")
+    result = run_python(ROOT / "examples/flower_clients.py", text=True)
+    accuracies = [float(a) for a in re.findall(r"round \d: accuracy (\S+)", result.stdout)]
+    assert len(accuracies) == 5, result.stderr
+    assert accuracies[-1] > 0.9

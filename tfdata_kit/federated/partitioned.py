@@ -1,0 +1,159 @@
+"""`ClientData` of a table that a partitioner has divided."""
+
+import functools
+import mmap
+import tempfile
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, counted, unknown_name
+from tfdata_kit.federated.client_data import ClientData, class_labels
+from tfdata_kit.federated.partitioners import Iid, Partitioner
+from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
+from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.storage import filesystem, shards
+from tfdata_kit.storage.description import Description
+from tfdata_kit.storage.manifest import Manifest, read_manifest
+from tfdata_kit.storage.record_types import PbType
+from tfdata_kit.training.loading import load
+
+
+class PartitionedData(ClientData):
+    """Args:
+    fetch: Gives the arrays of some rows.
+    finish: Makes a batch of those, in a graph too.
+    """
+
+    def __init__(
+        self,
+        rows: dict[str, np.ndarray],
+        fetch: Callable[[np.ndarray], list[np.ndarray]],
+        finish: Callable[..., Any],
+        labels: Callable[[], np.ndarray],
+    ) -> None:
+        self._rows, self._fetch, self._finish = rows, fetch, finish
+        self._labels = functools.cache(labels)
+        super().__init__(list(rows), graph_function(self._dataset_of))
+
+    def _batch(self, rows: np.ndarray) -> Any:
+        return self._finish(*map(_tensor, self._fetch(rows)))
+
+    def _dataset_of(self, client_id: Any) -> tf.data.Dataset:
+        if not tf.is_tensor(client_id):
+            return tf.data.Dataset.from_tensor_slices(self._batch(self._rows[client_id]))
+        models = self._fetch(np.zeros(0, np.int64))
+        types = [tf.as_dtype(model.dtype) for model in models]
+
+        def fetch(name: bytes) -> list[np.ndarray]:
+            return self._fetch(self._rows[name.decode(errors="surrogateescape")])
+
+        arrays = tf.nest.flatten(tf.numpy_function(fetch, [client_id], types, stateful=False))
+        shaped = [
+            tf.ensure_shape(a, (None, *m.shape[1:])) for a, m in zip(arrays, models, strict=True)
+        ]
+        return tf.data.Dataset.from_tensor_slices(self._finish(*shaped))
+
+    def tensors_for_client(self, client_id: str, max_rows: int) -> Any:
+        rows = self._rows[self._known(client_id)]
+        return self._batch(rows) if 0 < len(rows) <= max_rows else None
+
+    def num_examples(self, client_id: str) -> int:
+        return len(self._rows[self._known(client_id)])
+
+    def labels_for_client(self, client_id: str) -> np.ndarray:
+        return self._labels()[self._rows[self._known(client_id)]]
+
+
+def _tensor(array: np.ndarray) -> tf.Tensor:
+    return tf.convert_to_tensor(array, tf.as_dtype(array.dtype))
+
+
+def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -> ClientData:
+    """Clients with the rows `(x, y)`. `x` may be a dict of arrays, as `ByColumn` needs.
+
+    The arrays are not copied, and may be memory-mapped. Without a partitioner there is one client.
+    """
+    partitioner = partitioner or Iid(1)
+    x = dict(x) if isinstance(x, Mapping) else x if isinstance(x, tuple) else np.asarray(x)
+    table = x if y is None else (x, y if isinstance(y, dict) else np.asarray(y))
+    if isinstance(x, dict):
+        x.update({name: np.asarray(column) for name, column in x.items()})
+    arrays = [np.asarray(array) for array in tf.nest.flatten(table)]
+    arrays = [array.astype(object) if array.dtype.kind in "SU" else array for array in arrays]
+    if len(sizes := {len(array) for array in arrays}) > 1 or sizes == {0}:
+        raise UsageError(f"The arrays need one number of rows above 0, but have {sorted(sizes)}.")
+
+    def labels() -> np.ndarray:
+        if y is None:
+            raise UsageError("This needs the labels, y.")
+        return class_labels(y)
+
+    if (column := partitioner.column) is None:
+        keys = labels() if partitioner.needs_keys else np.arange(len(arrays[0]))
+    elif isinstance(x, dict) and column in x:
+        keys = class_labels(x[column])
+    else:
+        raise unknown_name("column of x", column, x if isinstance(x, dict) else [])
+    return PartitionedData(
+        partitioner.partition(keys),
+        lambda rows: [array[rows] for array in arrays],
+        lambda *tensors: tf.nest.pack_sequence_as(table, tensors),
+        labels,
+    )
+
+
+def from_dataset(
+    path: filesystem.PathLike, partitioner: Partitioner, *, split: str | None = None, **layout: Any
+) -> ClientData:
+    """Clients with the rows of a converted dataset, as `tfdata_kit.load(path, **layout)` has them.
+
+    The records are inflated once, into one temporary file; memory holds 24 bytes a row. `TMPDIR`
+    chooses the disk.
+    """
+    manifest, options = read_manifest(path), BatchOptions.of(layout)
+    split = manifest.choose_split(split)
+    description = Description.of_manifest(manifest, split)
+    batch_layout = BatchLayout(PbType.TF_EXAMPLE, description, options)
+    if not (total := manifest.splits[split].records):
+        raise UsageError(f"The split {split!r} has no rows.")
+
+    def column(name: Any) -> np.ndarray:
+        if not isinstance(name, str):
+            raise UsageError("This needs label=, with one feature's name.")
+        batches = load(path, split=split, features=[name], batch_size=2**16, shard_num=1)
+        return np.concatenate([class_labels(b[name]) for b in batches.as_numpy_iterator()])
+
+    key = partitioner.column or options.label
+    if partitioner.column in description.schema and (gaps := description.own[str(key)][0].missing):
+        raise UsageError(
+            f"{key!r} is missing in {counted(gaps, 'row')}, which no client would own."
+        )
+    rows = partitioner.partition(column(key) if partitioner.needs_keys else np.arange(total))
+    finish = tf.function(
+        graph_function(lambda records: batch_layout.parse(records, False, True)),
+        input_signature=[tf.TensorSpec([None], tf.string)],
+    )
+    return PartitionedData(
+        rows, _record_store(manifest, split), finish, lambda: column(options.label)
+    )
+
+
+def _record_store(manifest: Manifest, split: str) -> Callable[[np.ndarray], list[np.ndarray]]:
+    sizes = [np.zeros(1, np.int64)]
+    with tempfile.TemporaryFile() as file:
+        for records in shards.iter_split(manifest, split):
+            file.write(b"".join(records))
+            sizes.append(records.sizes.copy())
+        file.write(b"\0")  # An empty file cannot be mapped.
+        file.flush()
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    borders = np.cumsum(np.concatenate(sizes))
+
+    def fetch(rows: np.ndarray) -> list[np.ndarray]:
+        spans = map(slice, borders[rows].tolist(), borders[rows + 1].tolist())
+        return [np.array([data[span] for span in spans], object)]
+
+    return fetch

@@ -1,0 +1,67 @@
+"""Plots, which need matplotlib."""
+
+from typing import Any
+
+import numpy as np
+
+from tfdata_kit.errors import UsageError, printable
+from tfdata_kit.federated.client_data import ClientData
+from tfdata_kit.federated.reporting import History
+from tfdata_kit.storage.filesystem import PathLike
+
+
+def new_figure(width: float, height: float) -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise UsageError("Plots need matplotlib: pip install matplotlib") from None
+    return Figure((width, height), layout="constrained")
+
+
+def _text(value: Any) -> str:
+    """matplotlib would take dollars for mathematics."""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return printable(text).replace("$", r"\$")
+
+
+def plot_labels(clients: ClientData, path: PathLike | None = None, max_clients: int = 100) -> Any:
+    """A stacked bar of labels for each of the first clients. Returns the figure."""
+    counts = clients.subset(clients.client_ids[:max_clients]).label_counts()
+    labels = sorted(set().union(*counts.values()))
+    figure = new_figure(10, 4)
+    axes = figure.subplots()
+    places, bottom = np.arange(len(counts)), np.zeros(len(counts))
+    bars = []
+    for label in labels:
+        heights = [own[label] for own in counts.values()]
+        bars.append(axes.bar(places, heights, bottom=bottom))
+        bottom += heights
+    step = -(-len(counts) // 20)
+    axes.set_xticks(places[::step], [_text(name) for name in counts][::step])
+    axes.set(xlabel=f"client ({len(counts):,} of {len(clients.client_ids):,})", ylabel="rows")
+    if len(labels) <= 20:
+        figure.legend(bars, list(map(_text, labels)), title="label", loc="outside right upper")
+    if path is not None:
+        figure.savefig(path)
+    return figure
+
+
+def plot_history(history: History, path: PathLike | None = None) -> Any:
+    """Each metric's training and test curves. Returns the figure."""
+    keys = [key for entry in history for key in entry if key.startswith(("train_", "test_"))]
+    metrics = list(dict.fromkeys(key.partition("_")[2] for key in keys))
+    if not metrics:
+        raise UsageError("The history has no metrics to plot.")
+    figure = new_figure(5 * len(metrics), 4)
+    for axes, metric in zip(
+        figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True
+    ):
+        for side in ("train", "test"):
+            key = f"{side}_{metric}"
+            if points := [(entry["round"], entry[key]) for entry in history if key in entry]:
+                axes.plot(*zip(*points, strict=True), marker=".", label=side)
+        axes.set(xlabel="round", ylabel=_text(metric))
+        axes.legend()
+    if path is not None:
+        figure.savefig(path)
+    return figure

@@ -1,0 +1,103 @@
+"""Deals the elements of each pass out to other processes, in turn, over a private Unix socket."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import secrets
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from multiprocessing.connection import Client, Connection, Listener
+from typing import Any
+
+Door = tuple[Any, bytes]  # An address and its key.
+_ELEMENTS_PER_REPLY = 4
+
+
+class _Pass:
+    def __init__(self, elements: Iterator[Any], workers: int) -> None:
+        self.absent = set(range(workers))
+        self._queues: list[deque[Any]] = [deque() for _ in range(workers)]
+        self._dealt = zip(elements, itertools.cycle(self._queues))
+        self._lock = threading.Lock()
+
+    def take(self, worker: int) -> list[Any]:
+        """Nothing at the end."""
+        own = self._queues[worker]
+        with self._lock:
+            while not own and (pair := next(self._dealt, None)):
+                pair[1].append(pair[0])
+            return [own.popleft() for _ in range(min(len(own), _ELEMENTS_PER_REPLY))]
+
+
+class Relay:
+    def __init__(self, new_pass: Callable[[], Iterator[Any]]) -> None:
+        self.new_pass, key = new_pass, secrets.token_bytes(32)
+        listener = Listener(family="AF_UNIX", backlog=128, authkey=key)
+        self.door: Door = (listener.address, key)
+        stop = threading.Event()
+        threading.Thread(target=_accept, args=(listener, new_pass, stop), daemon=True).start()
+        weakref.finalize(self, _close, self.door, stop, os.getpid()).atexit = False
+
+
+def _close(door: Door, stop: threading.Event, owner: int) -> None:
+    if os.getpid() == owner:
+        stop.set()
+        with contextlib.suppress(OSError):
+            Client(door[0]).close()  # Wakes the thread.
+
+
+def _accept(
+    listener: Listener, new_pass: Callable[[], Iterator[Any]], stop: threading.Event
+) -> None:
+    forming: dict[Hashable, _Pass] = {}
+    with listener:
+        while not stop.is_set():
+            with contextlib.suppress(OSError, EOFError, multiprocessing.AuthenticationError):
+                _admit(listener.accept(), forming, new_pass)
+
+
+def _admit(
+    connection: Connection, forming: dict[Hashable, _Pass], new_pass: Callable[[], Iterator[Any]]
+) -> None:
+    epoch, worker, workers = connection.recv()
+    if epoch not in forming or worker not in forming[epoch].absent:
+        # Lazily, so that an error reaches the worker.
+        forming[epoch] = _Pass(itertools.chain.from_iterable(f() for f in [new_pass]), workers)
+    shared = forming[epoch]
+    shared.absent.remove(worker)
+    if not shared.absent:
+        del forming[epoch]
+    threading.Thread(target=_serve, args=(connection, shared, worker), daemon=True).start()
+
+
+def _serve(connection: Connection, shared: _Pass, worker: int) -> None:
+    with connection, contextlib.suppress(OSError, EOFError):
+        while connection.recv():
+            try:
+                reply: Any = shared.take(worker)
+            except Exception as error:
+                reply = RuntimeError(f"{type(error).__name__}: {error}")
+            connection.send(reply)
+
+
+def receive(door: Door, epoch: Hashable, worker: int, workers: int) -> Iterator[Any]:
+    """Joins the pass at once: all workers that name one `epoch` share it."""
+    connection = Client(door[0], authkey=door[1])
+    connection.send((epoch, worker, workers))
+
+    def elements() -> Iterator[Any]:
+        with connection:
+            while True:
+                connection.send(True)
+                if isinstance(reply := connection.recv(), Exception):
+                    raise reply
+                if not reply:
+                    return
+                yield from reply
+
+    return elements()

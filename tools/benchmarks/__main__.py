@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import conversion, reading, record_files, transforms
+from benchmarks import conversion, federated, reading, record_files, streams, transforms, workers
 from benchmarks.harness import Bench
 
 SUITES = {
@@ -11,6 +11,9 @@ SUITES = {
     "read": reading.run,
     "files": record_files.run,
     "transforms": transforms.run,
+    "workers": workers.run,
+    "kafka": streams.run,
+    "federated": federated.run,
 }
 
 parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)

@@ -1,12 +1,16 @@
-"""CSV to GZIP shards, against a per-row `tf.train.Example` loop on every core."""
+"""CSV to GZIP shards, against a per-row loop and tfx-bsl on every core, and against the floor."""
 
 import csv
 import multiprocessing
 import os
 import statistics
+import subprocess
+import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from benchmarks.harness import Bench, Run, python_call
+from benchmarks.harness import Bench, Run, python_call, run_process
 from benchmarks.workloads import CATEGORIES, INTEGERS, WORKLOADS, convert_command, csv_file
 
 
@@ -14,14 +18,34 @@ def run(bench: Bench) -> None:
     for workload in WORKLOADS:
         source = csv_file(bench.work, workload, bench.megabytes)
         tenth = csv_file(bench.work, workload, bench.megabytes / 10)
-        ours, loop, small = bench.in_turn(
+        plain = bench.work / "converted-plain"
+        run_process(convert_command(workload, source, plain, "--compression", "none"))
+        script = Path(__file__).with_name("tfx_encoder.py")
+        tfx_command = [
+            _tfx_python(bench),
+            script,
+            workload,
+            source,
+            bench.work / "tfx",
+            bench.cores,
+        ]
+        ours, loop, small, tfx, least = bench.in_turn(
             convert_command(workload, source, bench.work / "converted"),
             python_call(row_loop, workload, source, bench.work / "loop", bench.cores),
             convert_command(workload, tenth, bench.work / "converted-tenth"),
+            list(map(str, tfx_command)),
+            python_call(floor, source, plain, bench.cores),
         )
-        if ours[0].result["rows"] != loop[0].result["rows"]:
+        if len({runs[0].result["rows"] for runs in (ours, loop, tfx, least)}) > 1:
             raise RuntimeError("The contestants wrote different numbers of rows.")
         bench.report(f"convert, {workload}", _rate(ours), _rate(loop), "k rows/s", at_least=8)
+        bench.report(
+            f"convert against tfx-bsl, {workload}", _rate(ours), _rate(tfx), "k rows/s", at_least=1
+        )
+        times = [1000 * statistics.median(run.seconds for run in runs) for runs in (ours, least)]
+        bench.report(
+            f"convert's time against the floor, {workload}", times[0], times[1], "ms", at_most=1.5
+        )
         sizes = (runs[0].result["bytes_out"] / 1e6 for runs in (ours, loop))
         bench.report(f"size of the shards, {workload}", next(sizes), next(sizes), "MB", at_most=1.5)
         peaks = (statistics.median(run.peak_megabytes for run in runs) for runs in (ours, small))
@@ -31,6 +55,37 @@ def run(bench: Bench) -> None:
 
 def _rate(runs: list[Run]) -> float:
     return statistics.median(run.result["rows"] / run.seconds for run in runs) / 1000
+
+
+def _tfx_python(bench: Bench) -> Path:
+    """tfx-bsl pins its own TensorFlow and pyarrow."""
+    python = bench.work / "tfx-bsl" / "bin" / "python"
+    if not (done := bench.work / "tfx-bsl" / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", done.parent], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "tfx-bsl"], check=True)
+        done.touch()
+    return python
+
+
+def floor(source: str, uncompressed: str, threads: int) -> dict[str, int]:
+    """Parses the CSV with pyarrow, deflates the finished records with ISA-L, and nothing else."""
+    import mmap
+
+    import pyarrow as pa
+    import pyarrow.csv
+    from isal import isal_zlib
+
+    pa.set_cpu_count(threads)
+    with open(source) as file:
+        types = {name: pa.binary() for name in file.readline().strip().split(",") if name[0] == "C"}
+    options = pyarrow.csv.ConvertOptions(column_types=types)
+    rows = pyarrow.csv.read_csv(source, convert_options=options).num_rows
+    for path in Path(uncompressed).glob("train_*"):
+        with open(path, "rb") as shard, ThreadPoolExecutor(threads) as pool:
+            data = memoryview(mmap.mmap(shard.fileno(), 0, access=mmap.ACCESS_READ))
+            blocks = (data[at : at + (1 << 20)] for at in range(0, len(data), 1 << 20))
+            sum(pool.map(lambda block: len(isal_zlib.compress(block, 1, 31)), blocks))
+    return {"rows": rows}
 
 
 def row_loop(workload: str, source: str, prefix: str, processes: int) -> dict[str, int]:

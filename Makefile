@@ -19,7 +19,7 @@ build: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,kafka,dask,plot,tensorboard,dev]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,kafka,dask,plot,dev]"
 	touch $@ $(LIBRARY)
 
 $(LIBRARY): $(NATIVE_SOURCES) setup.py
@@ -29,18 +29,18 @@ demo: build
 	@$(BIN)/python examples/demo.py $${DEMO_CSV:+--csv="$$DEMO_CSV"} $${DEMO_LABEL:+--label="$$DEMO_LABEL"}
 
 test: build
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES) tools/fuzz/*.cc
 
 format: $(VENV)/installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
-	$(BIN)/clang-format -i $(NATIVE_SOURCES)
+	$(BIN)/clang-format -i $(NATIVE_SOURCES) tools/fuzz/*.cc
 
 # This protoc writes code that loads on protobuf 4 to 7. It needs Python 3.12 or older.
 protos:

@@ -17,6 +17,9 @@ FLAGS = ["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-Wall", "-Wextra"]
 if os.environ.get("TFDATA_KIT_WERROR"):
     FLAGS.append("-Werror")
 
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g1"]
+LINK_FLAGS = SANITIZERS if os.environ.get("TFDATA_KIT_SANITIZE") else []
+
 COMPILER_PROBE = b"""
 #include <charconv>
 int main() { double x; const char s[] = "1"; std::from_chars(s, s + 1, x); }
@@ -37,7 +40,8 @@ def library(name: str) -> Extension:
         depends=sorted(glob(f"{SOURCES}/*/*.h")),
         include_dirs=[SOURCES],
         libraries=["dl"] if name == "ops" else [],
-        extra_compile_args=FLAGS,
+        extra_compile_args=FLAGS + LINK_FLAGS,
+        extra_link_args=LINK_FLAGS,
         language="c++",
     )
 

@@ -28,7 +28,7 @@ class Records:
 
     @classmethod
     def of(cls, records: Sequence[bytes]) -> Records:
-        sizes = np.array([len(record) for record in records], np.int64)
+        sizes = np.fromiter(map(len, records), np.int64, len(records))
         return cls.inside(b"".join(records), np.cumsum(sizes) - sizes, sizes)
 
     @classmethod

@@ -115,6 +115,8 @@ class RecordDataset(CountedDataset):
         batch_layout = BatchLayout(self.record_type, description, options)
         window = check_int("shuffle_blocks", shuffle_blocks, 1)
         how = Shuffle(seed, window, self.info.replayable) if shuffle else None
+        if shuffle:
+            self._note_buffer()
         batches = self._parsed(batch_layout, batch_size, drop_remainder, how)
         facts: dict[str, Any] = {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
         facts |= {
@@ -157,6 +159,10 @@ class RecordDataset(CountedDataset):
         if has_rows:
             batches = self._counted(batches, size, drop_remainder)
         return without_autotuning(batches if is_stream else batches.prefetch(_BATCHES_AHEAD))
+
+    def _note_buffer(self) -> None:
+        for stage in self.stages:
+            stage.feeds_buffer = True
 
     def _counted(
         self, batches: tf.data.Dataset, size: int, drop_remainder: bool
@@ -268,6 +274,7 @@ class RecordDataset(CountedDataset):
         return _after_filter(from_records(kept, trace.info.with_stage(stage)), trace)
 
     def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
+        self._note_buffer()
         shuffled = super().shuffle(*args, **kwargs)
         return from_records(PassCount(shuffled).marked(shuffled), self.info)
 

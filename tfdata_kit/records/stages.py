@@ -31,7 +31,12 @@ class Stage(Part):
 
     Args:
         extras: The counters beyond the usual four that `stats` shows, with the names it uses.
+
+    Attributes:
+        feeds_buffer: Whether a later stage holds many records back, as a shuffle does.
     """
+
+    feeds_buffer = False
 
     def __init__(self, name: str, extras: dict[str, str] | None = None) -> None:
         super().__init__(name)

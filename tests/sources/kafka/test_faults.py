@@ -8,6 +8,7 @@ import zipfile
 import pytest
 import tensorflow as tf
 from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
 
 import tfdata_kit as tk
 from tests.sources.kafka.conftest import instance, needs_real_kafka, numbers, wait_for
@@ -142,7 +143,7 @@ def test_a_login_and_its_secret(topic, broker, caplog, capfd, tmp_path):
         settings = ["security.protocol=SASL_PLAINTEXT", "sasl.mechanisms=PLAIN"]
         settings += [f"sasl.username={USER}", f"sasl.password={password}"]
         settings += ["debug=all"] * (topic.dataset_type is tk.KafkaDataset)
-        options = topic.options(servers=broker.sasl_servers, connect_timeout=2000)
+        options = topic.options(servers=broker.sasl_servers, connect_timeout=5000)
         return topic.dataset_type(**options | {"configuration": settings})
 
     topic.fill(range(5))
@@ -158,4 +159,52 @@ def test_a_login_and_its_secret(topic, broker, caplog, capfd, tmp_path):
     del iterator
     gc.collect()
     assert "sasl" in caplog.text.lower()
-    assert not [text for text in (*traces, caplog.text, *capfd.readouterr()) if PASSWORD in text]
+    lines = "\n".join([*traces, caplog.text, *capfd.readouterr()]).splitlines()
+    assert not [line for line in lines if PASSWORD in line]
+
+
+def test_a_regained_partition_is_not_rewound(fast_topic, tmp_path):
+    topic, counter = fast_topic, itertools.count()
+    iterator = iter(topic.dataset(stream_timeout=-1, poll_batch_size=10))
+    checkpoint = tk.Checkpoint(iterator)
+    topic.fill(itertools.islice(counter, 400))
+    seen = set(numbers(itertools.islice(iterator, 400)))
+    second = Reader(topic.dataset(stream_timeout=2000))
+    wait_for(lambda: len(second.seen) == 200)
+    checkpoint.save(tmp_path)
+    second.join()
+    time.sleep(2.5)  # The first trainer takes all partitions back, and commits.
+    assert len(seen) - 10 <= topic.committed() <= 400
+
+
+def test_latest_skips_nothing_that_comes_later(fast_topic):
+    fast_topic.fill(range(8))
+    assert listed(fast_topic.dataset(start="latest")) == []
+    fast_topic.fill(range(8, 12))
+    settings = {"topic.metadata.refresh.interval.ms": 500}
+    iterator = iter(fast_topic.dataset(start="latest", stream_timeout=-1, configuration=settings))
+    assert sorted(numbers(itertools.islice(iterator, 4))) == [8, 9, 10, 11]
+    fast_topic.admin.create_partitions([NewPartitions(fast_topic.name, 5)])[fast_topic.name].result(
+        30
+    )
+    producer = Producer({"bootstrap.servers": fast_topic.servers})
+    wait_for(
+        lambda: len(producer.list_topics(fast_topic.name).topics[fast_topic.name].partitions) == 5
+    )
+    producer.produce(fast_topic.name, instance(12), partition=4)
+    producer.flush(30)
+    assert numbers([next(iterator)]) == [12]
+
+
+def test_without_commits_a_second_pass_ignores_the_group(fast_topic):
+    fast_topic.fill(range(40))
+    assert len(listed(fast_topic.dataset())) == 40
+    settings = {"configuration": {"enable.auto.commit": "false"}, "poll_batch_size": 5}
+    records = fast_topic.dataset(start=dict.fromkeys(range(4), 0), **settings)
+    assert set(numbers(records.take(12)) + numbers(records)) == set(range(40))
+
+
+def test_a_refused_join_is_an_error(topic):
+    settings = {"session.timeout.ms": 500, "heartbeat.interval.ms": 100}
+    with pytest.raises(tf.errors.OpError, match="(?i)invalid.?session.?timeout"):
+        listed(topic.dataset(configuration=settings))

@@ -140,3 +140,11 @@ def test_an_older_iterator_is_told_that_it_was_replaced(fast_topic):
     assert len(listed(records)) == 9
     with pytest.raises(tf.errors.InvalidArgumentError, match="newer iterator"):
         list(older)
+
+
+def test_an_abandoned_shuffle_buffer_draws_a_warning(fast_topic):
+    fast_topic.fill(range(100))
+    shuffled = fast_topic.dataset(group_id=None, poll_batch_size=5).shuffle(30)
+    listed(shuffled.take(3))
+    with pytest.warns(tk.DataWarning, match="shuffle buffer"):
+        listed(shuffled)

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.sources.kafka.conftest import instance, numbers
+from tests.sources.kafka.conftest import instance, needs_real_kafka, numbers
 from tests.support import listed, plain
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.storage.record_writer import frame
@@ -124,6 +124,7 @@ def test_a_bounded_pass_of_a_group_commits_and_replays(topic):
     assert (len(first), topic.committed(), sorted(numbers(records))) == (25, 25, first)
 
 
+@needs_real_kafka  # The embedded broker has no index of times.
 def test_times_as_bounds(topic):
     now = datetime.datetime.now().replace(microsecond=0)
     times = [now + datetime.timedelta(seconds=i) for i in range(3)]
@@ -210,3 +211,13 @@ def test_an_unreachable_broker(topic, record_file, cli):
 def test_bad_arguments_raise_at_once(topic, options, message):
     with pytest.raises((tk.UsageError, TypeError), match=message):
         topic.dataset(**options)
+
+
+def test_a_malformed_setting_is_not_shown():
+    with pytest.raises(tk.UsageError, match="^Entry 1 of the configuration is not 'key=value'.$"):
+        tk.KafkaDataset("t", "g", "127.0.0.1:1", configuration=["sasl.password: c2VjcmV0=="])
+
+
+def test_a_future_start_is_refused(fast_topic):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="in the future"):
+        listed(fast_topic.whole(start=datetime.datetime.now() + datetime.timedelta(hours=1)))

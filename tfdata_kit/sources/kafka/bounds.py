@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,6 +34,11 @@ def bound_of(name: str, value: Any, topics: list[str]) -> Bound | None:
         f"{name}= takes 'earliest', 'latest', a datetime, or offsets as {{(topic, partition): "
         f"offset}} or for one topic {{partition: offset}}, not {value!r}."
     )
+
+
+def is_in_future(bound: Bound) -> bool:
+    """By more than clocks usually differ."""
+    return isinstance(bound, int) and bound / 1000 > time.time() + 60
 
 
 def resolve(bound: Bound, partitions: list[Partition], client: Client, timeout: float) -> Offsets:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, Protocol
 
 from tfdata_kit.sources.kafka.settings import Connection
 
@@ -21,35 +21,37 @@ def describe(partition: Partition) -> str:
     return f"topic {partition[0]!r}, partition {partition[1]}"
 
 
-class Messages(NamedTuple):
-    """In columns, which are made without a Python loop."""
+class Messages:
+    """In columns. Keeping a client's message objects would keep the garbage collector busy.
 
-    values: Sequence[bytes]
-    topics: Sequence[str]
-    numbers: Sequence[int]
-    offsets: Sequence[int]
+    Args:
+        topics: Of each message, or the one of all.
 
-    def partition(self, index: int) -> Partition:
-        return self.topics[index], self.numbers[index]
+    Attributes:
+        ends: The offset after each partition's last message.
+    """
 
-    def ends(self) -> Offsets:
-        """The offset after each partition's last message."""
-        if len(set(self.topics)) == 1:
-            lasts = dict(zip(self.numbers, self.offsets, strict=True))
-            return {(self.topics[0], number): last + 1 for number, last in lasts.items()}
-        return {self.partition(i): offset + 1 for i, offset in enumerate(self.offsets)}
+    def __init__(
+        self, values: list[bytes], topics: list[str] | str, numbers: list[int], offsets: list[int]
+    ) -> None:
+        self.values, self._topics, self._numbers, self._offsets = values, topics, numbers, offsets
+        if isinstance(topics, str):
+            lasts = dict(zip(numbers, offsets, strict=True))
+            self.ends: Offsets = {(topics, number): last + 1 for number, last in lasts.items()}
+        else:
+            self.ends = {(t, n): at + 1 for t, n, at in zip(topics, numbers, offsets, strict=True)}
 
-    def cut(self, part: slice) -> Messages:
-        return Messages(
-            self.values[part], self.topics[part], self.numbers[part], self.offsets[part]
-        )
+    def place(self, index: int) -> tuple[Partition, int]:
+        topic = self._topics if isinstance(self._topics, str) else self._topics[index]
+        return (topic, self._numbers[index]), self._offsets[index]
+
+    def take(self, indices: Sequence[int]) -> Messages:
+        columns = (self.values, self._topics, self._numbers, self._offsets)
+        parts: Any = (c if isinstance(c, str) else [c[i] for i in indices] for c in columns)
+        return Messages(*parts)
 
     def where(self, wanted: Callable[[Partition, int], bool]) -> Messages:
-        rows = [row for row in zip(*self, strict=True) if wanted(row[1:3], row[3])]
-        return Messages(*zip(*rows, strict=True)) if rows else NO_MESSAGES
-
-
-NO_MESSAGES = Messages((), (), (), ())
+        return self.take([i for i in range(len(self.values)) if wanted(*self.place(i))])
 
 
 class Listener(Protocol):

@@ -3,8 +3,8 @@
 import logging
 from dataclasses import dataclass
 
-from tfdata_kit.errors import DataError, counted
-from tfdata_kit.sources.kafka.bounds import Bound, check_kept, check_known, resolve
+from tfdata_kit.errors import DataError, UsageError, counted
+from tfdata_kit.sources.kafka.bounds import Bound, check_kept, check_known, is_in_future, resolve
 from tfdata_kit.sources.kafka.client import EARLIEST, LATEST, Client, Offsets, Partition, describe
 from tfdata_kit.sources.kafka.progress import Progress
 from tfdata_kit.sources.kafka.settings import Connection
@@ -43,6 +43,8 @@ class Placement:
     def ends(self, client: Client, partitions: list[Partition]) -> Offsets:
         if self.end is None:
             return {}
+        if is_in_future(self.end):
+            _log.warning("end= is in the future, so reading stops at the messages there are now.")
         latest = resolve(LATEST, partitions, client, self.connection.timeout)
         return latest | resolve(self.end, partitions, client, self.connection.timeout)
 
@@ -55,10 +57,16 @@ class Placement:
         is_first = not known.firsts
         if self.start not in (None, EARLIEST, LATEST) and (is_first or not in_group):
             assert self.start is not None
+            if is_in_future(self.start):
+                raise UsageError("start= is in the future, where Kafka has no offsets yet.")
             starts |= resolve(self.start, partitions, client, timeout)
         for partition in known.handed.keys() & partitions:
             own = known.handed[partition]
-            starts[partition] = own if known_wins else max(own, starts.get(partition, 0))
+            starts[partition] = (
+                own
+                if known_wins or not self.connection.commits
+                else max(own, starts.get(partition, 0))
+            )
         new = [partition for partition in partitions if partition not in starts]
         starts |= self._new_starts(client, new, is_first) if new else {}
         check_kept(starts, client, timeout)
@@ -68,7 +76,7 @@ class Placement:
         connection = self.connection
         lows = resolve(EARLIEST, partitions, client, connection.timeout)
         # A partition that was added to the topic under way has only new messages.
-        is_added = not is_first and self.start != LATEST and not any(lows.values())
+        is_added = not is_first and not any(lows.values())
         wants_all = (
             self.start != LATEST if self.start is not None else connection.reset == "earliest"
         )

@@ -16,6 +16,7 @@ class Progress:
         handed: After the last block that was handed on.
         done: The same, but without a block that may still be in use. Only this is committed.
         firsts: Where the first pass began.
+        given_up: How far partitions were read that another trainer now has.
         ends: Where a bounded pass ends.
         records: Handed on in this pass.
         replays: Whether a bounded pass was completed, so that each one reads `firsts` to `ends`.
@@ -24,6 +25,7 @@ class Progress:
     handed: Offsets = field(default_factory=dict)
     done: Offsets = field(default_factory=dict)
     firsts: Offsets = field(default_factory=dict)
+    given_up: Offsets = field(default_factory=dict)
     ends: Offsets = field(default_factory=dict)
     records: int = 0
     replays: bool = False

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import operator
 import threading
 import time
 from collections import deque
@@ -41,6 +42,7 @@ _FORCED = {
     "auto_offset_reset": "none",
     "allow_auto_create_topics": False,
 }
+_GETTERS = tuple(map(operator.attrgetter, ("topic", "partition", "offset")))
 _JOIN_POLL_MS = 400
 _REFUSALS = ("SaslAuthenticationFailed", "UnsupportedSaslMechanism", "CERTIFICATE_VERIFY_FAILED")
 
@@ -57,7 +59,8 @@ class _ConnectionLog(logging.Filter):
             self.failures.append(record.getMessage())
         arguments = record.args if isinstance(record.args, tuple) else ()
         return not any(
-            isinstance(a, bytes) or "SaslAuthenticate" in type(a).__name__ for a in arguments
+            isinstance(a, bytes | bytearray) or "SaslAuthenticate" in type(a).__name__
+            for a in arguments
         )
 
 
@@ -92,7 +95,8 @@ class PyKafkaClient(ConsumerRebalanceListener):
         _connection_log.failures.clear()
         try:
             self._consumer = KafkaConsumer(**_keywords(connection))
-            self._consumer.bootstrap(connection.timeout * 1000)
+            with self._within_timeout():
+                self._consumer.bootstrap(connection.timeout * 1000)
         except (errors.KafkaConfigurationError, ValueError, FileNotFoundError) as error:
             raise connection.misconfigured(error) from None
         except errors.KafkaError as error:
@@ -108,6 +112,17 @@ class PyKafkaClient(ConsumerRebalanceListener):
             _keywords(connection)
         except (KeyError, ValueError) as error:
             raise connection.misconfigured(error) from None
+
+    @contextlib.contextmanager
+    def _within_timeout(self) -> Iterator[None]:
+        """For calls that can wait for ever. Closing the consumer makes them fail."""
+        timer = threading.Timer(self._connection.timeout + 0.5, self.close)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     @contextlib.contextmanager
     def _asking(self) -> Iterator[None]:
@@ -126,7 +141,7 @@ class PyKafkaClient(ConsumerRebalanceListener):
         # A topic that was only just made takes a moment to be known.
         for wait in (0, 0.5, 1):
             time.sleep(wait)
-            with self._asking():
+            with self._asking(), self._within_timeout():
                 if numbers := self._consumer.partitions_for_topic(topic):
                     return [(topic, number) for number in sorted(numbers)]
         raise self._connection.unknown_topic(topic)
@@ -191,16 +206,19 @@ class PyKafkaClient(ConsumerRebalanceListener):
             # A join that ends between two polls is begun again.
             wait = _JOIN_POLL_MS if self._is_joining else timeout * 1000
             batches = self._consumer.poll(wait, count).values()
-            rows = [(m.value or b"", m.topic, m.partition, m.offset) for b in batches for m in b]
-            if rows:
-                return Messages(*zip(*rows, strict=True)), {}
+            items = [message for batch in batches for message in batch]
+            messages = Messages(
+                [m.value or b"" for m in items], *([*map(get, items)] for get in _GETTERS)
+            )
+            if items:
+                return messages, {}
             reached = {}
             with contextlib.suppress(
                 errors.IllegalStateError, ValueError, KeyError
             ):  # Just revoked.
                 for partition in self._consumer.assignment() - self._consumer.paused():
                     reached[partition] = self._consumer.position(partition, timeout_ms=1) or 0
-            return client.NO_MESSAGES, reached
+            return messages, reached
 
     def set_paused(self, partitions: set[Partition]) -> None:
         with self._lock, contextlib.suppress(KeyError):  # Just revoked.

@@ -19,6 +19,12 @@ _REFUSALS = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
 )
+_JOIN_REFUSALS = (
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.INVALID_GROUP_ID,
+    KafkaError.GROUP_MAX_SIZE_REACHED,
+)
 _DEFAULTS = {
     "session.timeout.ms": client.SESSION_TIMEOUT_MS,
     "fetch.wait.max.ms": client.FETCH_WAIT_MS,
@@ -87,6 +93,7 @@ class RdKafkaClient:
     def __init__(self, connection: Connection, connects: bool = True) -> None:
         self._connection, self._reports = connection, Reports(connection)
         self._paused: set[Partition] = set()
+        self._topics: list[str] = []
         settings = _DEFAULTS | connection.settings | _FORCED | self._reports.settings()
         settings["group.id"] = connection.group_id or "tfdata_kit"
         settings |= {"bootstrap.servers": connection.servers} if connects else {}
@@ -122,7 +129,7 @@ class RdKafkaClient:
             return _offsets(self._consumer.committed(queries, self._connection.timeout))
 
     def subscribe(self, topics: list[str], listener: Listener) -> None:
-        settings = self._connection.settings
+        settings, self._topics = self._connection.settings, topics
         is_incremental = settings.get("group.protocol") == "consumer" or "cooperative" in str(
             settings.get("partition.assignment.strategy")
         )
@@ -138,6 +145,7 @@ class RdKafkaClient:
         self._consumer.subscribe(topics, on_assign=on_assign, on_revoke=on_revoke)
 
     def assign(self, starts: Offsets) -> None:
+        self._topics = list({topic for topic, _ in starts})
         self._consumer.assign(_listed(starts))
 
     def poll(self, count: int, timeout: float) -> tuple[Messages, Offsets]:
@@ -151,10 +159,10 @@ class RdKafkaClient:
             batch = [message for message in batch if not message.error()]
         self._reports.raise_final()
         values: list[Any] = list(map(Message.value, batch))
-        columns: Any = (
-            list(map(f, batch)) for f in (Message.topic, Message.partition, Message.offset)
-        )
-        return Messages(values if all(values) else [v or b"" for v in values], *columns), reached
+        values = values if all(values) else [value or b"" for value in values]
+        topics: Any = self._topics[0] if len(self._topics) == 1 else list(map(Message.topic, batch))
+        places: Any = (list(map(get, batch)) for get in (Message.partition, Message.offset))
+        return Messages(values, topics, *places), reached
 
     def _note_fetch_error(self, error: Any, topic: str) -> None:
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
@@ -168,6 +176,8 @@ class RdKafkaClient:
         ):
             # librdkafka would go on after these messages.
             raise OSError(f"Messages of topic {topic!r} cannot be unpacked: {error.str()}")
+        if error.code() in _JOIN_REFUSALS:
+            raise self._connection.misconfigured(error.str())
         _log.warning("%s", self._connection.scrub(error.str()))
         self._reports.note(error)
 

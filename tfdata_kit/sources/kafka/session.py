@@ -65,7 +65,9 @@ class Session:
         self.waiting: deque[Messages] = deque()
         self.owned: Offsets = {}  # With the next offset to fetch.
         self.exposed: Offsets = {}
-        self.is_placed = self.is_finished = self._is_closing = self._has_fetched = False
+        self._floors: Offsets = {}  # Where partitions were taken over.
+        self.is_placed = self.is_finished = self._is_closing = False
+        self._may_commit = placement.start == LATEST
         self.error: Exception | None = None
         self._heard = self._contact = self._probed = self._committed = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="tfdata_kit kafka", daemon=True)
@@ -141,11 +143,12 @@ class Session:
                     self.exposed.pop(partition, None)
                 else:
                     progress.handed[partition] = progress.done[partition] = start
+                    self._floors[partition] = start
                 progress.firsts.setdefault(partition, start)
             self.owned |= starts
-            for offsets in (progress.handed, progress.done):
-                for partition in offsets.keys() - self.owned.keys():
-                    del offsets[partition]
+            for partition in progress.handed.keys() - self.owned.keys():
+                progress.given_up[partition] = progress.handed.pop(partition)
+                del progress.done[partition]
             self.is_placed, self._known_wins = True, False
         self._heard = self._contact = time.monotonic()
         return starts
@@ -153,7 +156,7 @@ class Session:
     def on_revoked(self, partitions: list[Partition]) -> Offsets:
         with self._changed:
             # The next owner must start where this one did, even if nothing has come yet.
-            self._has_fetched |= not self._is_closing
+            self._may_commit |= not self._is_closing
             offsets = {p: at for p, at in self._committable().items() if p in partitions}
             for partition in self.owned.keys() & partitions:
                 del self.owned[partition]
@@ -165,11 +168,13 @@ class Session:
             return offsets
 
     def _committable(self) -> Offsets:
-        """A group that has read nothing stays new, so that `start="earliest"` still works."""
-        if not (self._in_group and self._connection.commits and self._has_fetched):
+        """By default a group stays new until it has read, so that `start="earliest"` works."""
+        if not (self._in_group and self._connection.commits and self._may_commit):
             return {}
         with self._changed:
-            return {p: at for p, at in self._safe_offsets().items() if p in self.owned}
+            safe, floors = self._safe_offsets(), self._floors
+            known = self.owned.keys() & (safe.keys() | floors.keys())
+            return {p: max(safe.get(p, 0), floors.get(p, 0)) for p in known}
 
     def _turn(self) -> None:
         self._on_turn()
@@ -200,7 +205,7 @@ class Session:
         return set() if self.is_finished else is_open
 
     def _accept(self, messages: Messages, reached: Offsets) -> None:
-        after, ends = messages.ends(), self._progress.ends
+        after, ends = messages.ends, self._progress.ends
         with self._changed:
             if any(
                 p not in self.owned or (ends and at > ends.get(p, 0)) for p, at in after.items()
@@ -215,8 +220,8 @@ class Session:
                 self.waiting.append(messages)
                 self._changed.notify_all()
                 self._heard = self._contact = time.monotonic()
-                if not self._has_fetched:
-                    self._has_fetched, self._committed = True, 0
+                if not self._may_commit:
+                    self._may_commit, self._committed = True, 0
 
     def _probe(self) -> None:
         """Tells a quiet topic from a dead broker, and ends the dataset only for the former."""

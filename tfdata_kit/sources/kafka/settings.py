@@ -86,7 +86,8 @@ def _parse(configuration: Any) -> dict[str, Any]:
     elif configuration is None or isinstance(configuration, list | tuple):
         pairs = []
         for number, entry in enumerate(configuration or (), 1):
-            if not isinstance(entry, str) or "=" not in entry:
+            # Nothing of a malformed entry is shown: it may hold a password.
+            if not isinstance(entry, str) or not re.match(r"\s*[\w.-]+\s*=", entry):
                 raise UsageError(f"Entry {number} of the configuration is not 'key=value'.")
             key, _, value = entry.partition("=")
             pairs.append((key, value))

@@ -49,7 +49,7 @@ class KafkaSource(Stage):
         self._progress, self._tally = Progress(), Counter[str]()
         self._session: Session | None = None
         self._token = 0
-        self._is_restored = False
+        self._is_restored = self._is_mid_pass = False
         self._saved: Offsets | None = None  # None unless a checkpoint looks after the offsets.
 
     def blocks(self) -> tf.data.Dataset:
@@ -95,6 +95,12 @@ class KafkaSource(Stage):
         # A copy, since a consumer that is slow to close still uses the old one.
         progress = self._progress = copy.deepcopy(self._progress)
         rewinds = progress.replays or (self._placement.is_range and self._placement.is_bounded)
+        if not rewinds and self.feeds_buffer and self._is_mid_pass:
+            warn_data(
+                "A new iterator of this Kafka dataset skips the records that were in the last "
+                "one's shuffle buffer. Keep one iterator."
+            )
+        self._is_mid_pass = False
         if not rewinds:
             self._tally["repeated"] += sum(
                 at - progress.done[p] for p, at in progress.handed.items()
@@ -105,10 +111,9 @@ class KafkaSource(Stage):
 
     def _end_pass(self) -> None:
         self._close()
-        progress = self._progress
+        progress, self._is_mid_pass = self._progress, False
         if self._placement.is_bounded and not progress.replays:
-            progress.firsts = {p: progress.firsts[p] for p in progress.handed}
-            progress.ends, progress.replays = dict(progress.handed), True
+            progress.ends, progress.replays = progress.given_up | progress.handed, True
 
     def _next_block(self) -> Records | None:
         progress, limit = self._progress, self._placement.max_records
@@ -132,10 +137,11 @@ class KafkaSource(Stage):
                 return _NOTHING  # A rebalance has taken some of them away.
             session.waiting.popleft()
             if count < len(messages.values):
-                session.waiting.appendleft(messages.cut(slice(count, None)))
-                messages = messages.cut(slice(count))
-            progress.handed |= messages.ends()
+                session.waiting.appendleft(messages.take(range(count, len(messages.values))))
+                messages = messages.take(range(count))
+            progress.handed |= messages.ends
             progress.records += len(records)
+            self._is_mid_pass = True
             self._tally.update({"in": count, "out": len(records)})
             self._changed.notify_all()
         return records
@@ -144,7 +150,7 @@ class KafkaSource(Stage):
         progress = self._progress
 
         def safe_offsets() -> Offsets:
-            return progress.done if self._saved is None else progress.firsts | self._saved
+            return progress.done if self._saved is None else self._saved
 
         known_wins, self._is_restored = self._is_restored, False
         reading = (self._client_type, self._placement, self._pace, progress, self._changed)
@@ -165,7 +171,8 @@ class KafkaSource(Stage):
             try:
                 records, empty = self._decoder.decode([value])
             except DataError as error:
-                place = f"{describe(messages.partition(index))}, offset {messages.offsets[index]}"
+                partition, offset = messages.place(index)
+                place = f"{describe(partition)}, offset {offset}"
                 if self._skips_corrupt:
                     self._tally["corrupt"] += 1
                     if self._tally["corrupt"] == 1:

@@ -67,6 +67,20 @@ def test_a_round_is_the_mean_of_fresh_clients(way, weighted, monkeypatch):
     assert fedavg.evaluate() == fedavg.evaluate() == pytest.approx(central, rel=1e-5)
 
 
+def test_an_optimizer_that_was_used_before_starts_afresh():
+    model = small_model(optimizer=keras.optimizers.SGD(0.5, momentum=0.9))
+    start, results = model.get_weights(), []
+    for _ in range(2):
+        model.set_weights(start)
+        fedavg = fed.FedAvg(model, fed.from_arrays(X, Y, fed.Iid(2)), fraction=1)
+        model.optimizer.learning_rate = 0.125
+        assert fedavg.run_round()["learning_rate"] == 0.125
+        results.append(model.get_weights())
+    assert_close(*results)
+    with pytest.raises(tk.UsageError, match="batched=True"):
+        fed.FedAvg(model, fedavg.clients.preprocess(lambda rows: rows.batch(4)))
+
+
 def test_the_local_loop_is_traced_once():
     model, traces = small_model(), []
     step = model.train_step
@@ -105,10 +119,12 @@ def test_empty_and_non_finite_clients_are_left_out():
 
 
 def test_resuming_and_reporting(tmp_path):
-    def fedavg(count=6):
+    def fedavg(partition_seed=0):
         model = small_model(lambda: keras.layers.Dropout(0.3))
         options = {"server_optimizer": "adam", "learning_rate": lambda done: 0.5**done}
-        return fed.FedAvg(model, fed.from_arrays(X, Y, fed.Iid(count)), fraction=0.5, **options)
+        return fed.FedAvg(
+            model, fed.from_arrays(X, Y, fed.Iid(6, partition_seed)), fraction=0.5, **options
+        )
 
     outputs = {
         "checkpoint_dir": tmp_path,

@@ -181,11 +181,14 @@ class FedAvg:
         server = self._optimizer.variables if self._optimizer else []
         return {"model": self.model.variables, "server_optimizer": server}
 
-    def _clients_digest(self) -> str:
-        return digest([self._ids, self.clients.num_examples(self._ids[0])])
+    def _facts(self) -> dict[str, str]:
+        return {
+            "clients": digest([self._ids, self.clients.fingerprint]),
+            "settings": digest([self._per_round, self._seed, self._weighted, self._settings]),
+        }
 
     def _save(self, path: str) -> None:
-        state = json.dumps({"clients": self._clients_digest(), "history": self.history})
+        state = json.dumps(self._facts() | {"history": self.history})
         arrays = nested("variables", variables.save_arrays(self._variables()))
         write_archive(path, arrays | {"fedavg.json": state})
 
@@ -195,7 +198,8 @@ class FedAvg:
         with refusing(path):
             variables.check_variables(arrays, self._variables())
             state = json.loads(pieces["fedavg.json"])
-            if state["clients"] != self._clients_digest():
-                raise DataError("it is of other clients")
+            for name, fact in self._facts().items():
+                if state[name] != fact:
+                    raise DataError(f"it is of other {name}")
         variables.assign_variables(arrays, self._variables())
         self.history = state["history"]

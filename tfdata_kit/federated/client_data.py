@@ -21,7 +21,12 @@ class ClientData:
     """A dataset for each client, under TensorFlow Federated's names. Elements are single rows.
 
     `from_arrays` and `from_dataset` make one from a table.
+
+    Attributes:
+        fingerprint: Tells ways of dividing the rows apart, where that is known.
     """
+
+    fingerprint = 0
 
     def __init__(self, client_ids: Sequence[str], serializable_dataset_fn: DatasetFunction) -> None:
         self._ids = dict.fromkeys(client_ids)
@@ -83,7 +88,9 @@ class ClientData:
                 return preprocess_fn(self.serializable_dataset_fn(client_id))
             return preprocess_fn(self.create_tf_dataset_for_client(client_id))
 
-        return ClientData(self.client_ids, dataset_of)
+        result = ClientData(self.client_ids, dataset_of)
+        result.fingerprint = self.fingerprint
+        return result
 
     def subset(self, client_ids: Sequence[str]) -> ClientData:
         part = copy.copy(self)

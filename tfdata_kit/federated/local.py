@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.federated.client_data import ClientData, row_count
+from tfdata_kit.records.private_tf import graph_function
 
 # A client with more than this is streamed, which is about three times slower.
 CLIENT_BYTES = 256 << 20
@@ -37,6 +38,9 @@ class LocalTrainer:
     ) -> None:
         if getattr(model, "optimizer", None) is None:
             raise UsageError("Compile the model with its loss and the clients' optimizer.")
+        leaves = tf.nest.flatten(spec)
+        if not batched and all(s.shape.rank and s.shape[0] is None for s in leaves):
+            raise UsageError("The clients' elements look like batches. Pass batched=True.")
         self.model, self.spec, self._shuffle, self._batched = model, spec, shuffle, batched
         self._epochs = check_int("local_epochs", local_epochs, 1)
         self._batch_size = (
@@ -46,13 +50,14 @@ class LocalTrainer:
         batch_spec = tf.nest.map_structure(_any_length, spec) if batched else _batched(spec)
         # Tracing makes all variables, without taking a step.
         tf.function(model.train_step).get_concrete_function(batch_spec)
-        self._fresh = [(v, tf.identity(v)) for v in model.optimizer.variables]
+        self._fresh = _initial_state(model)
         rows, rate = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([], tf.float32)
         stream = tf.data.DatasetSpec(batch_spec)
         self._train_tensors = tf.function(self._on_tensors, [batch_spec, rows, rate])
         self._train_stream = tf.function(self._on_stream, [stream, rate])
         self._test_batch = tf.function(model.test_step, [batch_spec])
 
+    @graph_function
     def _begin(self, rate: tf.Tensor) -> None:
         """No momentum or step count passes from one client to the next."""
         for variable, value in self._fresh:
@@ -118,6 +123,15 @@ class LocalTrainer:
     def metrics(self) -> dict[str, float]:
         results = self.model.get_metrics_result().items()
         return {name: float(value) for name, value in results if np.ndim(value) == 0}
+
+
+def _initial_state(model: keras.Model) -> list[tuple[Any, tf.Tensor]]:
+    """The optimizer's variables but its rate, each with the value it had before any step."""
+    used = model.optimizer
+    unused = type(used).from_config(used.get_config())
+    unused.build(model.trainable_variables)
+    pairs = zip(used.variables, unused.variables, strict=False)
+    return [(own, tf.identity(first)) for own, first in pairs if own is not used.learning_rate]
 
 
 def _gather(table: Any, rows: tf.Tensor) -> Any:

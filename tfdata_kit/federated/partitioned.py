@@ -3,6 +3,7 @@
 import functools
 import mmap
 import tempfile
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -36,6 +37,9 @@ class PartitionedData(ClientData):
     ) -> None:
         self._rows, self._fetch, self._finish = rows, fetch, finish
         self._labels = functools.cache(labels)
+        self.fingerprint = functools.reduce(
+            lambda crc, own: zlib.crc32(own.data, crc + 1), rows.values(), 0
+        )
         super().__init__(list(rows), graph_function(self._dataset_of))
 
     def _batch(self, rows: np.ndarray) -> Any:

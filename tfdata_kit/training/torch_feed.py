@@ -59,7 +59,12 @@ def _as_arrays(value: Any) -> Any:
         return _each(_as_arrays, value)
     if hasattr(value, "row_splits"):
         return [_as_arrays(row) for row in value]
+    if value is None:
+        return None
+    if not hasattr(value, "numpy"):
+        raise UsageError(f"to_torch cannot convert a {type(value).__name__}. Make it dense first.")
     array = value.numpy()
+    array = array.astype(np.float32) if value.dtype.name == "bfloat16" else array
     if isinstance(array, bytes):
         return array
     return array.tolist() if array.dtype == object else np.asarray(array)

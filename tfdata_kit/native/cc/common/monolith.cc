@@ -32,12 +32,12 @@ Values ExampleValues(Bytes feature, Arena& arena) {
 Values ColumnValues(Bytes column, int64_t preferred_kinds, Arena& arena) {
   using namespace instance;
   constexpr ValueKind kKinds[] = {kFidV2, kFloatKind, kInt64Kind, kBytesKind};
-  Bytes runs[kBytesLists + 1];
+  Bytes runs[kBytes - kFids];
   uint32_t filled = 0;
   ForEachField(column, [&](const Field& field) {
     const uint32_t number = field.number();
     if (field.type() != kDelimited || number < kFids || number > kBytesLists) return;
-    runs[number] = field.bytes;
+    if (number < kBytes) runs[number - kFids] = field.bytes;
     filled |= uint32_t(number >= kBytes || !field.bytes.empty()) << number;
   });
   uint32_t chosen = 0;
@@ -50,10 +50,10 @@ Values ColumnValues(Bytes column, int64_t preferred_kinds, Arena& arena) {
   if (!chosen) return {};
   const ValueKind kind = kKinds[(chosen - kFids) % 4];
   if (chosen == kFids && filled >> kFidLists & 1)
-    return Flatten(kind, column, kFidLists, runs[kFids], arena);
+    return Flatten(kind, column, kFidLists, runs[0], arena);
   if (chosen >= kFidLists) return Flatten(kind, column, chosen, {}, arena);
   return chosen == kBytes ? Values{kind, false, kBytes, column}
-                          : Values{kind, false, 1, runs[chosen]};
+                          : Values{kind, false, 1, runs[chosen - kFids]};
 }
 
 Values LineIdValues(Bytes line_id, uint32_t number, ValueKind kind, bool is_list) {

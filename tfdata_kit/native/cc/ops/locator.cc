@@ -58,8 +58,26 @@ void Locator::LocateInSample(Bytes record, Values* found, Arena& arena) const {
   }
 }
 
+// How many FIDs a slot has is unpredictable, so this loop does not branch on that.
+bool Locator::LocateSortedFids(Bytes flat_fids, Values* found) const {
+  const size_t count = flat_fids.size() / 8;
+  const auto v1_slot = [&](size_t i) { return V1Slot(Load<uint64_t>(flat_fids.data() + 8 * i)); };
+  bool sorted = true;
+  for (size_t i = 1; i < count; ++i) sorted &= v1_slot(i - 1) <= v1_slot(i);
+  if (!sorted) return false;
+  for (size_t i = 0, first = 0; i < count; ++i) {
+    first += (i - first) & -size_t(v1_slot(i) != v1_slot(i - (i > 0)));
+    if (const int slot = slot_of_fid_slot_[v1_slot(i)]; slot >= 0) {
+      found[slot].kind = kFidV1;
+      found[slot].data = {flat_fids.data() + 8 * first, 8 * (i + 1 - first)};
+    }
+  }
+  return true;
+}
+
 // A slot's FIDs usually stand together, and are then used where they are.
 void Locator::LocateFids(Bytes flat_fids, Values* found, Arena& arena) const {
+  if (LocateSortedFids(flat_fids, found)) return;
   std::vector<std::string*> gathered;
   for (size_t at = 0; at + 8 <= flat_fids.size(); at += 8) {
     const Bytes fid = flat_fids.substr(at, 8);

@@ -26,6 +26,7 @@ class Locator {
   };
 
   void LocateInSample(Bytes record, Values* found, Arena& arena) const;
+  bool LocateSortedFids(Bytes flat_fids, Values* found) const;
   void LocateFids(Bytes flat_fids, Values* found, Arena& arena) const;
 
   RecordType type_;

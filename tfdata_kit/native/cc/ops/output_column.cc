@@ -88,6 +88,7 @@ class Dense : public OutputColumn {
     const size_t width = std::max<int64_t>(spec_.width, 1);
     T* out = out_;
     for (size_t row = 0; row < count; ++row, values += stride, out += width) {
+      if (CopyShortFids(*values, width, out)) continue;
       size_t length = 0;
       if (spec_.length_rule != kExactOrFill || values->Count() == width) {
         Decode<T>(spec_, *values, [&](auto value) {
@@ -111,6 +112,25 @@ class Dense : public OutputColumn {
   }
 
  private:
+  // Pads without branching on the list's length, which is unpredictable.
+  TDK_INLINE bool CopyShortFids(const Values& values, size_t width, T* out) const {
+    if constexpr (std::is_same_v<T, int64_t>) {
+      const size_t count = values.data.size() / 8;
+      const bool is_plain = values.kind >= kFidV1 && values.kind <= kFidV2 &&
+                            spec_.accepted_kinds >> values.kind & 1 &&
+                            !(spec_.quirks & (kFidsToV2 | kIgnoreSequences)) &&
+                            spec_.length_rule == kPadOnly;
+      if (!is_plain || width > 8 || count - 1 >= width || values.data.size() % 8) return false;
+      for (size_t i = 0; i < width; ++i) {
+        const int64_t present = -int64_t(i < count);
+        out[i] = (Load<int64_t>(values.data.data() + (8 * i & present)) & present) |
+                 (spec_.int_fill & ~present);
+      }
+      return true;
+    }
+    return false;
+  }
+
   const OutputSpec& spec_;
   T* out_;
 };

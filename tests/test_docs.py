@@ -1,4 +1,4 @@
-"""Runs the manual's code. Blocks marked `notest` or `text` need a cluster, a download or a login."""
+"""Runs the manual's code, but for `notest` and `text` blocks, which need a cluster or download."""
 
 import random
 import re

@@ -22,13 +22,8 @@ struct Packer {
 };
 
 void RequireValid(RecordType type, Bytes record) {
-  Arena arena;
-  std::vector<Bytes> out;
-  try {
-    Convert({type, type, kKeepAll}, record, kKeepKey, arena, out);
-  } catch (const BadInput&) {
-    __builtin_trap();
-  }
+  // It may look more like another type, if the input was half of each.
+  if (FitOf(type, record) == Fit::kMalformed) __builtin_trap();
 }
 
 void Locate(RecordType type, Bytes record, bool canonical) {
@@ -51,7 +46,7 @@ void Edit(RecordType type, Bytes record) {
   packed << type << 0 << Bytes("label") << Bytes("instance_weight") << Bytes("data_source");
   packed << Bytes("actions") << 6 << kInt32Kind << 1 << Bytes("pre_actions") << 23 << kInt32Kind
          << 1;
-  packed << Bytes("item_id") << 4 << kFidV2Kind << 0;
+  packed << Bytes("item_id") << 4 << kFidV2 << 0;
   Config config(packed.bytes);
   const SampleLayout layout(config);
   Sample sample(layout);

@@ -70,7 +70,10 @@ def word(value):
         ),
         (frame(P, word(2) + b"ab" + word(0)), {"kafka_dump": True, "kafka_dump_prefix": True}),
         (bytes.fromhex("0000000e 00000010 0e34") + frame(P) + bytes(4), {"has_sort_id": False}),
-        (gzip.compress(frame(P)[:5]) + gzip.compress(frame(P)[5:]), {"has_sort_id": False}),
+        (
+            gzip.compress(frame(P)[:5], mtime=0) + gzip.compress(frame(P)[5:], mtime=0),
+            {"has_sort_id": False},
+        ),
         (
             zlib.compress(frame(P)),
             {"has_sort_id": False, "compression_type": tk.CompressionType.ZLIB},

@@ -40,6 +40,14 @@ def stock_records(paths):
     return [record for batch in batches.as_numpy_iterator() for record in batch]
 
 
+def tf_example(features):
+    """From {name: {kind: {"value": [...]}}}, which protobuf 4 does not take inside a map."""
+    import tensorflow as tf
+
+    messages = {name: tf.train.Feature(**feature) for name, feature in features.items()}
+    return tf.train.Example(features={"feature": messages})
+
+
 def decode_example(record):
     """{name: values}, by TensorFlow's own message class."""
     import tensorflow as tf

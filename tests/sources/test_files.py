@@ -16,7 +16,7 @@ import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.messages import frame
-from tests.support import listed, run_python, stock_records
+from tests.support import listed, run_python, stock_records, tf_example
 from tfdata_kit import PbType
 from tfdata_kit.sources import streamed
 from tfdata_kit.storage import filesystem
@@ -37,7 +37,7 @@ def instances(count, seed=0):
 
 def tf_examples(count):
     features = ({"n": {"int64_list": {"value": [i]}}} for i in range(count))
-    return [tf.train.Example(features={"feature": f}).SerializeToString() for f in features]
+    return [tf_example(f).SerializeToString() for f in features]
 
 
 def read_until_error(dataset):

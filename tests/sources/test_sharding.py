@@ -6,12 +6,12 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import listed
+from tests.support import listed, tf_example
 from tfdata_kit.storage import shards
 
 
 def example(number):
-    return tf.train.Example(features={"feature": {"n": {"int64_list": {"value": [number]}}}})
+    return tf_example({"n": {"int64_list": {"value": [number]}}})
 
 
 def numbers(batches):

@@ -9,21 +9,19 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import plain
+from tests.support import plain, tf_example
 
 
-def tf_example(**features):
+def table_row(**features):
     kinds = {int: "int64_list", float: "float_list", bytes: "bytes_list"}
-    return tf.train.Example(
-        features={"feature": {n: {kinds[type(v[0])]: {"value": v}} for n, v in features.items()}}
-    )
+    return tf_example({n: {kinds[type(v[0])]: {"value": v}} for n, v in features.items()})
 
 
 @pytest.fixture
 def foreign(record_file, tmp_path):
-    record_file([tf_example(n=[1], v=[1.0, 2.0], tags=[b"a"])], "d/0.tfrecord.gz")
+    record_file([table_row(n=[1], v=[1.0, 2.0], tags=[b"a"])], "d/0.tfrecord.gz")
     record_file(
-        [tf_example(n=[3], v=[3.0, 6.0], tags=[b"b", b"c"]), tf_example(late=[1.5])], "d/1.tfrecord"
+        [table_row(n=[3], v=[3.0, 6.0], tags=[b"b", b"c"]), table_row(late=[1.5])], "d/1.tfrecord"
     )
     return tmp_path / "d"
 
@@ -60,7 +58,7 @@ def test_a_sampled_schema_is_announced_and_never_cuts(foreign, monkeypatch):
 
 def test_shuffling_files(record_file):
     paths = [
-        record_file((tf_example(n=[100 * f + i]) for i in range(100)), container="tfrecord")
+        record_file((table_row(n=[100 * f + i]) for i in range(100)), container="tfrecord")
         for f in range(3)
     ]
     batches = tk.load(paths, batch_size=300, shuffle=True, seed=1)

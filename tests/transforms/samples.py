@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.messages import delimited
-from tests.support import listed
+from tests.support import listed, tf_example
 
 TYPES = ["instance", "example", "tf_example"]
 UNKNOWN, UNKNOWN_IN_LINE_ID = delimited(999, b"kept"), b"\x58\x05"
@@ -48,7 +48,7 @@ def encode(kind, s):
         for name, values in (("label", s.labels), ("instance_weight", s.weight and [s.weight])):
             if values:
                 features[name] = {"float_list": {"value": values}}
-        return tf.train.Example(features={"feature": features}).SerializeToString() + UNKNOWN
+        return tf_example(features).SerializeToString() + UNKNOWN
     parts = {
         "label": s.labels,
         "line_id": event,

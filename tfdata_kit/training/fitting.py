@@ -1,8 +1,10 @@
 """`fit`."""
 
+import contextlib
 import logging
 import math
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -61,9 +63,25 @@ def fit(
         if arguments["initial_epoch"] >= arguments["epochs"]:
             _log.warning("The run in %s has finished. Remove it to train afresh.", state.path)
     arguments["callbacks"] = _Run(model, epochs, state, save_every, is_distributed, arguments)
-    with warnings.catch_warnings(), keyboard_interrupts():
+    with warnings.catch_warnings(), keyboard_interrupts(), _fetching_first(model):
         warnings.filterwarnings("ignore", "Your input ran out of data")
         return model.fit(feed, **arguments)
+
+
+@contextlib.contextmanager
+def _fetching_first(model: keras.Model) -> Iterator[None]:
+    """Keras 3.12 fetches inside the step, so the data's end still counts as an optimizer step."""
+    if getattr(model, "steps_per_execution", None) != 1:
+        yield
+        return
+    model.make_train_function()
+    train = model.train_function
+    model.train_function = own = lambda iterator: train(iter([next(iterator)]))
+    try:
+        yield
+    finally:
+        if model.train_function is own:
+            model.train_function = train
 
 
 def _build(model: keras.Model, spec: Any) -> None:

@@ -1,6 +1,7 @@
 """The package's errors, and helpers for wording them."""
 
 import difflib
+import math
 import numbers
 import warnings
 from collections.abc import Collection
@@ -83,3 +84,10 @@ def check_bool(name: str, value: Any) -> bool:
     if value not in (True, False):
         raise UsageError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
+
+
+def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if not isinstance(value, numbers.Real) or not low <= float(value) <= high or math.isinf(value):
+        bounds = "" if low == -math.inf else f" from {low:g} to {high:g}"
+        raise UsageError(f"{name} must be a number{bounds}, not {value!r}.")
+    return float(value)

@@ -137,14 +137,19 @@ def test_files_that_come_later_do_not_move_the_position(data, record_file, tmp_p
 
 
 def test_what_does_not_fit_is_refused(data, convert, tmp_path):
-    def build(path=data[0], neg_num=2, size=8, **options):
-        return tk.PBDataset(path, **options).negative_gen(neg_num, **NEGATIVES).to_batches(size)
+    def build(path=data[0], neg_num=2, size=8, layout=(), **options):
+        return (
+            tk.PBDataset(path, **options)
+            .negative_gen(neg_num, **NEGATIVES)
+            .to_batches(size, **dict(layout))
+        )
 
     path = tk.Checkpoint(iter(build()), weights=tf.Variable([1.0, 2])).save(tmp_path / "a")
     for dataset, weights, reason in [
         (build(convert(table(ROWS + 1)).output), [0.0, 0], "number of records was 120"),
         (build(convert(table().replace("b", "c").replace("lac", "lab")).output), [0.0, 0], "sum"),
         (build(size=9), [0.0, 0], "batch_size was 8, and is now 9"),
+        (build(layout={"missing": 1}), [0.0, 0], "missing was"),
         (build(neg_num=3), [0.0, 0], "negative_gen: the checksum of the arguments"),
         (build(shard_num=2), [0.0, 0], "shard_num was 1"),
         (tk.load(data[0]), [0.0, 0], "its pipeline had .*'negative_gen'"),

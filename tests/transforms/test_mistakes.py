@@ -68,6 +68,7 @@ def test_misspelt_features_without_a_manifest(clicks, record_file):
         {"throw_origin": "False"},
         {"item_features": None},
         {"negative_label": 1},
+        {"fields": tk.Fields(label="click", item_id="itme")},
         {"probability_feature": "item"},
     ],
     ids=str,

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfdata_kit.errors import DataError, UsageError, check_int, listing, warn_data
+from tfdata_kit.errors import DataError, UsageError, check_int, check_number, listing, warn_data
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.local import LocalTrainer
 from tfdata_kit.federated.partitioned import from_arrays
@@ -19,7 +19,6 @@ from tfdata_kit.storage.filesystem import PathLike, normalize
 from tfdata_kit.training import variables
 from tfdata_kit.training.archive import FILE_NAME, archive_path, read_archive, write_archive
 from tfdata_kit.training.checkpoint import refusing
-from tfdata_kit.transforms.arguments import check_number
 
 
 class FedAvg:

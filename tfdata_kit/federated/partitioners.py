@@ -6,8 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tfdata_kit.errors import UsageError, check_int
-from tfdata_kit.transforms.arguments import check_number
+from tfdata_kit.errors import UsageError, check_int, check_number
 
 _MOST_DRAWS = 100
 

@@ -118,19 +118,9 @@ class RecordDataset(CountedDataset):
         if shuffle:
             self._note_buffer()
         batches = self._parsed(batch_layout, batch_size, drop_remainder, how)
-        facts: dict[str, Any] = {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
-        facts |= {
-            name: repr(getattr(options, name))
-            for name in (
-                "label",
-                "features",
-                "weight",
-                "normalize",
-                "stack",
-                "ragged",
-                "list_length",
-            )
-        }
+        facts: dict[str, Any] = {name: repr(value) for name, value in vars(options).items()}
+        facts |= {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
+        facts |= {"drop_remainder": bool(drop_remainder)}
         return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
 
     def _parsed(

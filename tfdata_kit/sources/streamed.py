@@ -6,7 +6,6 @@ at its position.
 """
 
 import os
-from typing import Any
 
 import tensorflow as tf
 
@@ -15,6 +14,7 @@ from tfdata_kit.native.records import Records
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted, shuffle_windows
 from tfdata_kit.records.service_graph import all_at_once, safe_zip
+from tfdata_kit.sources.stepping import stepped_blocks
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.interleave import Cycle, Interleaver
 from tfdata_kit.storage.record_file import FileFormat
@@ -67,17 +67,10 @@ _READ_FILES = HostFunction("read_files", _read_files)
 def stream_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf.data.Dataset:
     """The blocks of the files in the vector `paths`."""
     settings = {"format": file_format.to_json(), "cycle": cycle, "directory": os.getcwd()}
-    start = tf.constant([0, 0, *Interleaver.start(cycle)], tf.int64)
-
-    @graph_function
-    def step(state: tf.Tensor, _: tf.Tensor) -> Any:
-        records, state = _READ_FILES(settings, paths, state)
-        state.set_shape(start.shape)
-        return state, (records, state[1] == 0)
-
-    steps = tf.data.Dataset.range(2**62).scan(start, step)
-    blocks = steps.take_while(graph_function(lambda _, goes_on: goes_on))
-    return blocks.map(graph_function(lambda records, _: records)).prefetch(1)
+    blocks = stepped_blocks(
+        lambda state: _READ_FILES(settings, paths, state), Interleaver.start(cycle)
+    )
+    return blocks.prefetch(1)
 
 
 def file_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf.data.Dataset:

@@ -1,6 +1,7 @@
 """File patterns for ranges of dates and hours, and the files that patterns match."""
 
 import datetime
+import logging
 import os
 import re
 import warnings
@@ -30,6 +31,8 @@ def date_patterns(
     step = datetime.timedelta(hours=1 if is_hourly else 24)
     if is_hourly:
         start, end = start + start_hour * step, end + end_hour * step
+    elif start_hour or end_hour:
+        logging.getLogger("tfdata_kit").warning("Hours are ignored, since the patterns are daily.")
     root = os.fsdecode(input_path)
     moments = (start + i * step for i in range((end - start) // step))
     form = "{0.year:04d}{0:%m%d}/{0:%H}" if is_hourly else "{0.year:04d}{0:%m%d}/"

@@ -61,7 +61,8 @@ def fit(
         state.restore()
         arguments["initial_epoch"] = arguments["epochs"] if state.is_stopped else state.epoch
         if arguments["initial_epoch"] >= arguments["epochs"]:
-            _log.warning("The run in %s has finished. Remove it to train afresh.", state.path)
+            advice = "A callback stopped it" if state.is_stopped else "Raise epochs to go on"
+            _log.warning("The run in %s has finished. %s.", state.path, advice)
     arguments["callbacks"] = _Run(model, epochs, state, save_every, is_distributed, arguments)
     with warnings.catch_warnings(), keyboard_interrupts(), _fetching_first(model):
         warnings.filterwarnings("ignore", "Your input ran out of data")

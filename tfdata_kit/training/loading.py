@@ -51,7 +51,8 @@ def load(
         path: A directory written by `csv_to_tfrecord`; or any record files, as paths, globs or
             directories. Files without a manifest are read once first, for their schema, length
             and statistics.
-        split: By default the only split, or else "train".
+        split: By default the only split, or else "train". Patterns match every split, so name
+            one with them.
         label: A feature, or several for a dict of labels.
         features: The features of `x`. By default all but the label and the weight.
         weight: A feature for Keras's `sample_weight`. Where it is missing, the weight is 1.

@@ -16,7 +16,12 @@ from tfdata_kit.training.checkpoint import Checkpoint
 from tfdata_kit.training.epochs import Epochs
 from tfdata_kit.training.variables import load_arrays, save_arrays
 
-# What EarlyStopping, ReduceLROnPlateau and ModelCheckpoint remember, besides `best_weights`.
+_RESUMABLE = (
+    keras.callbacks.EarlyStopping,
+    keras.callbacks.ReduceLROnPlateau,
+    keras.callbacks.ModelCheckpoint,
+)
+# What those remember, besides `best_weights`.
 _CALLBACK_STATE = ("wait", "best", "best_epoch", "stopped_epoch", "cooldown_counter")
 
 
@@ -49,7 +54,11 @@ class RunState:
             "stopped": self.is_stopped,
             "callbacks": json.loads(json.dumps(values, default=_plain)),
         }
-        arrays = {name: getattr(c, "best_weights", None) or [] for name, c in named.items()}
+        arrays = {
+            name: c.best_weights or []
+            for name, c in named.items()
+            if isinstance(c, keras.callbacks.EarlyStopping)
+        }
         arrays["metrics"] = self._model.metrics_variables
         self._checkpoint.save(self.path, extra=save_arrays(arrays))
 
@@ -84,7 +93,8 @@ def _named(callbacks: list[keras.callbacks.Callback]) -> dict[str, keras.callbac
 def _remembered(callback: keras.callbacks.Callback) -> dict[str, Any]:
     if isinstance(callback, keras.callbacks.History):
         return {"epoch": callback.epoch, "history": callback.history}
-    values = {name: getattr(callback, name, None) for name in _CALLBACK_STATE}
+    names = _CALLBACK_STATE if isinstance(callback, _RESUMABLE) else ()
+    values = {name: getattr(callback, name, None) for name in names}
     return {name: value for name, value in values.items() if isinstance(value, numbers.Real)}
 
 

@@ -1,18 +1,9 @@
 """Checks for the arguments that transforms share."""
 
-import math
-import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfdata_kit.errors import UsageError, check_int
-
-
-def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if not isinstance(value, numbers.Real) or not low <= float(value) <= high or math.isinf(value):
-        bounds = "" if low == -math.inf else f" from {low:g} to {high:g}"
-        raise UsageError(f"{name} must be a number{bounds}, not {value!r}.")
-    return float(value)
 
 
 def integers(name: str, value: Any) -> list[int]:

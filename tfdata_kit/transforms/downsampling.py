@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, unknown_name
+from tfdata_kit.errors import UsageError, check_int, check_number, unknown_name
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
-from tfdata_kit.transforms.arguments import check_number, integers, rows
+from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.stage import Transform, as_records, require_numbers, with_weight
 
 

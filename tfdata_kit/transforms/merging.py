@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_int, check_number
 from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo
@@ -14,7 +14,6 @@ from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.service_graph import safe_zip
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
-from tfdata_kit.transforms.arguments import check_number
 from tfdata_kit.transforms.stage import Transform, as_records, event_field, with_features
 
 

@@ -6,18 +6,26 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name, warn_data
+from tfdata_kit.errors import (
+    UsageError,
+    check_bool,
+    check_int,
+    check_number,
+    unknown_name,
+    warn_data,
+)
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
-from tfdata_kit.transforms.arguments import check_number, integers
+from tfdata_kit.transforms.arguments import integers
 from tfdata_kit.transforms.item_pool import ItemPool
 from tfdata_kit.transforms.stage import (
     Transform,
     as_records,
     event_field,
+    expect_if_renamed,
     require_numbers,
     with_features,
     with_weight,
@@ -102,6 +110,7 @@ class NegativeGenDataset(RecordDataset):
         info = source.info
         by_action = integers("positive_actions", positive_actions)
         require_numbers(info, "actions" if by_action else "label")
+        expect_if_renamed(info, "item_id")
         if negative_label is _MINUS_ONE:
             _warn_about_minus_one(info)
         if negative_label == positive_label and not by_action:
@@ -183,7 +192,10 @@ class NegativeGenDataset(RecordDataset):
 
 
 def negative_gen(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> NegativeGenDataset:
-    """`NegativeGenDataset`, except that `cache_only_pos` is False by default, as in Monolith."""
+    """`NegativeGenDataset`, except that `cache_only_pos` is False by default, as in Monolith.
+
+    `help(tfdata_kit.NegativeGenDataset)` lists the arguments.
+    """
     if (
         "cache_only_pos"
         not in inspect.signature(NegativeGenDataset).bind_partial(dataset, *args).arguments

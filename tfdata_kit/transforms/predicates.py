@@ -9,13 +9,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_int, check_number
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import tracing
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
-from tfdata_kit.transforms.arguments import check_number, integers, rows
+from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.conditions import ALL_OPS, condition, read_operands
 from tfdata_kit.transforms.per_record import info_for, note_written, random_position, run_op
 from tfdata_kit.transforms.stage import event_field, require_numbers

@@ -8,7 +8,7 @@ from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.transforms.arguments import integers, rows
-from tfdata_kit.transforms.stage import Transform, as_records, require_numbers
+from tfdata_kit.transforms.stage import Transform, as_records, expect_if_renamed, require_numbers
 
 
 class InstanceReweightDataset(RecordDataset):
@@ -34,6 +34,7 @@ class InstanceReweightDataset(RecordDataset):
     ) -> None:
         source = as_records(input_dataset, variant_type, fields)
         require_numbers(source.info, "label", "actions")
+        expect_if_renamed(source.info, "pre_actions")
         entries = rows("reweight", reweight, "action:weight:label,...", [int, int, int])
         if not entries:
             raise UsageError("reweight needs at least one action:weight:label.")

@@ -7,13 +7,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_int, check_number
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo, tracing
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
-from tfdata_kit.transforms.arguments import check_number, integers, rows
+from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.conditions import SCALAR_OPS, condition
 from tfdata_kit.transforms.per_record import info_for, note_written, random_position, run_op
 from tfdata_kit.transforms.stage import event_field

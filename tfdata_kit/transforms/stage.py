@@ -87,6 +87,12 @@ def require_numbers(info: RecordInfo, *parts: str) -> None:
             )
 
 
+def expect_if_renamed(info: RecordInfo, part: str) -> None:
+    """For one of `Fields`' parts that records need not have."""
+    if info.record_type is PbType.TF_EXAMPLE and (name := getattr(info.fields, part)) != part:
+        info.expect_feature(name, f" Check Fields({part}=...).")
+
+
 def with_features(info: RecordInfo, *features: Feature, on_request: bool = True) -> RecordInfo:
     """For features that a transform writes into some records, or all."""
     describe = info.describe

@@ -14,13 +14,13 @@ from tfdata_kit.errors import DataError, UsageError, warn_data
 from tfdata_kit.native.host import HostFunction, Reply, Request, new_token, release_dropped
 from tfdata_kit.native.records import Records
 from tfdata_kit.records.parts import Part, State
-from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.stages import Stage
 from tfdata_kit.sources.kafka.client import Client, Messages, Offsets, describe
 from tfdata_kit.sources.kafka.decoding import Decoder
 from tfdata_kit.sources.kafka.placement import Placement
 from tfdata_kit.sources.kafka.progress import Progress
 from tfdata_kit.sources.kafka.session import Pace, Session
+from tfdata_kit.sources.stepping import stepped_blocks
 
 # After this long an empty block goes out, so that saving, Ctrl-C and exit need not wait.
 _WAIT_SECONDS = 0.1
@@ -53,18 +53,11 @@ class KafkaSource(Stage):
         self._saved: Offsets | None = None  # None unless a checkpoint looks after the offsets.
 
     def blocks(self) -> tf.data.Dataset:
-        start = tf.constant([0, 0], tf.int64)
-
-        @graph_function
-        def step(state: tf.Tensor, _: tf.Tensor) -> Any:
+        def call(state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             numbers = tf.stack([tf.constant(self.id, tf.int64), state[0]])
-            records, state = _READ.with_state({}, tf.zeros([0], tf.string), numbers)
-            state.set_shape(start.shape)
-            return state, (records, state[1] == 0)
+            return _READ.with_state({}, tf.zeros([0], tf.string), numbers)
 
-        steps = tf.data.Dataset.range(2**62).scan(start, step)
-        blocks = steps.take_while(graph_function(lambda _, goes_on: goes_on))
-        return self.marked(blocks.map(graph_function(lambda block, _: block)))
+        return self.marked(stepped_blocks(call))
 
     def read(self, token: int) -> Reply:
         """`token` is from the iterator's last reply, or 0."""

@@ -29,7 +29,7 @@ demo: build
 	@$(BIN)/python examples/demo.py $${DEMO_CSV:+--csv="$$DEMO_CSV"} $${DEMO_LABEL:+--label="$$DEMO_LABEL"}
 
 test: build
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
+	$(BIN)/python -m pytest -n 3 --dist loadfile -m "not slow"
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

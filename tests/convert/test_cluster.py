@@ -32,6 +32,7 @@ def test_any_executor_gives_the_same_bytes(convert, write, options):
             assert snapshot(convert(source, shards=3, executor=executor, **options).output) == local
 
 
+@pytest.mark.slow
 def test_a_dask_worker_may_die(convert, cli, write, tmp_path):
     distributed = pytest.importorskip("distributed")
     source = write(TABLE)

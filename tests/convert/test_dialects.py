@@ -223,7 +223,7 @@ def test_column_names(convert, content, names):
         ("a,b\n1,日本語のテキスト\n".encode("shift_jis"), "--encoding"),
         ("a,b\n1,é\n2,è\n".encode() + b"3,\xff\n", "line 4.*not valid UTF-8"),
         (bytes(range(256)) + bytes(200), "binary data"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged or cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut off"),
         (bz2.compress(CLEAN.encode())[:-12], "damaged or cut off"),
         (pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-5], "damaged or cut off"),
         (zipped(a=CLEAN, b=CLEAN), "holds 2 files"),

@@ -41,6 +41,7 @@ def test_movielens_beats_most_popular():
     assert model > popular > 0.06
 
 
+@pytest.mark.slow
 def test_two_workers_finish_two_epochs_on_uneven_data():
     result = run_python(ROOT / "examples/multi_worker.py", text=True)
     assert result.returncode == 0, result.stderr
@@ -53,6 +54,7 @@ def test_two_workers_finish_two_epochs_on_uneven_data():
     assert [round(float(number), 1) for number in first] == [3, 1]
 
 
+@pytest.mark.slow
 def test_streaming_from_an_embedded_broker():
     result = run_python(ROOT / "examples/streaming.py", "--rows=8000", text=True)
     losses = [float(loss) for loss in re.findall(r"mean loss (\S+)", result.stdout)]

@@ -163,6 +163,7 @@ def softmax_fedavg(clients, **options):
     )
 
 
+@pytest.mark.slow
 def test_one_digit_per_client(digits):
     fedavg = softmax_fedavg(digits[0], batch_size=200, local_epochs=10)
     table = {
@@ -179,6 +180,7 @@ def test_one_digit_per_client(digits):
     )
 
 
+@pytest.mark.slow
 def test_tffs_published_rounds(digits):
     fedavg = softmax_fedavg(digits[0], batch_size=100)
 

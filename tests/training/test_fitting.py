@@ -60,6 +60,7 @@ def test_early_stopping_spans_the_epochs(model):
     assert model.get_weights() == weights[0] != weights[2]
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_as_an_unbroken_one(convert, small_pieces, tmp_path):
     data, directory = convert(table()).output, tmp_path / "run"
     # In mid-epoch; at an epoch's end, with its last step saved; and just after an epoch's end.

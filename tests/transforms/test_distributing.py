@@ -10,6 +10,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.support import listed, started
 
+pytestmark = pytest.mark.slow
 DAYS, FILES, RECORDS = 3, 4, 50
 TOTAL = DAYS * FILES * RECORDS
 TRAINER = """

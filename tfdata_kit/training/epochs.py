@@ -42,11 +42,12 @@ class Epochs:
 
         Args:
             needs_sample: Under a strategy, Keras takes a batch for its shapes and throws it away.
-                So until `begin`, the batches are made up.
+                So until `begin`, a pass is one made-up batch.
         """
         sample = (
             tf.nest.map_structure(_made_up, self.iterator.element_spec) if needs_sample else None
         )
+        has_begun = self._has_begun
         iterator, step, length = self.iterator, self.step, self.length or _ENDLESS
 
         @graph_function
@@ -55,17 +56,15 @@ class Epochs:
             step.assign_add(tf.cast(batch.has_value(), tf.int64))
             return batch
 
-        turns = tf.data.Dataset.range(_ENDLESS).take_while(graph_function(lambda _: step < length))
+        turns = tf.data.Dataset.range(_ENDLESS).take_while(
+            graph_function(lambda _: has_begun & (step < length))
+        )
         batches = turns.map(pull).take_while(graph_function(lambda batch: batch.has_value()))
         batches = batches.map(graph_function(lambda batch: batch.get_value()))
         if sample is not None:
-            before = graph_function(lambda *_: tf.logical_not(self._has_begun))
-            batches = (
-                tf.data.Dataset.range(_ENDLESS)
-                .take_while(before)
-                .map(graph_function(lambda _: sample))
-                .concatenate(batches)
-            )
+            # Only one: TensorFlow can crash if Keras drops an iterator that is still prefetching.
+            once = tf.data.Dataset.range(1).filter(graph_function(lambda _: ~has_begun))
+            batches = once.map(graph_function(lambda _: sample)).concatenate(batches)
         if class_weight:  # Keras would prefetch after applying them.
             batches = batches.map(graph_function(lambda *batch: _weighted(batch, class_weight)))
         options = tf.data.Options()

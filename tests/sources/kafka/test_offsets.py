@@ -35,6 +35,7 @@ def test_only_what_was_handed_on_is_committed(topic):
     assert (set(first + second), len(second)) == (set(range(1000)), 1000 - committed)
 
 
+@pytest.mark.slow
 def test_a_killed_consumer_repeats_only_what_followed_its_checkpoint(topic, tmp_path):
     topic.fill(range(250))
     with consumer(topic, tmp_path, stream_timeout=-1) as process:
@@ -46,6 +47,7 @@ def test_a_killed_consumer_repeats_only_what_followed_its_checkpoint(topic, tmp_
         assert sorted(before[:200] + lines(process)) == list(range(400))
 
 
+@pytest.mark.slow
 def test_ctrl_c_on_a_silent_topic_keeps_a_part_filled_batch(topic, tmp_path):
     topic.fill(range(25))
     with consumer(topic, tmp_path, stream_timeout=-1, group_id=None) as process:

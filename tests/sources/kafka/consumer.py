@@ -1,10 +1,13 @@
 """Prints the number of each record, and saves a checkpoint after each hundred."""
 
 import json
+import signal
 import sys
 
 import tfdata_kit as tk
 
+# A shell starts its background jobs with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 kind, options, path = sys.argv[1:]
 records = getattr(tk, kind)(**json.loads(options))
 iterator = records.batch(10).prefetch(4).as_numpy_iterator()

@@ -101,8 +101,11 @@ class PyKafkaClient(ConsumerRebalanceListener):
             raise connection.misconfigured(error) from None
         except errors.KafkaError as error:
             causes = [*_connection_log.failures, repr(error)]
+            logs_in = "sasl" in str(connection.settings.get("security.protocol")).lower()
             for cause in causes:
-                if any(word in cause for word in _REFUSALS):
+                # The broker hangs up after a refusal, which may be noticed before its reason.
+                hung_up = logs_in and "broker_version=(" in cause and "Connection lost" in cause
+                if hung_up or any(word in cause for word in _REFUSALS):
                     raise connection.refused(cause) from None
             raise connection.unreachable(connection.timeout, causes[0]) from None
 

@@ -5,7 +5,6 @@ import logging
 import operator
 import threading
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -52,10 +51,10 @@ class _ConnectionLog(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self.failures: deque[str] = deque(maxlen=20)
+        self.failures: list[str] = []  # The first ones since a client was made.
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.WARNING:
+        if record.levelno >= logging.WARNING and len(self.failures) < 50:
             self.failures.append(record.getMessage())
         arguments = record.args if isinstance(record.args, tuple) else ()
         return not any(

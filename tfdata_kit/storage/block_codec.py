@@ -35,19 +35,22 @@ class BlockCodec(NamedTuple):
     level: int = DEFAULT_LEVEL
 
     def pack(self, frames: Buffer, records: int) -> tuple[PackedBlock, Any]:
-        engine: Any = isal_zlib if self.level <= _LAST_ISAL_LEVEL else zlib
-        data: Any = frames
-        adler32 = 0
-        if self.compression == "gzip" and engine is isal_zlib:
-            data = isal_zlib.compress(data, self.level, 31)
-        elif self.compression == "gzip":
-            deflater = zlib.compressobj(self.level, wbits=31)
-            data = deflater.compress(data) + deflater.flush()
-        elif self.compression == "zlib":
-            adler32 = isal_zlib.adler32(data)
-            deflater = engine.compressobj(self.level, wbits=-15)
-            data = deflater.compress(data) + deflater.flush(engine.Z_FULL_FLUSH)
+        raw: Any = frames
+        data = raw if self.compression == "none" else self._deflate(memoryview(raw))
+        adler32 = isal_zlib.adler32(raw) if self.compression == "zlib" else 0
         return PackedBlock(len(data), len(frames), records, isal_zlib.crc32(data), adler32), data
+
+    def _deflate(self, frames: memoryview) -> bytes:
+        engine: Any = isal_zlib if self.level <= _LAST_ISAL_LEVEL else zlib
+        is_gzip = self.compression == "gzip"
+        deflater = engine.compressobj(self.level, wbits=31 if is_gzip else -15)
+        # At a stream's start, ISA-L's fast loop can choose matches by where the stream is in
+        # memory. A first byte on its own keeps that loop from seeing the start.
+        head = deflater.compress(frames[:1]) + deflater.flush(engine.Z_SYNC_FLUSH)
+        body = deflater.compress(frames[1:])
+        return b"".join(
+            [head, body, deflater.flush(engine.Z_FINISH if is_gzip else engine.Z_FULL_FLUSH)]
+        )
 
     def unpack(self, data: bytes, raw_size: int) -> bytes:
         if self.compression != "none":

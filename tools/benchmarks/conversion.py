@@ -1,6 +1,7 @@
 """CSV to GZIP shards, against a per-row loop and tfx-bsl on every core, and against the floor."""
 
 import csv
+import mmap
 import multiprocessing
 import os
 import statistics
@@ -12,6 +13,8 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, Run, python_call, run_process
 from benchmarks.workloads import CATEGORIES, INTEGERS, WORKLOADS, convert_command, csv_file
+
+_PIECE_BYTES = 1 << 20
 
 
 def run(bench: Bench) -> None:
@@ -68,24 +71,39 @@ def _tfx_python(bench: Bench) -> Path:
 
 
 def floor(source: str, uncompressed: str, threads: int) -> dict[str, int]:
-    """Parses the CSV with pyarrow, deflates the finished records with ISA-L, and nothing else."""
-    import mmap
+    """Parses the CSV with pyarrow, deflates the finished records with ISA-L, and nothing else.
 
+    It parses in pieces, with known types: growing one whole table takes much longer.
+    """
     import pyarrow as pa
     import pyarrow.csv
     from isal import isal_zlib
 
-    pa.set_cpu_count(threads)
-    with open(source) as file:
-        types = {name: pa.binary() for name in file.readline().strip().split(",") if name[0] == "C"}
-    options = pyarrow.csv.ConvertOptions(column_types=types)
-    rows = pyarrow.csv.read_csv(source, convert_options=options).num_rows
-    for path in Path(uncompressed).glob("train_*"):
-        with open(path, "rb") as shard, ThreadPoolExecutor(threads) as pool:
-            data = memoryview(mmap.mmap(shard.fileno(), 0, access=mmap.ACCESS_READ))
-            blocks = (data[at : at + (1 << 20)] for at in range(0, len(data), 1 << 20))
+    text = _mapped(source)
+    names = text.readline().decode().strip().split(",")
+    kinds = {"l": pa.int64(), "I": pa.int64(), "C": pa.binary()}
+    types = {name: kinds.get(name[0], pa.float32()) for name in names}
+    borders = [text.find(b"\n", at) + 1 for at in range(0, len(text), _PIECE_BYTES)] + [len(text)]
+
+    def parse(start: int, end: int) -> int:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(memoryview(text)[start:end]),
+            pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=end - start),
+            convert_options=pyarrow.csv.ConvertOptions(column_types=types),
+        ).num_rows
+
+    with ThreadPoolExecutor(threads) as pool:
+        rows = sum(pool.map(parse, borders, borders[1:]))
+        for path in Path(uncompressed).glob("train_*"):
+            data = memoryview(_mapped(path))
+            blocks = (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
             sum(pool.map(lambda block: len(isal_zlib.compress(block, 1, 31)), blocks))
     return {"rows": rows}
+
+
+def _mapped(path: str | Path) -> mmap.mmap:
+    with open(path, "rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def row_loop(workload: str, source: str, prefix: str, processes: int) -> dict[str, int]:

@@ -49,6 +49,16 @@ class Records:
         for start, size in zip(self.addresses.tolist(), self.sizes.tolist(), strict=True):
             yield ctypes.string_at(start, size)
 
+    def __getitem__(self, index: int) -> bytes:
+        return ctypes.string_at(int(self.addresses[index]), int(self.sizes[index]))
+
+    def joined(self) -> bytes:
+        """The records end to end."""
+        ends = self.addresses + self.sizes
+        if len(self) and len(self.buffers) == 1 and (ends[:-1] == self.addresses[1:]).all():
+            return ctypes.string_at(int(self.addresses[0]), int(self.sizes.sum()))
+        return b"".join(self)
+
     def arguments(self) -> tuple[np.ndarray, np.ndarray]:
         return np.ascontiguousarray(self.addresses), np.ascontiguousarray(self.sizes)
 

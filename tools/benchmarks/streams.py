@@ -19,23 +19,28 @@ TOPIC, MESSAGE_BYTES, PARTITIONS = "bench", 300, 4
 SCHEMA = {"label": "int64", "text": "string", "dense": "float32[16]"}
 SCHEMA |= {f"id{i}": "int64" for i in range(6)}
 SECONDS = 5
+POLLS = (1024, 8192)  # The default, and a size for throughput.
 
 
 def run(bench: Bench) -> None:
     count = int(bench.megabytes * 8) * BATCH
     with tempfile.TemporaryDirectory(dir=bench.work) as work, Broker(Path(work)) as broker:
         run_process(python_call(fill, broker.servers, count))
-        run_process(python_call(bare_loop, broker.servers, count))  # Warms the broker up.
+        run_process(python_call(bare_loop, broker.servers, count, BATCH))  # Warms the broker up.
         runs = bench.in_turn(
-            *(python_call(f, broker.servers, count) for f in (ours, bare_loop, generator)),
+            *(python_call(f, broker.servers, count, n) for n in POLLS for f in (ours, bare_loop)),
+            python_call(generator, broker.servers, count),
             *(python_call(slow_trainer, broker.servers, seconds) for seconds in (20, 5)),
         )
-    own, bare, python = (
-        statistics.median(r.result["rate"] for r in side) / 1000 for side in runs[:3]
+    own, bare, own_large, bare_large, python = (
+        statistics.median(r.result["rate"] for r in side) / 1000 for side in runs[:5]
     )
+    bare = max(bare, bare_large)
     bench.report("Kafka against a bare consume loop", own, bare, "k records/s", at_least=0.8)
+    case = f"Kafka with poll_batch_size={POLLS[1]} against that loop"
+    bench.report(case, own_large, bare, "k records/s", at_least=0.8)
     bench.report("Kafka against a Python generator", own, python, "k records/s", at_least=5)
-    longer, shorter = (statistics.median(run.peak_megabytes for run in side) for side in runs[3:])
+    longer, shorter = (statistics.median(run.peak_megabytes for run in side) for side in runs[5:])
     bench.report(
         "peak memory of a slow trainer, 20 s against 5", longer, shorter, "MB", at_most=1.1
     )
@@ -68,23 +73,26 @@ def fill(servers: str, count: int) -> int:
     return produce(values, TOPIC, Connection(servers, None, None))
 
 
-def _batches(servers: str) -> Any:
+def _batches(servers: str, poll_size: int) -> Any:
     import tfdata_kit as tk
 
     options: dict[str, Any] = {"variant_type": "tf_example", "schema": SCHEMA, "start": "earliest"}
-    return tk.KafkaDataset([TOPIC], uuid.uuid4().hex, servers, **options).to_batches(BATCH)
+    records = tk.KafkaDataset(
+        [TOPIC], uuid.uuid4().hex, servers, poll_batch_size=poll_size, **options
+    )
+    return records.to_batches(BATCH)
 
 
-def ours(servers: str, count: int) -> dict[str, float]:
-    return steady_rate(itertools.islice(_batches(servers), count // BATCH), count_labels)
+def ours(servers: str, count: int, poll_size: int) -> dict[str, float]:
+    return steady_rate(itertools.islice(_batches(servers, poll_size), count // BATCH), count_labels)
 
 
 def slow_trainer(servers: str, seconds: int) -> None:
-    for _ in itertools.islice(_batches(servers), 10 * seconds):
+    for _ in itertools.islice(_batches(servers, POLLS[0]), 10 * seconds):
         time.sleep(0.1)
 
 
-def bare_loop(servers: str, count: int) -> dict[str, float]:
+def bare_loop(servers: str, count: int, poll_size: int) -> dict[str, float]:
     """Takes each message's value, and parses nothing."""
     from confluent_kafka import Consumer
 
@@ -96,7 +104,7 @@ def bare_loop(servers: str, count: int) -> dict[str, float]:
         left = count
         while left:
             if values := [
-                m.value() for m in consumer.consume(min(BATCH, left), 1) if not m.error()
+                m.value() for m in consumer.consume(min(poll_size, left), 1) if not m.error()
             ]:
                 left -= len(values)
                 yield values

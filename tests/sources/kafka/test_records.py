@@ -11,6 +11,8 @@ import tfdata_kit as tk
 from tests.sources.kafka.conftest import instance, needs_real_kafka, numbers
 from tests.support import listed, plain
 from tfdata_kit.native.framing import Framing
+from tfdata_kit.native.kafka_queue import KafkaQueue
+from tfdata_kit.native.library import library_path
 from tfdata_kit.storage.record_writer import frame
 
 
@@ -221,3 +223,15 @@ def test_a_malformed_setting_is_not_shown():
 def test_a_future_start_is_refused(fast_topic):
     with pytest.raises(tf.errors.InvalidArgumentError, match="in the future"):
         listed(fast_topic.whole(start=datetime.datetime.now() + datetime.timedelta(hours=1)))
+
+
+@pytest.mark.parametrize("has_own_plugin", [False, True])
+def test_both_ways_out_of_librdkafka_agree(fast_topic, monkeypatch, has_own_plugin):
+    taken, take = [], KafkaQueue.take
+    monkeypatch.setattr(KafkaQueue, "take", lambda *a: taken.append(take(*a)) or taken[-1])
+    values = [instance(n) for n in range(1, 200)]
+    fast_topic.send([*values, None, b""], partition=2)
+    settings = {"plugin.library.paths": library_path("core")} if has_own_plugin else {}
+    records = fast_topic.whole(configuration=settings, poll_batch_size=64)
+    assert list(records.as_numpy_iterator()) == [*values, b"", b""]
+    assert sum(int((t.errors == 0).sum()) for t in taken) == (0 if has_own_plugin else 201)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
+import numpy as np
+
+from tfdata_kit.native.records import Records
 from tfdata_kit.sources.kafka.settings import Connection
 
 Partition = tuple[str, int]  # A topic and a number.
@@ -21,37 +26,42 @@ def describe(partition: Partition) -> str:
     return f"topic {partition[0]!r}, partition {partition[1]}"
 
 
+@dataclass(frozen=True)
 class Messages:
-    """In columns. Keeping a client's message objects would keep the garbage collector busy.
+    """In columns: message i is of `partitions[owners[i]]`, at `offsets[i]`."""
 
-    Args:
-        topics: Of each message, or the one of all.
+    values: Records
+    partitions: list[Partition]
+    owners: np.ndarray
+    offsets: np.ndarray
 
-    Attributes:
-        ends: The offset after each partition's last message.
-    """
+    @classmethod
+    def of(cls, rows: Sequence[tuple[bytes | None, Partition, int]]) -> Messages:
+        known: dict[Partition, int] = {}
+        owners = [known.setdefault(partition, len(known)) for _, partition, _ in rows]
+        values = Records.of([value or b"" for value, _, _ in rows])
+        offsets = np.array([offset for _, _, offset in rows], np.int64)
+        return cls(values, list(known), np.array(owners, np.int64), offsets)
 
-    def __init__(
-        self, values: list[bytes], topics: list[str] | str, numbers: list[int], offsets: list[int]
-    ) -> None:
-        self.values, self._topics, self._numbers, self._offsets = values, topics, numbers, offsets
-        if isinstance(topics, str):
-            lasts = dict(zip(numbers, offsets, strict=True))
-            self.ends: Offsets = {(topics, number): last + 1 for number, last in lasts.items()}
-        else:
-            self.ends = {(t, n): at + 1 for t, n, at in zip(topics, numbers, offsets, strict=True)}
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    @functools.cached_property
+    def ends(self) -> Offsets:
+        """The offset after each partition's last message."""
+        last_of_runs = np.flatnonzero(self.owners[1:] != self.owners[:-1]).tolist()
+        places = map(self.place, [*last_of_runs, -1] if len(self) else [])
+        return {partition: offset + 1 for partition, offset in places}
 
     def place(self, index: int) -> tuple[Partition, int]:
-        topic = self._topics if isinstance(self._topics, str) else self._topics[index]
-        return (topic, self._numbers[index]), self._offsets[index]
+        return self.partitions[self.owners[index]], int(self.offsets[index])
 
-    def take(self, indices: Sequence[int]) -> Messages:
-        columns = (self.values, self._topics, self._numbers, self._offsets)
-        parts: Any = (c if isinstance(c, str) else [c[i] for i in indices] for c in columns)
-        return Messages(*parts)
+    def take(self, which: slice | np.ndarray) -> Messages:
+        values = self.values.take(which)
+        return Messages(values, self.partitions, self.owners[which], self.offsets[which])
 
     def where(self, wanted: Callable[[Partition, int], bool]) -> Messages:
-        return self.take([i for i in range(len(self.values)) if wanted(*self.place(i))])
+        return self.take(np.array([wanted(*self.place(i)) for i in range(len(self))], bool))
 
 
 class Listener(Protocol):

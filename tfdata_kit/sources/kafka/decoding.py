@@ -1,6 +1,5 @@
 """Turns the values of messages into checked records."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +27,7 @@ class Decoder:
     drops_empty: bool
     clears_keys: bool
 
-    def decode(self, values: Sequence[bytes]) -> tuple[Records, int]:
+    def decode(self, values: Records) -> tuple[Records, int]:
         """The records, and the number of empty ones dropped.
 
         Raises `DataError` for a bad value, and perhaps for several that are not all alike. Only
@@ -53,26 +52,25 @@ class Decoder:
             keys = None if keys is None else keys[consumed:]
         return Records.join(parts), dropped
 
-    def _payloads(self, values: Sequence[bytes]) -> tuple[Records, np.ndarray | None]:
-        whole = Records.of(values)
-        if self.has_header is False or not whole.sizes.any():
-            return whole, None
+    def _payloads(self, values: Records) -> tuple[Records, np.ndarray | None]:
+        if self.has_header is False or not values.sizes.any():
+            return values, None
         # A bare tf.train.Example starts with a tag and a length, which no frame's header does.
-        if self.has_header is None and not self._are_frames(values[:1]):
-            return whole, None
-        data: bytes = whole.buffers[0]  # type: ignore[assignment]
+        if self.has_header is None and not self._is_frames(values[0]):
+            return values, None
+        data = values.joined()
         capacity = min(len(data) // 8, max(4 * len(values), len(data) // 8 // len(values))) + 1
         frames = scan_frames(data, capacity, self.framing)
         # If every value ends where a frame does, each would give the same frames alone.
-        borders, ends = frames.starts + frames.sizes, np.cumsum(whole.sizes)
-        if frames.consumed < len(data) or not whole.sizes.all():
+        borders, ends = frames.starts + frames.sizes, np.cumsum(values.sizes)
+        if frames.consumed < len(data) or not values.sizes.all():
             raise DataError(f"{frames.fault()}. {self._advice(data)}")
         if len(values) > 1 and (borders[np.searchsorted(borders, ends)] != ends).any():
             raise DataError("a frame runs on into the next message")
         return Records.inside(data, frames.starts, frames.sizes), frames.keys
 
-    def _are_frames(self, values: Sequence[bytes]) -> bool:
-        return all(scan_frames(v, len(v) // 8 + 1, self.framing).consumed == len(v) for v in values)
+    def _is_frames(self, value: bytes) -> bool:
+        return scan_frames(value, len(value) // 8 + 1, self.framing).consumed == len(value)
 
     def _advice(self, value: bytes) -> str:
         best = layout.fits(value, True, layout.FRAMINGS, layout.RECORD_TYPES)[0]

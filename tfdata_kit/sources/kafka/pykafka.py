@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import operator
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -41,7 +40,6 @@ _FORCED = {
     "auto_offset_reset": "none",
     "allow_auto_create_topics": False,
 }
-_GETTERS = tuple(map(operator.attrgetter, ("topic", "partition", "offset")))
 _JOIN_POLL_MS = 400
 _REFUSALS = ("SaslAuthenticationFailed", "UnsupportedSaslMechanism", "CERTIFICATE_VERIFY_FAILED")
 
@@ -207,12 +205,11 @@ class PyKafkaClient(ConsumerRebalanceListener):
         with self._asking():
             # A join that ends between two polls is begun again.
             wait = _JOIN_POLL_MS if self._is_joining else timeout * 1000
-            batches = self._consumer.poll(wait, count).values()
-            items = [message for batch in batches for message in batch]
-            messages = Messages(
-                [m.value or b"" for m in items], *([*map(get, items)] for get in _GETTERS)
+            batches = self._consumer.poll(wait, count).items()
+            messages = Messages.of(
+                [(m.value, tuple(p), m.offset) for p, batch in batches for m in batch]
             )
-            if items:
+            if messages:
                 return messages, {}
             reached = {}
             with contextlib.suppress(

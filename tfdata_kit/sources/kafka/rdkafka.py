@@ -6,13 +6,17 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+import numpy as np
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, cimpl
 
+from tfdata_kit.native.kafka_queue import Taken, consumer_with_queue
 from tfdata_kit.sources.kafka import client
 from tfdata_kit.sources.kafka.client import Listener, Messages, OffsetGone, Offsets, Partition
 from tfdata_kit.sources.kafka.settings import Connection
 
 _log = logging.getLogger("tfdata_kit.kafka")
+# An error or the end of a partition. These come among the messages.
+_Event = tuple[Any, Partition, int]
 _REFUSALS = (
     KafkaError._AUTHENTICATION,
     KafkaError._SSL,
@@ -93,12 +97,11 @@ class RdKafkaClient:
     def __init__(self, connection: Connection, connects: bool = True) -> None:
         self._connection, self._reports = connection, Reports(connection)
         self._paused: set[Partition] = set()
-        self._topics: list[str] = []
         settings = _DEFAULTS | connection.settings | _FORCED | self._reports.settings()
         settings["group.id"] = connection.group_id or "tfdata_kit"
         settings |= {"bootstrap.servers": connection.servers} if connects else {}
         try:
-            self._consumer: Any = Consumer(settings)
+            self._consumer, self._queue = consumer_with_queue(Consumer, settings, cimpl.__file__)
         except (KafkaException, TypeError, ValueError) as error:
             raise connection.misconfigured(error) from None
 
@@ -129,13 +132,13 @@ class RdKafkaClient:
             return _offsets(self._consumer.committed(queries, self._connection.timeout))
 
     def subscribe(self, topics: list[str], listener: Listener) -> None:
-        settings, self._topics = self._connection.settings, topics
+        settings = self._connection.settings
         is_incremental = settings.get("group.protocol") == "consumer" or "cooperative" in str(
             settings.get("partition.assignment.strategy")
         )
 
         def on_assign(consumer: Any, given: list[Any]) -> None:
-            starts = _listed(listener.on_assigned([(p.topic, p.partition) for p in given]))
+            starts = self._followed(listener.on_assigned([(p.topic, p.partition) for p in given]))
             (consumer.incremental_assign if is_incremental else consumer.assign)(starts)
 
         def on_revoke(_: Any, taken: list[Any]) -> None:
@@ -145,24 +148,29 @@ class RdKafkaClient:
         self._consumer.subscribe(topics, on_assign=on_assign, on_revoke=on_revoke)
 
     def assign(self, starts: Offsets) -> None:
-        self._topics = list({topic for topic, _ in starts})
-        self._consumer.assign(_listed(starts))
+        self._consumer.assign(self._followed(starts))
+
+    def _followed(self, starts: Offsets) -> list[Any]:
+        if self._queue:
+            for partition in starts:
+                self._queue.follow(*partition)
+        return _listed(starts)
 
     def poll(self, count: int, timeout: float) -> tuple[Messages, Offsets]:
-        batch, reached = self._consumer.consume(count, timeout), {}
-        if any(map(Message.error, batch)):
-            for event in filter(Message.error, batch):
-                if (error := event.error()).code() == KafkaError._PARTITION_EOF:
-                    reached[event.topic(), event.partition()] = event.offset()
-                else:
-                    self._note_fetch_error(error, event.topic())
-            batch = [message for message in batch if not message.error()]
+        # The consumer's own poll is still what serves rebalances and reports.
+        batch = self._consumer.consume(count, 0 if self._queue else timeout)
+        if self._queue and not batch:
+            messages, events = _split_taken(self._queue.take(count, timeout))
+        else:
+            messages, events = _split_objects(batch)
+        reached = {}
+        for error, partition, offset in events:
+            if error.code() == KafkaError._PARTITION_EOF:
+                reached[partition] = offset
+            else:
+                self._note_fetch_error(error, partition[0])
         self._reports.raise_final()
-        values: list[Any] = list(map(Message.value, batch))
-        values = values if all(values) else [value or b"" for value in values]
-        topics: Any = self._topics[0] if len(self._topics) == 1 else list(map(Message.topic, batch))
-        places: Any = (list(map(get, batch)) for get in (Message.partition, Message.offset))
-        return Messages(values, topics, *places), reached
+        return messages, reached
 
     def _note_fetch_error(self, error: Any, topic: str) -> None:
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
@@ -196,7 +204,30 @@ class RdKafkaClient:
                 self._consumer.commit(offsets=_listed(offsets), asynchronous=not wait)
 
     def close(self) -> None:
+        if queue := self._queue:
+            self._queue = None
+            queue.close()
         self._consumer.close()
+
+
+def _split_objects(batch: list[Any]) -> tuple[Messages, list[_Event]]:
+    rows = [(m.error(), m.value(), (m.topic(), m.partition()), m.offset()) for m in batch]
+    events = [(error, partition, offset) for error, _, partition, offset in rows if error]
+    return Messages.of([row[1:] for row in rows if not row[0]]), events
+
+
+def _split_taken(taken: Taken) -> tuple[Messages, list[_Event]]:
+    messages = Messages(taken.values, taken.partitions, taken.owners, taken.offsets)
+    if not (indices := np.flatnonzero(taken.errors)).size:
+        return messages, []
+    events = [
+        (
+            KafkaError(int(taken.errors[i]), text.decode(errors="replace") or None),
+            *messages.place(i),
+        )
+        for i, text in zip(indices.tolist(), taken.values.take(indices), strict=True)
+    ]
+    return messages.take(taken.errors == 0), events
 
 
 def _listed(offsets: Offsets) -> list[Any]:

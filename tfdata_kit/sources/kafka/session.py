@@ -163,7 +163,7 @@ class Session:
                 if partition in offsets and not self._is_closing:
                     self.exposed[partition] = self._progress.handed[partition] - offsets[partition]
             kept = (messages.where(lambda p, _: p in self.owned) for messages in self.waiting)
-            self.waiting = deque(messages for messages in kept if messages.values)
+            self.waiting = deque(messages for messages in kept if messages)
             self.is_placed = self.is_placed and bool(self.owned or not partitions)
             return offsets
 
@@ -216,7 +216,7 @@ class Session:
             for partition, offset in [*reached.items(), *after.items()]:
                 if partition in self.owned:
                     self.owned[partition] = max(self.owned[partition], offset)
-            if messages.values:
+            if messages:
                 self.waiting.append(messages)
                 self._changed.notify_all()
                 self._heard = self._contact = time.monotonic()

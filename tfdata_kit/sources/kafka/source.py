@@ -129,9 +129,9 @@ class KafkaSource(Stage):
             if not session.waiting or session.waiting[0] is not messages:
                 return _NOTHING  # A rebalance has taken some of them away.
             session.waiting.popleft()
-            if count < len(messages.values):
-                session.waiting.appendleft(messages.take(range(count, len(messages.values))))
-                messages = messages.take(range(count))
+            if count < len(messages):
+                session.waiting.appendleft(messages.take(slice(count, None)))
+                messages = messages.take(slice(count))
             progress.handed |= messages.ends
             progress.records += len(records)
             self._is_mid_pass = True
@@ -156,13 +156,13 @@ class KafkaSource(Stage):
             records, empty = self._decoder.decode(messages.values)
             if len(records) <= room:
                 self._tally["empty"] += empty
-                return records, len(messages.values)
+                return records, len(messages)
         except DataError:
             pass
         parts: list[Records] = []
-        for index, value in enumerate(messages.values):
+        for index in range(len(messages)):
             try:
-                records, empty = self._decoder.decode([value])
+                records, empty = self._decoder.decode(messages.values.take(slice(index, index + 1)))
             except DataError as error:
                 partition, offset = messages.place(index)
                 place = f"{describe(partition)}, offset {offset}"

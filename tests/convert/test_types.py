@@ -220,3 +220,17 @@ def test_schema_keeps_an_all_blank_columns_type(convert):
     today = convert("a,b,c\n1.5,x,1|2\n", lists="c=|").output
     report = convert("a,b,c\n,1,3|4\n", schema=today)
     assert report.features == {"a": "float32", "b": "string", "c": "int64[]"}
+
+
+def test_whole_numbers_of_every_length(convert):
+    numbers = [n for k in range(18) for n in (10**k - 1, 10**k, 123456789123456789 // 10**k)]
+    assert values(convert(column(*numbers))) == numbers
+    for odd in ("07", "1:", "/1", "1é", "1234567a"):
+        assert values(convert(column(1, 2, 3, odd))) == ["1", "2", "3", odd]
+
+
+def test_cells_around_the_size_where_lengths_take_two_bytes(convert):
+    texts = ["t" * size for size in range(100, 140)]
+    assert values(convert(column(*texts))) == texts
+    lists = convert(column(*("|".join("1" * len(t)) for t in texts)), lists={"x": "|"})
+    assert values(lists) == [[1] * len(text) for text in texts]

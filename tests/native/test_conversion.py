@@ -9,12 +9,13 @@ from google.protobuf.message import DecodeError
 
 import tfdata_kit as tk
 from tests import messages, reference
-from tests.support import listed
+from tests.support import listed, tf_example
 from tfdata_kit import PbType
 from tfdata_kit.native.conversion import convert_records, score_records
 from tfdata_kit.native.records import Records
 
 INSTANCE, EXAMPLE, BATCH = PbType.INSTANCE, PbType.EXAMPLE, PbType.EXAMPLEBATCH
+TF_EXAMPLE = PbType.TF_EXAMPLE
 CLASSES = {INSTANCE: tk.Instance, EXAMPLE: tk.Example, BATCH: tk.ExampleBatch}
 MAKERS = {
     INSTANCE: messages.random_instance,
@@ -124,3 +125,24 @@ def test_what_cannot_be_carried_over_is_refused(record_file, message, target, er
     source = BATCH if isinstance(message, tk.ExampleBatch) else EXAMPLE
     with pytest.raises(tf.errors.DataLossError, match=f"byte 0: .*{error}"):
         listed(tk.FilePBDataset(record_file([message]), None, source, target))
+
+
+def test_the_quick_check_of_tf_examples_accepts_only_what_the_full_one_does():
+    rng = random.Random(0)
+    verdicts = []
+    for _ in range(20_000):
+        size = rng.choice([0, 1, 1, 1, 2, 40])
+        kind, values = rng.choice(
+            [
+                ("int64_list", [rng.getrandbits(rng.randrange(1, 63)) - 1 for _ in range(size)]),
+                ("float_list", [rng.random() for _ in range(size)]),
+                ("bytes_list", [rng.randbytes(rng.choice([0, 1, 8, 127])) for _ in range(size)]),
+            ]
+        )
+        name = "n" * rng.randrange(12)
+        data = bytearray(tf_example({name: {kind: {"value": values}}}).SerializeToString())
+        data[rng.randrange(len(data))] = rng.choice([0, 10, 0x80, 0xFF, rng.randrange(256)])
+        record = one(bytes(data))
+        verdicts.append(convert_records(record, None, TF_EXAMPLE, TF_EXAMPLE, 0).error is None)
+        assert not verdicts[-1] or score_records(record, TF_EXAMPLE) >= 0, data
+    assert 2000 < sum(verdicts) < 18_000

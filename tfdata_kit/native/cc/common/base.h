@@ -11,6 +11,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "record formats are rea
 
 #define TDK_EXPORT extern "C" __attribute__((visibility("default")))
 #define TDK_INLINE inline __attribute__((always_inline))
+#define TDK_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace tdk {
 

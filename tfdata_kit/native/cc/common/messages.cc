@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "common/message_tables.h"
+#include "common/tf_example.h"
 
 namespace tdk {
 namespace {
@@ -224,6 +225,7 @@ Fit FitOf(RecordType type, Bytes record) {
 Bytes Canonical(RecordType type, Bytes record, Arena& arena) {
   Findings findings;
   try {
+    if (type == kTfExample && tf_example::IsPlain(record)) return record;
     WithCodec(type, [&](auto codec) { codec.Check(record, findings); });
   } catch (const BadInput& error) {
     RefuseIfOfOtherType(type, record);

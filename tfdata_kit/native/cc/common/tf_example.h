@@ -1,6 +1,8 @@
 // Walks the features of a tf.train.Example.
 #pragma once
 
+#include <algorithm>
+
 #include "common/values.h"
 
 namespace tdk {
@@ -73,6 +75,51 @@ TDK_INLINE bool VisitUsual(Bytes record, Visit visit) {
     visit(name, Values{kind, false, 1, run});
   }
   return true;
+}
+
+inline bool IsWholeList(const Values& values) {
+  if (values.kind == kFloatKind) return values.data.size() % 4 == 0;
+  Bytes rest = values.data, string;
+  if (values.kind == kBytesKind) {
+    for (uint8_t tag; !rest.empty();) {
+      if (!TakeField(rest, tag, string) || tag != Tag(1, kDelimited)) return false;
+    }
+    return true;
+  }
+  size_t unfinished = 0, longest = 0;
+  for (const char byte : rest)
+    longest = std::max(longest, unfinished = byte & 0x80 ? unfinished + 1 : 0);
+  return unfinished == 0 && longest < 10;
+}
+
+// A quick way to see that most records are canonical and clean. False proves nothing.
+inline bool IsPlain(Bytes record) {
+  const char* const end = record.data() + record.size();
+  bool plain = true;
+  const auto check = [&](Bytes name, const Values& values) TDK_INLINE_LAMBDA {
+    // Both the sizes and the kinds are unpredictable, so the usual cases do not branch on them.
+    if (name.size() - 1 < 8 && end - name.data() >= 8) {
+      const uint64_t letters = Load<uint64_t>(name.data());
+      plain &= (letters << 8 * (8 - name.size()) & 0x8080808080808080) == 0;
+      plain &= uint8_t(letters) != Tag(1, kDelimited);
+    } else {
+      uint8_t all = 0;
+      for (const char letter : name) all |= letter;
+      plain &= all < 0x80 && !name.empty() && name[0] != Tag(1, kDelimited);
+    }
+    // A list's header comes before its values, so this stays inside the record.
+    const size_t size = values.data.size();
+    const char* last = values.data.data() + size - 1;
+    const uint16_t head = Load<uint16_t>(size < 2 ? last - 1 : values.data.data());
+    const bool one_string = (size - 2 < 128) & (head == (0x0a | (size - 2) << 8));
+    const bool short_varints = (size <= 10) & (int8_t(*last) >= 0);
+    if (!((one_string << kBytesKind | (size % 4 == 0) << kFloatKind |
+           short_varints << kInt64Kind) >>
+              values.kind &
+          1))
+      plain &= IsWholeList(values);
+  };
+  return VisitUsual(record, check) && plain;
 }
 
 inline Values FeatureValues(Bytes feature) {

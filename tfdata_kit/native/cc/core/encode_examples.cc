@@ -34,18 +34,18 @@ class Cell {
       values_ +=
           kind == kInt64 ? VarintSize(Get<int64_t>(i)) : DelimitedSize(Word(i, buffer).size());
     }
-    list_ = kPacked && values_ > 0 ? DelimitedSize(values_) : values_;
-    entry_ = DelimitedSize(column.name_size) + DelimitedSize(DelimitedSize(list_));
+    if (IsShort()) {
+      list_ = values_ + 2 * kPacked, entry_ = column.name_size + list_ + 6;
+    } else {
+      list_ = kPacked && values_ > 0 ? DelimitedSize(values_) : values_;
+      entry_ = DelimitedSize(column.name_size) + DelimitedSize(DelimitedSize(list_));
+    }
   }
 
   TDK_INLINE size_t size() const { return DelimitedSize(entry_); }
 
   TDK_INLINE char* Write(char* out) const {
-    out = PutDelimitedHeader(PutDelimitedHeader(out, 1, entry_), 1, column_.name_size);
-    out = Copy(out, column_.name, column_.name_size);
-    out = PutDelimitedHeader(out, 2, DelimitedSize(list_));
-    out = PutDelimitedHeader(out, kind == kInt64 ? 3 : kind == kFloat32 ? 2 : 1, list_);
-    if (kPacked && values_ > 0) out = PutDelimitedHeader(out, 1, values_);
+    out = IsShort() ? WriteShortHeaders(out) : WriteHeaders(out);
     if (kind == kFloat32) {
       return Copy(out, static_cast<const char*>(column_.numbers) + 4 * from_, values_);
     }
@@ -63,6 +63,24 @@ class Cell {
 
  private:
   static constexpr bool kPacked = kind == kInt64 || kind == kFloat32;
+  static constexpr uint32_t kListField = kind == kInt64 ? 3 : kind == kFloat32 ? 2 : 1;
+
+  // Whether it has values, and every length is one byte.
+  TDK_INLINE bool IsShort() const { return values_ > 0 && values_ + column_.name_size < 120; }
+
+  TDK_INLINE char* WriteShortHeaders(char* out) const {
+    out = Store(out, uint32_t(0x000a000a | entry_ << 8 | column_.name_size << 24));
+    out = Copy(out, column_.name, column_.name_size);
+    out = Store(out, uint32_t(0x00020012 | (list_ + 2) << 8 | kListField << 19 | list_ << 24));
+    return kPacked ? Store(out, uint16_t(0x0a | values_ << 8)) : out;
+  }
+
+  TDK_INLINE char* WriteHeaders(char* out) const {
+    out = PutDelimitedHeader(PutDelimitedHeader(out, 1, entry_), 1, column_.name_size);
+    out = Copy(out, column_.name, column_.name_size);
+    out = PutDelimitedHeader(PutDelimitedHeader(out, 2, DelimitedSize(list_)), kListField, list_);
+    return kPacked && values_ > 0 ? PutDelimitedHeader(out, 1, values_) : out;
+  }
 
   template <class T>
   T Get(int64_t i) const {
@@ -118,7 +136,7 @@ TDK_EXPORT int64_t tdk_measure_examples(const Column* columns, int64_t width, co
     const int64_t tile = std::min(kTile, count - first);
     size_t sizes[kTile] = {};
     VisitColumns(columns, width, rows + first, tile,
-                 [&](int64_t i, const auto& cell) { sizes[i] += cell.size(); });
+                 [&](int64_t i, const auto& cell) TDK_INLINE_LAMBDA { sizes[i] += cell.size(); });
     for (int64_t i = 0; i < tile; ++i) {
       contents[first + i] = sizes[i];
       frames[first + i] = DelimitedSize(sizes[i]) + kTfRecordOverhead;
@@ -140,7 +158,8 @@ TDK_EXPORT int64_t tdk_encode_examples(const Column* columns, int64_t width, con
       next += DelimitedSize(contents[first + i]) + kTfRecordOverhead;
     }
     VisitColumns(columns, width, rows + first, tile,
-                 [&](int64_t i, const auto& cell) { cursors[i] = cell.Write(cursors[i]); });
+                 [&](int64_t i, const auto& cell)
+                     TDK_INLINE_LAMBDA { cursors[i] = cell.Write(cursors[i]); });
     for (int64_t i = 0; i < tile; ++i)
       frame = SealTfRecord(frame, DelimitedSize(contents[first + i]));
   }

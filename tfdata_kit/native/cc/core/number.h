@@ -61,6 +61,21 @@ TDK_INLINE bool ReadNumber(Bytes cell, char mark, Number& number) {
   return true;
 }
 
+// Reads up to eight plain digits, with no leading zero, without a branch on how many there are.
+// The bytes from `buffer` up to the cell may be read too.
+TDK_INLINE bool ReadDigits(Bytes cell, const char* buffer, int64_t& value) {
+  const char* end = cell.data() + cell.size();
+  if (cell.size() - 1 >= 8 || end - buffer < 8) return false;
+  const uint64_t own = ~uint64_t(0) << 8 * (8 - cell.size());
+  uint64_t digits = (Load<uint64_t>(end - 8) ^ 0x3030303030303030) & own;
+  const bool has_other = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
+  if (has_other | ((cell[0] == '0') & (cell.size() > 1))) return false;
+  digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+  digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+  value = (digits * 10000 + (digits >> 32)) & 0xffffffff;
+  return true;
+}
+
 // Whether `Float` keeps a whole number exactly, and any other value's order of magnitude.
 template <class Float>
 TDK_INLINE bool Holds(const Number& number) {

@@ -73,6 +73,8 @@ Tally Parse(const Text& text, char mark, Leniency leniency, Value* values, State
     Value value = std::is_integral_v<Value> ? 0 : Value(NAN);
     if (cell.empty() || states[i] == kAbsent) {
       state = kAbsent;
+    } else if (int64_t digits; target == kToInt64 && ReadDigits(cell, text.data, digits)) {
+      value = Value(digits);
     } else if (ReadNumber(cell, mark, number)) {
       Number other;
       const bool ambiguous = mark_unknown && number.punctuated && ReadAnyNumber(cell, ',', other);

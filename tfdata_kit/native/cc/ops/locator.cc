@@ -35,7 +35,7 @@ Locator::Locator(RecordType type, bool canonical, const std::vector<OutputSpec>&
 void Locator::Locate(Bytes record, Values* found, Arena& arena) const {
   if (type_ != kTfExample)
     return LocateInSample(canonical_ ? record : Canonical(type_, record, arena), found, arena);
-  const auto keep = [&](Bytes name, const Values& values) __attribute__((always_inline)) {
+  const auto keep = [&](Bytes name, const Values& values) TDK_INLINE_LAMBDA {
     if (const int slot = names_.Find(name); slot != NameIndex::kAbsent) found[slot] = values;
   };
   if (tf_example::VisitUsual(record, keep)) return;

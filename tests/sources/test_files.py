@@ -313,3 +313,20 @@ def test_a_tail_of_zeros_draws_a_warning(record_file):
         file.write(bytes(4096))
     with pytest.warns(tk.DataWarning, match="ends in 256 empty records"):
         listed(tk.PBDataset(path))
+
+
+@pytest.mark.parametrize("batch_size", [100, 513, 1500])
+@pytest.mark.parametrize("options", [{}, {"block_length": 7, "buffer_size": 3000}], ids=str)
+def test_parsed_batches_are_full_across_files_and_passes(record_file, batch_size, options):
+    numbers = iter(range(10_000))
+    paths = [
+        record_file(tk.Instance(label=[n]) for n in itertools.islice(numbers, count))
+        for count in (700, 0, 1, 2100, 513, 1200)
+    ]
+    records = tk.PBDataset(paths, **options)
+    for dataset in (records, records.repeat(2)):
+        expected = [
+            [tk.Instance.FromString(record).label[0] for record in batch]
+            for batch in listed(dataset.batch(batch_size))
+        ]
+        assert [b["label"].tolist() for b in listed(dataset.to_batches(batch_size))] == expected

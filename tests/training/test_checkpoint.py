@@ -48,6 +48,7 @@ WITHOUT_POOL = {
     "repeated": lambda d, f: tk.load(d, batch_size=50, shuffle=True, seed=1).repeat(2),
     "a share": lambda d, f: tk.load(d, batch_size=20, shard_index=1, shard_num=2),
     "files": lambda d, f: tk.PBDataset([f], buffer_size=500).batch(25),
+    "parsed files": lambda d, f: tk.PBDataset([f], buffer_size=500).to_batches(25),
     "shuffled files": lambda d, f: shuffled(tk.PBDataset([f]), 40),
     "files by record": lambda d, f: tk.PBDataset([f], shard_index=1, shard_num=5).batch(9),
     "dynamic": lambda d, f: tk.PBDataset([f], enable_dynamic_sharding=True).batch(25),

@@ -18,11 +18,10 @@ import numpy as np
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import UsageError
 from tfdata_kit.storage import naming
-from tfdata_kit.storage.block_codec import BlockCodec, PackedBlock
+from tfdata_kit.storage.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
 from tfdata_kit.storage.manifest import Block, Shard
 from tfdata_kit.storage.shards import frame_starts
 
-BLOCK_BYTES = 1 << 20
 SHARD_BYTES = 128_000_000
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -26,10 +26,18 @@ from tfdata_kit.storage.record_types import PbType
 RECORDS_PER_BLOCK = 1024
 _BATCHES_AHEAD = 8
 
+
+class Bundles(NamedTuple):
+    """Strings that each hold many records, as `cc/ops/bundle.h` lays them out."""
+
+    strings: tf.data.Dataset
+    are_batches: bool
+
+
 # Gives a dataset's blocks with the records shuffled.
 Shuffler = Callable[[Shuffle], tf.data.Dataset]
-# Gives a dataset's records, perhaps shuffled, in bundles of one size but for a short last one.
-Bundler = Callable[[int, Shuffle | None], tf.data.Dataset]
+# Gives a dataset's records, perhaps shuffled, in bundles that suit a batch size, if it can.
+Bundler = Callable[[int, Shuffle | None], Bundles | None]
 
 
 class RecordDataset(CountedDataset):
@@ -128,27 +136,26 @@ class RecordDataset(CountedDataset):
     ) -> tf.data.Dataset:
         # Parsing many records and cutting the tensors is the faster way round, unless they are
         # ragged: tf.data takes those apart row by row.
-        has_rows, is_stream = self.record_type is not PbType.EXAMPLEBATCH, not self.info.replayable
-        cut_first = layout.has_ragged and has_rows
-        bundler = None if cut_first else self._bundler
-        bundle_size = size * max(1, RECORDS_PER_BLOCK // size)
-        if bundler:
-            blocks = bundler(bundle_size, how)
-        else:
-            blocks = self._shuffler(how) if how else self.blocks
-        if is_stream and has_rows:
+        are_rows, is_stream = self.record_type is not PbType.EXAMPLEBATCH, not self.info.replayable
+        cut_first = layout.has_ragged and are_rows
+        bundles = self._bundler(size, how) if self._bundler and are_rows and not cut_first else None
+        blocks = bundles.strings if bundles else self._blocks_in_order(how)
+        if is_stream and are_rows:
             blocks = whole_batches(blocks, size)
         elif is_stream:
             blocks = interruptible(blocks)
         if cut_first:
             blocks = blocks.rebatch(size, drop_remainder)
-        parse = graph_function(lambda block: layout.parse(block, bool(bundler), self.info.checked))
+        parse = graph_function(lambda block: layout.parse(block, bool(bundles), self.info.checked))
         batches = parallel_map(blocks, parse, self.info)
-        if not cut_first and (not bundler or bundle_size != size or drop_remainder):
+        if not cut_first and (not (bundles and bundles.are_batches) or drop_remainder):
             batches = batches.rebatch(size, drop_remainder)
-        if has_rows:
+        if are_rows:
             batches = self._counted(batches, size, drop_remainder)
         return without_autotuning(batches if is_stream else batches.prefetch(_BATCHES_AHEAD))
+
+    def _blocks_in_order(self, how: Shuffle | None) -> tf.data.Dataset:
+        return self._shuffler(how) if how else self.blocks
 
     def _note_buffer(self) -> None:
         for stage in self.stages:
@@ -300,9 +307,16 @@ class RecordDataset(CountedDataset):
     def _on_blocks(
         self, change: Callable[[tf.data.Dataset], tf.data.Dataset], length: int | None
     ) -> RecordDataset:
-        inner = self._shuffler
+        def bundler(batch_size: int, how: Shuffle | None) -> Bundles | None:
+            bundles = self._bundler(batch_size, how) if self._bundler else None
+            return Bundles(change(bundles.strings), False) if bundles else None
+
         return RecordDataset(
-            change(self.blocks), self.info, length=length, shuffler=lambda how: change(inner(how))
+            change(self.blocks),
+            self.info,
+            length=length,
+            shuffler=lambda how: change(self._shuffler(how)),
+            bundler=bundler,
         )
 
     def repeat(self, count: Any = None, name: str | None = None) -> RecordDataset:

@@ -16,10 +16,11 @@ from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted
 from tfdata_kit.records.service_graph import safe_zip
 from tfdata_kit.storage import filesystem, shards
+from tfdata_kit.storage.block_codec import BLOCK_BYTES
 from tfdata_kit.storage.indexed_files import IndexedFile
 from tfdata_kit.storage.manifest import COMPRESSIONS, Block
 
-BLOCK_BYTES = 1 << 20
+_ROW_WIDTH = len(Block._fields) + 3
 # A call that makes whole bundles shares a block with the next, which is so read twice.
 _BLOCKS_PER_BUNDLING_CALL = 8
 # Each holds a window in memory, and this many keep any consumer busy.
@@ -29,8 +30,8 @@ _MOST_CALLS_AT_ONCE = 8
 def _read_blocks(request: Request) -> Reply:
     """Takes a path and a table row for each block, a range of their records, and any seed."""
     count = request.path_count
-    rows = request.numbers[: 8 * count].reshape(count, 8).tolist()
-    start, end, *seed = request.numbers[8 * count :].tolist()
+    rows = request.numbers[: _ROW_WIDTH * count].reshape(count, _ROW_WIDTH).tolist()
+    start, end, *seed = request.numbers[_ROW_WIDTH * count :].tolist()
     parts = []
     for index, (*block, compression, low, high) in enumerate(rows):
         wanted = slice(low + max(start, 0), min(high, low + end))
@@ -80,9 +81,14 @@ class BlockTable:
                 # Fail now rather than hours into an epoch. Remote look-ups would be too slow.
                 if not skip_damage and not filesystem.is_remote(file.path):
                     shards.check_size(file.path, file.shard)
-        self._rows = np.array(rows, np.int64).reshape(-1, 8)
+        self._rows = np.array(rows, np.int64).reshape(-1, _ROW_WIDTH)
         self._owners = np.array(owners, np.int64)
-        self._raw_sizes, self._counts = self._rows[:, 2], self._rows[:, 7] - self._rows[:, 6]
+        *block_columns, _, lows, highs = self._rows.T
+        columns = dict(zip(Block._fields, block_columns, strict=True))
+        self._raw_sizes, self._counts = columns["raw_size"], highs - lows
+        self.records_per_block = (
+            BLOCK_BYTES * int(columns["records"].sum()) // max(int(self._raw_sizes.sum()), 1)
+        )
 
     def read(self, shuffle: Shuffle | None = None, bundle_size: int = 0) -> tf.data.Dataset:
         """Vectors of records; with `bundle_size`, vectors of bundles."""

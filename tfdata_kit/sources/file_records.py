@@ -14,9 +14,10 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, DataWarning, UsageError, listing, unknown_name, warn_data
-from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, Bundles, RecordDataset
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.parts import digest
+from tfdata_kit.records.randomness import Shuffle
 from tfdata_kit.sources.indexed import indexed_dataset
 from tfdata_kit.sources.reading import Reading
 from tfdata_kit.sources.sharding import SourcePart, sliced
@@ -186,9 +187,19 @@ def streamed_dataset(
     blocks = part.marked(file_blocks(paths, reading.format, cycle))
     if wanted:  # The workers must agree on the order, so the files' is never shuffled.
         return RecordDataset(sliced(blocks, wanted), info, length=length)
+
+    def bundler(batch_size: int, how: Shuffle | None) -> Bundles | None:
+        if how or not info.replayable:
+            return None
+        are_batches = 2 * batch_size > RECORDS_PER_BLOCK
+        sizes = (batch_size, batch_size) if are_batches else (RECORDS_PER_BLOCK, 1)
+        bundles = part.marked(file_blocks(paths, reading.format, cycle, *sizes)).unbatch()
+        return Bundles(bundles, are_batches)
+
     return RecordDataset(
         blocks,
         info,
         length=length,
         shuffler=lambda how: part.marked(shuffled_blocks(paths, reading.format, cycle, how)),
+        bundler=bundler,
     )

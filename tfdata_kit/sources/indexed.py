@@ -1,9 +1,11 @@
 """Reads the shards that a manifest indexes: in parallel, with a known length, in any order."""
 
+import functools
 from typing import Any
 
-from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, Bundles, RecordDataset
 from tfdata_kit.records.parts import digest
+from tfdata_kit.records.randomness import Shuffle
 from tfdata_kit.sources.block_table import BlockTable
 from tfdata_kit.sources.reading import Reading
 from tfdata_kit.sources.sharding import SourcePart
@@ -17,16 +19,22 @@ def indexed_dataset(index: IndexedFiles, reading: Reading) -> RecordDataset:
     skip = reading.format.skip_damage
     table = BlockTable(index.files, start, end, skip)
 
+    @functools.cache
     def facts() -> dict[str, Any]:
         blocks = [file.shard.blocks for file in index.files]
         return {"the number of records": total, "the shards' checksum": digest(blocks)}
 
     part = SourcePart("converted dataset", reading.share, facts)
+
+    def bundler(batch_size: int, how: Shuffle | None) -> Bundles:
+        batches = max(1, min(RECORDS_PER_BLOCK, table.records_per_block) // batch_size)
+        return Bundles(part.marked(table.read(how, batches * batch_size)).unbatch(), batches == 1)
+
     return RecordDataset(
         part.marked(table.read()),
         reading.info(lambda: index.description, has_manifest=True),
         length=None if skip else end - start,
         shuffler=lambda how: part.marked(table.read(how)),
         # A skipped block would leave a short bundle.
-        bundler=None if skip else lambda size, how: part.marked(table.read(how, size)).unbatch(),
+        bundler=None if skip else bundler,
     )

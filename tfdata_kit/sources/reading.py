@@ -10,10 +10,11 @@ from tfdata_kit.native.framing import Framing
 from tfdata_kit.records.fields import Fields, checked_fields
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.sources import sharding
+from tfdata_kit.storage.block_codec import BLOCK_BYTES
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.file_survey import starts_with_tfrecord, with_guessed_type
 from tfdata_kit.storage.flags import or_flag
-from tfdata_kit.storage.record_file import BLOCK_BYTES, FileFormat, usual_output
+from tfdata_kit.storage.record_file import FileFormat, usual_output
 from tfdata_kit.storage.record_types import CompressionType, FeaturePruningType, PbType, member_of
 
 # Keyword: its flag and its default.

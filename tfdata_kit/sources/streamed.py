@@ -6,6 +6,7 @@ at its position.
 """
 
 import os
+from typing import Any
 
 import tensorflow as tf
 
@@ -41,7 +42,7 @@ def _read_files(request: Request) -> Reply:
         )
         reader = Interleaver(file_format, cycle, request.path_count, position, path_of)
     try:
-        records = reader.read(path_of)
+        records = reader.read(path_of, request.settings["unit"])
     except BaseException:
         # The state stays as it was, and `ignore_errors` must not meet the same damage for ever.
         _readers[token] = reader
@@ -49,7 +50,8 @@ def _read_files(request: Request) -> Reply:
     token = _new_token()
     if records is not None:
         _readers[token] = reader
-    return Reply(records or Records.join([]), [token, records is None, *reader.position()])
+    state = [token, records is None, *reader.position()]
+    return Reply(records or Records.join([]), state, request.settings["bundle_size"])
 
 
 def _new_token() -> int:
@@ -64,19 +66,26 @@ def _new_token() -> int:
 _READ_FILES = HostFunction("read_files", _read_files)
 
 
-def stream_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf.data.Dataset:
-    """The blocks of the files in the vector `paths`."""
-    settings = {"format": file_format.to_json(), "cycle": cycle, "directory": os.getcwd()}
+def stream_blocks(
+    paths: tf.Tensor, file_format: FileFormat, cycle: Cycle, bundle_size: int = 0, unit: int = 1
+) -> tf.data.Dataset:
+    """The blocks of the files in the vector `paths`, each of a multiple of `unit` records."""
+    settings: dict[str, Any] = {
+        "format": file_format.to_json(),
+        "cycle": cycle,
+        "directory": os.getcwd(),
+    }
+    settings |= {"bundle_size": bundle_size, "unit": unit}
     blocks = stepped_blocks(
         lambda state: _READ_FILES(settings, paths, state), Interleaver.start(cycle)
     )
     return blocks.prefetch(1)
 
 
-def file_blocks(paths: tf.Tensor, file_format: FileFormat, cycle: Cycle) -> tf.data.Dataset:
+def file_blocks(paths: tf.Tensor, *how: Any) -> tf.data.Dataset:
     """`stream_blocks`, from a root that the tf.data service can split by file."""
     return all_at_once(tf.data.Dataset.range(tf.size(paths, tf.int64))).flat_map(
-        graph_function(lambda own: stream_blocks(tf.gather(paths, own), file_format, cycle))
+        graph_function(lambda own: stream_blocks(tf.gather(paths, own), *how))
     )
 
 

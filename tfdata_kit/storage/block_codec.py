@@ -16,6 +16,8 @@ from isal import igzip_lib, isal_zlib
 from tfdata_kit.errors import DataError
 from tfdata_kit.native.library import Buffer
 
+# About how many bytes of records are compressed, read and passed on together.
+BLOCK_BYTES = 1 << 20
 DEFAULT_LEVEL = 1
 _LAST_ISAL_LEVEL = 3
 

@@ -3,6 +3,7 @@
 Done here, it moves whole arrays of records at a time, whatever the block length.
 """
 
+import sys
 import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -61,7 +62,7 @@ class _Slot:
         if records is not None:
             skipped = min(self._to_skip, len(records))
             self._to_skip -= skipped
-            if skipped and not self._to_skip and _crc(records, skipped - 1) != self.last_crc:
+            if skipped and not self._to_skip and zlib.crc32(records[skipped - 1]) != self.last_crc:
                 self.at_end = True
                 self.error = DataError(f"{self._path} has changed since the position was saved.")
             elif skipped < len(records):
@@ -81,12 +82,8 @@ class _Slot:
                 self._parts.appendleft(part.take(slice(count, None)))
             parts.append(part.take(slice(count)))
             count -= len(parts[-1])
-        self.last_crc = _crc(parts[-1], len(parts[-1]) - 1)
+        self.last_crc = zlib.crc32(parts[-1][-1])
         return Records.join(parts)
-
-
-def _crc(records: Records, index: int) -> int:
-    return zlib.crc32(next(iter(records.take(slice(index, index + 1)))))
 
 
 class Interleaver:
@@ -123,34 +120,42 @@ class Interleaver:
         for slot in filter(None, self._slots):
             slot.close()
 
-    def read(self, path_of: Callable[[int], str]) -> Records | None:
-        """The next records, perhaps none; None at the end."""
+    def read(self, path_of: Callable[[int], str], unit: int = 1) -> Records | None:
+        """The next records, perhaps none; None at the end.
+
+        Their number is a multiple of `unit`, unless the end or an error comes next.
+        """
         self._refill()
         parts: list[Records] = []
-        size = 0
-        while size < self._format.block_bytes and (
-            any(self._slots) or self._next_file < self._file_count
-        ):
+        size, count, has_enough = 0, 0, False
+        while self._goes_on():
+            has_enough |= size >= self._format.block_bytes
+            if not (room := -count % unit if has_enough else sys.maxsize):
+                break
             slot = self._slots[self._turn]
             if slot is None and self._next_file < self._file_count:
                 self._open(path_of)
             elif slot is None:
                 self._advance()
             elif slot.waiting:
-                parts.append(self._take_rounds() or self._take_turn(slot))
+                parts.append(self._take_rounds(room) or self._take_turn(slot, room))
                 size += int(parts[-1].sizes.sum()) + len(parts[-1])
-            elif not slot.at_end or (slot.error and parts):
+                count += len(parts[-1])
+            elif not slot.at_end:
+                has_enough = True
+                if count % unit:
+                    self._refill()
+            elif slot.error and parts:
                 break
             else:
                 self._slots[self._turn] = None
                 self._advance()
                 if slot.error:
                     raise slot.error
-        return (
-            Records.join(parts)
-            if parts or any(self._slots) or self._next_file < self._file_count
-            else None
-        )
+        return Records.join(parts) if parts or self._goes_on() else None
+
+    def _goes_on(self) -> bool:
+        return any(self._slots) or self._next_file < self._file_count
 
     def _open(self, path_of: Callable[[int], str]) -> None:
         index, self._next_file = self._next_file, self._next_file + 1
@@ -170,20 +175,20 @@ class Interleaver:
             for future in futures:
                 future.result()
 
-    def _take_turn(self, slot: _Slot) -> Records:
-        count = min(slot.waiting, self._cycle.block_length - self._used)
+    def _take_turn(self, slot: _Slot, room: int) -> Records:
+        count = min(slot.waiting, self._cycle.block_length - self._used, room)
         self._used += count
         if self._used == self._cycle.block_length:
             self._advance()
         return slot.take(count)
 
-    def _take_rounds(self) -> Records | None:
+    def _take_rounds(self, room: int) -> Records | None:
         """As many whole rounds of the cycle as every open file has records for."""
         slots = [slot for slot in self._slots[self._turn :] + self._slots[: self._turn] if slot]
         if self._used or (len(slots) < self._cycle.length and self._next_file < self._file_count):
             return None
         block = self._cycle.block_length
-        rounds = min(slot.waiting for slot in slots) // block
+        rounds = min(room // len(slots), *(slot.waiting for slot in slots)) // block
         if not rounds:
             return None
         records = Records.join([slot.take(rounds * block) for slot in slots])

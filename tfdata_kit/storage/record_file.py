@@ -13,10 +13,10 @@ from tfdata_kit.native.conversion import SEQUENCE_EXAMPLE, convert_records, scor
 from tfdata_kit.native.framing import TFRECORD_OVERHEAD, Framing, Scan, Stop
 from tfdata_kit.native.records import Records
 from tfdata_kit.storage import layout
+from tfdata_kit.storage.block_codec import BLOCK_BYTES
 from tfdata_kit.storage.byte_stream import STDIN, FileStream, StdinStream, is_tfrecord
 from tfdata_kit.storage.record_types import CompressionType, FeaturePruningType, PbType
 
-BLOCK_BYTES = 1 << 20
 _HEAD_BYTES = 1 << 16
 _LONGEST_HEAD = 64 << 20
 _SUSPICIOUS_EMPTY_RUN = 16

@@ -13,11 +13,10 @@ import pyarrow as pa
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, Framing, frame_tfrecords
 from tfdata_kit.storage import filesystem, snappy
-from tfdata_kit.storage.block_codec import BlockCodec, PackedBlock
+from tfdata_kit.storage.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
 from tfdata_kit.storage.byte_stream import SUFFIXES
 from tfdata_kit.storage.record_types import CompressionType, data_source_key, member_of
 
-_BLOCK_BYTES = 1 << 20
 _WORD = struct.Struct("<Q")
 _BLOCK_CODECS = {CompressionType.GZIP: "gzip", CompressionType.ZLIB: "zlib"}
 
@@ -115,7 +114,7 @@ class RecordWriter:
             payload = frame(payload, framing, sort_id, key)
         self._waiting.append(payload)
         self._waiting_bytes += len(payload) + 16
-        if self._waiting_bytes >= _BLOCK_BYTES:
+        if self._waiting_bytes >= BLOCK_BYTES:
             self._flush()
 
     def _flush(self) -> None:

@@ -282,3 +282,16 @@ def test_a_decimal_comma_does_not_reach_into_a_comma_separated_file(convert, wri
 def test_other_quote_characters(convert):
     assert stock_rows(convert("a,b\n1,'x,y'\n", quote="'").output) == [{"a": 1, "b": "x,y"}]
     assert stock_rows(convert('a,b\n1,"x\n', quote=None).output) == [{"a": 1, "b": '"x'}]
+
+
+def test_a_missing_mark_in_the_first_row_is_not_taken_for_a_name(convert):
+    with pytest.raises(tk.DataError, match="could be a header or data"):
+        convert("alice,NA\nbob,30\ncarol,41\n")
+
+
+def test_rows_that_stray_quotes_join_are_reported(convert):
+    good = "".join(f"{i},fine\n" for i in range(30))
+    report = convert(f'n,text\n{good}1,"5 inch\n{good}2,"ok"\n{good}', on_bad_row="skip")
+    assert any("line 32: this bad row takes 32 lines" in text for text in report.warnings)
+    report = convert(f'n,text\n{good}1,"x\n2,y\n3,z"\n')
+    assert any("spans 3 lines" in text for text in report.warnings)

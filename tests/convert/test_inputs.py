@@ -120,3 +120,12 @@ def test_record_limit(convert, monkeypatch):
     monkeypatch.setattr("tfdata_kit.convert.chunk_job.MAX_RECORD_BYTES", 100)
     with pytest.raises(tk.DataError, match="line 3.*256 MiB"):
         convert("a,b\n1,x\n2," + "y" * 100 + "\n")
+
+
+def test_parquet_files_of_integers_and_floats_lose_nothing(convert, tmp_path):
+    for day, column in enumerate([pa.array([16777217]), pa.array([0.5], pa.float32())]):
+        (tmp_path / "in" / f"day={day}").mkdir(parents=True)
+        pq.write_table(pa.table({"x": column}), tmp_path / "in" / f"day={day}" / "a.parquet")
+    report = convert(tmp_path / "in")
+    assert [float(row["x"]) for row in stock_rows(report.output)] == [16777217, 0.5]
+    assert any("'day', which do not become columns" in text for text in report.warnings)

@@ -234,3 +234,28 @@ def test_cells_around_the_size_where_lengths_take_two_bytes(convert):
     assert values(convert(column(*texts))) == texts
     lists = convert(column(*("|".join("1" * len(t)) for t in texts)), lists={"x": "|"})
     assert values(lists) == [[1] * len(text) for text in texts]
+
+
+def test_one_bad_cell_does_not_change_a_columns_time_style(convert):
+    with pytest.raises(tk.DataError, match="'2024013124'.*compact"):
+        convert(column(2024013109, 2024013110, 2024013124), types={"x": "timestamp"})
+    mixed = column(1706691600000, 1706691601000, 1706691602000, 0, 1706691603)
+    with pytest.raises(tk.DataError, match="'1706691603'.*unix-ms"):
+        convert(mixed, types={"x": "timestamp_ms"})
+    stated = convert(mixed, types={"x": "timestamp_ms"}, time_format="unix-ms")
+    assert values(stated)[-2:] == [0, 1706691603]
+
+
+def test_time_formats_by_column(convert):
+    options = {"types": {"*": "timestamp"}, "time_format": ["a=%y%m%d%H", "day-first"]}
+    report = convert("a,b\n70010201,02/01/1970\n", header=True, **options)
+    assert stock_rows(report.output) == [{"a": 90_000, "b": 86_400}]
+
+
+def test_na_marks_add_up_and_reach_list_items(convert):
+    path = convert("x,y\n-999,1.5|-999\n1,2\n", na=-999, lists={"y": "|"}).output
+    assert str(stock_rows(path)[0]) == "{'y': [1.5, nan]}"
+    convert("x,y\n-999,1\nunknown,2\n", path, name="valid", na="unknown")
+    assert stock_rows(path, "valid") == [{"y": 1}, {"y": 2}]
+    with pytest.raises(tk.UsageError, match="overwrite must be True or False"):
+        convert("x,y\n1,1\n", path, overwrite="no")

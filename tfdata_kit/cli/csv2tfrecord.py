@@ -56,7 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add(
         "--time-format",
-        metavar="STYLE",
+        action="append",
+        metavar="[COL=]STYLE",
         help="day-first, month-first, compact, unix-s|ms|us|ns or a strptime pattern",
     )
     add("--na", action="append", metavar="TEXT", help="means missing in every column; repeatable")

@@ -40,7 +40,7 @@ def csv_to_tfrecord(
     quote: str | None = '"',
     encoding: str | None = None,
     decimal: str | None = None,
-    time_format: str | None = None,
+    time_format: Mapping[str, str] | str | None = None,
     na: Names | None = None,
     header: bool | None = None,
     names: Names | None = None,
@@ -88,7 +88,7 @@ def csv_to_tfrecord(
         encoding: Any text encoding that Python knows.
         decimal: The decimal mark, "." or ",".
         time_format: "day-first", "month-first", "compact", "unix-s", "unix-ms", "unix-us",
-            "unix-ns" or a strptime pattern.
+            "unix-ns" or a strptime pattern; or those by column.
         na: Further texts that mean a missing value, in text columns too.
         header: Whether the first row names the columns.
         names: Names for the columns, in order.

@@ -66,9 +66,9 @@ class Conversion:
         earlier = output.existing if self._kept else None
         if options.schema is not None:
             earlier = read_manifest(options.schema)
-        if earlier and not options.na:
+        if earlier:
             options = self._options = copy.copy(options)
-            options.na = earlier.inputs.na
+            options.na = list(dict.fromkeys([*earlier.inputs.na, *options.na]))
         self._inputs = InputSet(paths, list(earlier.inputs.columns) if earlier else [], options)
         self._recipe = Recipe(self._inputs, earlier, options)
         self._inputs.require(self._recipe.columns)

@@ -48,32 +48,43 @@ class CsvChunk:
         good &= ~(undecodable | repeated)
         indices = np.flatnonzero(good)
         columns = grid.columns(indices, width)
+        bad = ~(good | blank | repeated)
         return Table(
             self.layout.name,
             {name: Column(columns[position]) for name, position in self.positions.items()},
             rows["line"][indices].astype(np.int64) + self.first_line,
             lambda row: grid.raw(indices[row]).decode(),
             bad_rows=[
-                self._bad_row(grid, int(row), undecodable[row])
-                for row in np.flatnonzero(~(good | blank | repeated))
+                self._bad_row(grid, int(row), undecodable[row]) for row in np.flatnonzero(bad)
             ],
             blank_rows=int(blank.sum()),
             repeated_headers=int(repeated.sum()),
-            notices=self._swallowed_rows(grid),
+            notices=self._swallowed_rows(grid, bad),
         )
 
-    def _swallowed_rows(self, grid: Grid) -> list[Notice]:
+    def _swallowed_rows(self, grid: Grid, bad: np.ndarray) -> list[Notice]:
         """Two stray quotes, lines apart, are valid CSV that makes one value of the rows between."""
         layout, lines = self.layout, grid.rows["line"]
-        for row in np.flatnonzero(np.diff(lines) > 1)[:50].tolist() if layout.width > 1 else ():
+        if not len(lines):
+            return []
+        spans = np.diff(lines, append=lines[-1] + len(grid.raw(-1).splitlines()))
+        notices = [
+            Notice(
+                f"{layout.name}, line {self.first_line + lines[row]}: this bad row takes "
+                f"{spans[row]:,} lines. If a stray quote has joined good rows, mend it.",
+                True,
+            )
+            for row in np.flatnonzero(bad & (spans > 1)).tolist()
+        ]
+        for row in np.flatnonzero(~bad & (spans > 1))[:50].tolist() if layout.width > 1 else ():
             parts = grid.raw(row).splitlines()
             if all(part.count(layout.separator.encode()) == layout.width - 1 for part in parts):
                 text = (
                     f"{layout.name}, line {self.first_line + lines[row]}: one quoted value spans "
                     f"{len(parts)} lines that each look like a row. If they are, pass --quote none."
                 )
-                return [Notice(text, True)]
-        return []
+                return [*notices, Notice(text, True)]
+        return notices
 
     def _undecodable(self, grid: Grid) -> np.ndarray:
         if self.data.isascii() or _is_utf8(self.data):

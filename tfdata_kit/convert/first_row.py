@@ -26,7 +26,9 @@ def judge_first_row(row: SampleRow, body: list[SampleRow]) -> Verdict:
     if not alike:
         if unlike:
             return Verdict.HEADER
-        return Verdict.UNCLEAR if recurring and row.width > 1 else Verdict.ALL_TEXT
+        # What is left above a column of numbers is a blank, or a mark such as NA.
+        has_mark = any(is_typed(below) and row.cells[i] for i, (_, below) in enumerate(pairs))
+        return Verdict.UNCLEAR if has_mark or (recurring and row.width > 1) else Verdict.ALL_TEXT
     if not recurring and (verdict := judge_numbers_as_names(row, body, alike)):
         return verdict
     # Text at the top of a column that holds other text too says nothing.

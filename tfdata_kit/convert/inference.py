@@ -40,7 +40,8 @@ class Reading:
 class Plan:
     readings: dict[Need, Reading]
     notices: list[Notice] = field(compare=False)
-    # Any later 1.234 would fit the plan and still put it in doubt, so no misfit would tell.
+    # Whether to survey the whole input before converting. With decimal commas, a later 1.234
+    # fits the plan and yet is ambiguous, so converting would not notice it.
     needs_all_rows: bool = field(compare=False)
 
     def column_notes(self, columns: list[str]) -> dict[str, ColumnNotes]:
@@ -105,7 +106,7 @@ class Planner:
         if need.type in TIME_UNITS:
             return Reading(
                 need.type,
-                time_style=self._options.time_format or time_style(need, profile, self._notices),
+                time_style=need.time_format or time_style(need, profile, self._notices),
             )
         if need.type is not None:
             return Reading(need.type, self._marks.of(need))

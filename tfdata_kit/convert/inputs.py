@@ -21,6 +21,7 @@ from tfdata_kit.storage import filesystem, naming
 STDIN = "-"
 
 _TABLE_NAME = re.compile(r"\.(csv|tsv|psv|tab|parquet|pq)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+_HIVE_KEY = re.compile(r"(?:^|/)(\w+)=[^/]*(?=/)")
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 _DECOMPRESSION_ERRORS: tuple[Any, ...] = (
     EOFError,
@@ -59,6 +60,9 @@ def expand_inputs(inputs: Iterable[filesystem.PathLike]) -> tuple[list[str], lis
         notices.append(Notice(f"{text}: {listing(skipped, 5)}. Name a file to have it read.", True))
     if repeated:
         notices.append(Notice(f"Read once, though named twice: {listing(repeated, 5)}.", True))
+    if keys := {key for path in files.values() for key in _HIVE_KEY.findall(path)}:
+        text = f"The directories' names hold {listing(sorted(keys))}, which do not become columns."
+        notices.append(Notice(text, True))
     return list(files.values()), notices
 
 

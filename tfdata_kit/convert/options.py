@@ -7,12 +7,13 @@ import codecs
 import csv
 import datetime
 import math
+import numbers
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfdata_kit.errors import UsageError, check_int, listing, unknown_name
+from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.block_codec import DEFAULT_LEVEL
@@ -65,7 +66,7 @@ class Options:
     quote: str | None = '"'
     encoding: str | None = None
     decimal: str | None = None
-    time_format: str | None = None
+    time_format: Any = None
     na: Any = None
     header: bool | None = None
     names: Any = None
@@ -83,6 +84,9 @@ class Options:
     hourly: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("overwrite", "allow_missing_columns", "shuffle", "hourly"):
+            check_bool(name, getattr(self, name))
+        self.header = None if self.header is None else check_bool("header", self.header)
         self._check_output()
         self._check_columns()
         self._check_reading()
@@ -139,11 +143,9 @@ class Options:
                 raise UsageError(f"There is no encoding {self.encoding!r}; try cp1252.") from None
         if self.decimal not in (None, ".", ","):
             raise UsageError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.time_format not in (None, *TIME_STYLES) and not _is_strptime(self.time_format):
-            raise UsageError(
-                f"--time-format takes a valid strptime pattern or one of {listing(TIME_STYLES)}."
-            )
-        self.na = [self.na] if isinstance(self.na, str) else [str(na) for na in self.na or ()]
+        self.time_format = _time_formats(self.time_format)
+        is_one = isinstance(self.na, str | numbers.Number)
+        self.na = list(map(str, [self.na] if is_one else self.na or ()))
         self.names = _names("--names", self.names)
         for name, low in (("skip_rows", 0), ("header_rows", 1), ("skip_footer", 0)):
             if getattr(self, name) is not None:
@@ -171,6 +173,19 @@ class Options:
         ):
             if broken:
                 raise UsageError(message)
+
+
+def _time_formats(value: Any) -> dict[str, str]:
+    """By column, with "*" for all others."""
+    if not isinstance(value, Mapping):
+        items = [value] if isinstance(value, str) else value or ()
+        value = [item if re.match("[^%=]+=", str(item)) else f"*={item}" for item in items]
+    formats = _pairs("--time-format", "FORMAT or COL=FORMAT", value)
+    if not all(text in TIME_STYLES or _is_strptime(text) for text in formats.values()):
+        raise UsageError(
+            f"--time-format takes a valid strptime pattern or one of {listing(TIME_STYLES)}."
+        )
+    return formats
 
 
 def _is_strptime(pattern: Any) -> bool:

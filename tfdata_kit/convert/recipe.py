@@ -29,6 +29,7 @@ class Need:
         type: None if it is to be inferred.
         least_type: What Parquet says of the column; "float" leaves the precision open.
         purpose: The flag that wants the column, if it is not simply a feature.
+        time_format: What --time-format says of it.
         earlier: How the column was read for the schema that this conversion follows.
     """
 
@@ -39,6 +40,7 @@ class Need:
     is_list: bool = False
     least_type: str | None = None
     purpose: str | None = None
+    time_format: str | None = None
     earlier: ColumnNotes = _NO_NOTES
 
     def cells(self, table: Table, na: list[bytes]) -> Column:
@@ -50,14 +52,21 @@ class Need:
             column = table.cells[self.column]
         text = text_of(column)
         if column.splits is not None:
-            return column
+            return Column(_blanked(text, na), column.present, column.splits)
         if na:
             column = Column(text, column.presence() & ~text.is_any_of(na))
         if not self.is_list:
             return column
         present = column.presence()
         items, splits = text.split((self.separator or "\0").encode(), present)
-        return Column(items, present, splits)
+        return Column(_blanked(items, na), present, splits)
+
+
+def _blanked(items: Text, na: list[bytes]) -> Text:
+    if not na:
+        return items
+    ends = np.where(items.is_any_of(na), items.starts, items.ends)
+    return Text(items.data, np.ascontiguousarray(items.starts), ends)
 
 
 def text_of(cells: Column) -> Text:
@@ -81,6 +90,9 @@ class Recipe:
         self._declared = {self._resolve(c): t for c, t in options.types.items() if c != "*"}
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
         self._separators |= {self._resolve(c): s for c, s in options.lists.items()}
+        self._time_formats = {
+            self._resolve(c): f for c, f in options.time_format.items() if c != "*"
+        }
         self._least_types, self._arrow_lists = _parquet_types(inputs)
 
         packs = options.pack or {f.name: f.columns for f in inherited.values() if f.columns}
@@ -130,7 +142,12 @@ class Recipe:
         )
         least_type, notes = self._least_types.get(column), self._notes.get(column, _NO_NOTES)
         need = Need(
-            column, separator=separator, is_list=is_list, least_type=least_type, earlier=notes
+            column,
+            separator=separator,
+            is_list=is_list,
+            least_type=least_type,
+            time_format=self._time_formats.get(column, self._options.time_format.get("*")),
+            earlier=notes,
         )
         if declared := self._declared.get(column, self._options.types.get("*")):
             return replace(need, type=declared, leniency=Leniency.DECLARED)
@@ -199,7 +216,8 @@ def _parquet_types(inputs: InputSet) -> tuple[dict[str, str], set[str]]:
             if own in source.types:
                 (lists if own in source.list_columns else scalars).add(column)
                 both = (source.types[own], types.get(column, "bool"))
-                types[column] = max(both, key=_WIDEST_LAST.index)
+                is_mixed = set(both) == {"int64", "float32"}  # Neither holds all of the other.
+                types[column] = "float" if is_mixed else max(both, key=_WIDEST_LAST.index)
     for column in lists & scalars:
         raise DataError(f"Column {column!r} is a list in some Parquet files and not in others.")
     return types, lists

@@ -11,7 +11,7 @@ from tfdata_kit.errors import counted, listing
 
 
 class Progress(NamedTuple):
-    """`done` of `total` input bytes; `total` is None for a pipe."""
+    """`done` of `total` input bytes; `total` is None for a pipe. `stage` is text to show."""
 
     stage: str
     done: int = 0

@@ -27,6 +27,9 @@ def time_style(need: Need, profile: Profile, notices: list[Notice]) -> str | Non
     style = max(votes, key=lambda style: (votes[style], style == earlier))
     if not votes[style]:
         return None
+    # Any number is a Unix count, so one bad 2024013124 would outvote all the good ones.
+    if style.startswith("unix-") and style != earlier and 2 * votes["compact"] > votes[style]:
+        style = "compact"
     if style in _DAY_ORDERS:
         _check_day_order(
             need, unclear, settled=style == earlier or votes["day-first"] != votes["month-first"]

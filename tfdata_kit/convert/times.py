@@ -63,13 +63,20 @@ class Instants(NamedTuple):
             mine[indices] = theirs
 
 
-def parse_times(text: Text, present: np.ndarray | None, style: str, unit: str) -> Parsed:
+def parse_times(
+    text: Text, present: np.ndarray | None, style: str, unit: str, is_style_stated: bool = True
+) -> Parsed:
     """Whole `unit`s since 1970. `narrowed` counts the cells that were finer than that."""
     stated = stated_cells(text, present)
     instants = Instants.none(len(text))
     instants.update(np.flatnonzero(stated), read_instants(text.take(stated), style))
     scale = _PER_SECOND[unit]
     valid = instants.valid & (np.abs(instants.seconds) < 2**63 // scale - 1)
+    if style.startswith("unix-") and not is_style_stated:
+        # Seconds among milliseconds would all fall into January 1970.
+        is_count = numbers.classify(text) & numbers.ANY_NUMBER > 0
+        is_zero = (instants.seconds == 0) & (instants.nanoseconds == 0)
+        valid &= ~is_count | is_zero | unix_unit_fits(instants.seconds, style)
     ticks, rest = np.divmod(instants.nanoseconds, 10**9 // scale)
     misfits = np.flatnonzero(stated & ~valid)
     values = np.where(valid, instants.seconds, 0) * scale + ticks * valid

@@ -48,7 +48,13 @@ class TypedTable:
     def _read_numbers(
         self, need: Need, reading: Reading, cells: Column, leniency: Leniency
     ) -> None:
-        parsed = _parse(text_of(cells), None if need.is_list else cells.present, reading, leniency)
+        parsed = _parse(
+            text_of(cells),
+            None if need.is_list else cells.present,
+            reading,
+            leniency,
+            bool(need.time_format),
+        )
         misfits = parsed.misfits
         if need.is_list:
             self.columns[need] = Column(parsed.values, cells.present, cells.splits)
@@ -91,13 +97,23 @@ class TypedTable:
         return bad
 
 
-def _parse(text: Text, present: np.ndarray | None, reading: Reading, leniency: Leniency) -> Parsed:
+def _parse(
+    text: Text,
+    present: np.ndarray | None,
+    reading: Reading,
+    leniency: Leniency,
+    is_style_stated: bool,
+) -> Parsed:
     if reading.type not in TIME_UNITS:
         return parse_numbers(text, present, reading.type, reading.mark, leniency)
     from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
 
     return times.parse_times(
-        text, present, reading.time_style or times.UNAMBIGUOUS, TIME_UNITS[reading.type]
+        text,
+        present,
+        reading.time_style or times.UNAMBIGUOUS,
+        TIME_UNITS[reading.type],
+        is_style_stated,
     )
 
 

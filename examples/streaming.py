@@ -14,7 +14,6 @@ import keras
 import numpy as np
 
 import tfdata_kit as tk
-from tfdata_kit.sources.kafka.embedded import EmbeddedBroker
 
 
 def make_clicks(directory: Path, rows: int) -> Path:
@@ -67,7 +66,7 @@ def main() -> None:
     parser.add_argument("--no-replay", action="store_true", help="only read the topic")
     arguments = parser.parse_args()
     if not arguments.servers:
-        broker = EmbeddedBroker()
+        broker = tk.EmbeddedBroker()
         broker.create_topic(arguments.topic)
         arguments.servers = broker.servers
     with tempfile.TemporaryDirectory() as work:

@@ -20,6 +20,7 @@ _EXPORTS = {
     "storage.record_writer": ["RecordWriter"],
     "storage.vocabulary": ["value_counts", "vocabulary"],
     "convert.api": ["csv_to_tfrecord"],
+    "convert.report": ["Progress", "Report"],
     "records.dataset": ["RecordDataset"],
     "records.decoding": ["has_variant", "string_to_variant"],
     "records.parsers": [
@@ -32,6 +33,7 @@ _EXPORTS = {
     "sources.distributed": ["DistributedFilePBDataset"],
     "sources.files": ["FilePBDataset"],
     "sources.kafka.dataset": ["KafkaDataset", "PyKafkaDataset"],
+    "sources.kafka.embedded": ["EmbeddedBroker"],
     "sources.matching": ["DynamicMatchingFilesDataset"],
     "training.loading": ["load"],
     "records.fields": ["Fields"],
@@ -57,16 +59,19 @@ _EXPORTS = {
     "training.pool_callback": ["ItemPoolCheckpoint"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
-# `import *` must not need PyTorch.
-__all__ = sorted(_MODULE_OF.keys() - {"to_torch"})
+# `import *` and `help` must not need PyTorch or a Kafka client.
+__all__ = sorted(_MODULE_OF.keys() - {"to_torch", "EmbeddedBroker"})
 _PACKAGES: dict[str | None, str] = {
     "tensorflow": "TensorFlow 2.16 or later: pip install tensorflow",
     "keras": "TensorFlow 2.16 or later: pip install tensorflow",
     "torch": "PyTorch: pip install torch",
+    "confluent_kafka": "a Kafka client: pip install confluent-kafka",
 }
 
 if TYPE_CHECKING:
     from tfdata_kit.convert.api import csv_to_tfrecord as csv_to_tfrecord
+    from tfdata_kit.convert.report import Progress as Progress
+    from tfdata_kit.convert.report import Report as Report
     from tfdata_kit.errors import DataError as DataError
     from tfdata_kit.errors import DataWarning as DataWarning
     from tfdata_kit.errors import UsageError as UsageError
@@ -87,6 +92,7 @@ if TYPE_CHECKING:
     from tfdata_kit.sources.files import FilePBDataset as FilePBDataset
     from tfdata_kit.sources.kafka.dataset import KafkaDataset as KafkaDataset
     from tfdata_kit.sources.kafka.dataset import PyKafkaDataset as PyKafkaDataset
+    from tfdata_kit.sources.kafka.embedded import EmbeddedBroker as EmbeddedBroker
     from tfdata_kit.sources.matching import (
         DynamicMatchingFilesDataset as DynamicMatchingFilesDataset,
     )
@@ -145,4 +151,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*_MODULE_OF, "federated", "__version__"]
+    return [*__all__, "federated", "__version__"]

@@ -31,6 +31,9 @@ class DamagedData(DataError):
 class UsageError(ValueError):
     """An argument cannot be used as it is. The command line exits with 2."""
 
+    # Inside `map` and `filter`, AutoGraph keeps an error's type only if it has this constructor.
+    __init__ = Exception.__init__
+
 
 class DataWarning(UserWarning):
     """Something was dropped, repeated or read in a way that the caller may not expect."""

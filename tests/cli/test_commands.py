@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import tfdata_kit as tk
 from tests.support import run_python, shard_paths, stock_rows
 
 TABLE = "a,b,t\n1,0.5,x\n2,,y\n3,1.5,z\n"
@@ -116,3 +117,26 @@ def test_only_what_a_command_needs_is_imported(convert, write, tmp_path):
     ) == {"numpy"}
     for command in ("inspect", "head", "verify"):
         assert "tensorflow" not in imported(command, tmp_path / "o")
+
+
+def test_verify_checks_every_split_of_several_datasets(cli, convert):
+    paths = [convert("n\n1\n").output for _ in range(2)]
+    convert("n\n2\n", paths[1], name="valid")
+    assert cli("verify", *paths)[:2] == (0, "OK: 3 records in 3 files\n")
+    os.remove(shard_paths(paths[1], "valid")[0])
+    assert cli("verify", *paths)[0] == 1
+
+
+def test_produce_refuses_a_shard_that_is_cut_off(cli, convert):
+    path = convert("n\n1\n").output
+    os.truncate(shard_paths(path)[0], 0)
+    status, _, errors = cli("produce", path, "--topic", "t", "--servers", "127.0.0.1:1")
+    assert (status, "cut off" in errors) == (1, True)
+
+
+def test_inspect_names_a_layout_as_the_flags_take_it(cli, record_file):
+    column = {"name": "a", "feature": [{"float_list": {"value": [1]}}]}
+    path = record_file([tk.ExampleBatch(batch_size=1, named_feature_list=[column])])
+    found = json.loads(cli("inspect", path, "--json")[1])
+    framing = [name for name, is_on in found["framing"].items() if is_on]
+    assert cli("verify", path, "--record-type", found["record_type"], "--framing", *framing)[0] == 0

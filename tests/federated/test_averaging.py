@@ -141,8 +141,45 @@ def test_resuming_and_reporting(tmp_path):
         e.step: v.simple_value for e in events for v in e.summary.value if v.tag == "test_loss"
     }
     assert logged == {entry["round"]: entry["test_loss"] for entry in history}
-    with pytest.raises(tk.DataError, match="of other clients"):
+    with pytest.raises(tk.DataError, match="clients was"):
         fedavg(5).fit(5, checkpoint_dir=tmp_path)
+
+
+def test_what_a_restart_may_change(tmp_path):
+    def resume(rounds, x=X, server_rate=1.0, optimizer=None):
+        server = keras.optimizers.SGD(server_rate)
+        clients = fed.from_arrays(x, Y, fed.Iid(2))
+        fedavg = fed.FedAvg(small_model(optimizer=optimizer), clients, server_optimizer=server)
+        fedavg.fit(rounds, checkpoint_dir=tmp_path)
+        return float(server.learning_rate.numpy())
+
+    assert (resume(1), resume(2, server_rate=0.5)) == (1, 0.5)
+    with pytest.raises(tk.DataError, match="clients was"):
+        resume(3, x=X + 1)
+    with pytest.raises(tk.DataError, match="client_optimizer was 'SGD'"):
+        resume(3, optimizer=keras.optimizers.Adam())
+    with pytest.raises(tk.DataError, match="is a fedavg checkpoint"):
+        tk.Checkpoint(iter(tf.data.Dataset.range(1))).restore(tmp_path)
+
+
+def test_partitions_that_would_misplace_rows_are_refused():
+    class TooFew(fed.Partitioner):
+        def assign(self, keys):
+            return ["a"], np.arange(len(keys)) % 2
+
+    with pytest.raises(tk.UsageError, match="every row"):
+        fed.from_arrays(X, Y, TooFew())
+    with pytest.raises(tk.UsageError, match="several values a row"):
+        fed.from_arrays({"x": X}, Y, fed.ByColumn("x"))
+
+
+def test_an_archive_of_other_arrays_is_refused(tmp_path):
+    np.savez(tmp_path / "mnist.npz", x=X)
+    with pytest.raises(tk.DataError, match="needs x_train"):
+        load_images("mnist", tmp_path)
+    np.savez(tmp_path / "mnist.npz", x_train=X, y_train=Y, x_test=X, y_test=Y)
+    with pytest.raises(tk.DataError, match="0 to 255"):
+        load_images("mnist", tmp_path)
 
 
 @pytest.fixture(scope="module")

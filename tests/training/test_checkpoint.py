@@ -147,11 +147,12 @@ def test_what_does_not_fit_is_refused(data, convert, tmp_path):
 
     path = tk.Checkpoint(iter(build()), weights=tf.Variable([1.0, 2])).save(tmp_path / "a")
     for dataset, weights, reason in [
-        (build(convert(table(ROWS + 1)).output), [0.0, 0], "number of records was 120"),
+        (build(convert(table(ROWS + 1)).output), [0.0, 0], "record_count was 120"),
         (build(convert(table().replace("b", "c").replace("lac", "lab")).output), [0.0, 0], "sum"),
         (build(size=9), [0.0, 0], "batch_size was 8, and is now 9"),
         (build(layout={"missing": 1}), [0.0, 0], "missing was"),
-        (build(neg_num=3), [0.0, 0], "negative_gen: the checksum of the arguments"),
+        (build(neg_num=3), [0.0, 0], "negative_gen: neg_num was 2, and is now 3"),
+        (build(fields=tk.Fields(label="actions")), [0.0, 0], "fields was"),
         (build(shard_num=2), [0.0, 0], "shard_num was 1"),
         (tk.load(data[0]), [0.0, 0], "its pipeline had .*'negative_gen'"),
         (build().skip(1).batch(2), [0.0, 0], "other steps or options"),
@@ -169,16 +170,16 @@ def test_what_does_not_fit_is_refused(data, convert, tmp_path):
 
 def test_a_damaged_or_newer_file_is_refused(tmp_path):
     checkpoint = tk.Checkpoint(iter(tf.data.Dataset.range(3)), x=tf.Variable(b"abcdefgh"))
-    checkpoint.save(tmp_path / "a")
-    content = (tmp_path / "a").read_bytes()
+    checkpoint.save(tmp_path / "a.tdk")
+    content = (tmp_path / "a.tdk").read_bytes()
     for damaged in (content[:-30], content.replace(b"abcdefgh", b"abcdefgi")):
-        (tmp_path / "a").write_bytes(damaged)
+        (tmp_path / "a.tdk").write_bytes(damaged)
         with pytest.raises(tk.DataError, match="is damaged"):
-            checkpoint.restore(tmp_path / "a")
-    with zipfile.ZipFile(tmp_path / "a", "w") as archive:
+            checkpoint.restore(tmp_path / "a.tdk")
+    with zipfile.ZipFile(tmp_path / "a.tdk", "w") as archive:
         archive.writestr("checkpoint.json", '{"format_version": 99}')
     with pytest.raises(tk.DataError, match="Upgrade"):
-        checkpoint.restore(tmp_path / "a")
+        checkpoint.restore(tmp_path / "a.tdk")
 
 
 def test_a_failed_save_keeps_the_last_one(tmp_path, monkeypatch):
@@ -238,3 +239,17 @@ def test_a_rewritten_file_of_the_same_size_is_noticed(record_file, tmp_path, opt
     tk.Checkpoint(iterator).restore(saved)
     with pytest.raises(tf.errors.DataLossError, match="has changed since"):
         list(iterator)
+
+
+def test_the_same_options_in_another_form_fit(data, tmp_path):
+    def checkpoint(path, features):
+        options = {"normalize": True, "missing": {"n": float("nan")}, "statistics_from": path}
+        return tk.Checkpoint(iter(tk.load(path, features=features, **options)))
+
+    saving = checkpoint(data[0], ["n"])
+    saving.values["loss"] = np.float32(0.5)
+    assert saving.save(tmp_path / "new") == str(tmp_path / "new" / "checkpoint.tdk")
+    (tmp_path / "elsewhere").mkdir()
+    restoring = checkpoint(shutil.move(data[0], tmp_path / "elsewhere"), ("n",))
+    restoring.restore(tmp_path / "new")
+    assert restoring.values == {"loss": 0.5}

@@ -177,3 +177,38 @@ def test_under_a_mirrored_strategy(tmp_path):
     for epochs in (1, 3):
         tk.fit(model, batches, epochs=epochs, checkpoint_dir=tmp_path, verbose=0)
         assert int(model.optimizer.iterations.numpy()) == 5 * epochs
+
+
+def line_model():
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    return model
+
+
+def test_no_epoch_is_empty_when_steps_divide_an_unknown_length():
+    seen = []
+    ones = tf.data.Dataset.from_tensors((tf.ones([2, 1]), tf.ones([2, 1])))
+    dataset, model = ones.repeat(4).filter(lambda x, y: x[0, 0] > 0), line_model()
+    count = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: seen.append(int(model.optimizer.iterations.numpy()))
+    )
+    tk.fit(model, dataset, epochs=5, steps_per_epoch=2, callbacks=[count], verbose=0)
+    assert seen == [2, 4, 6, 8, 10]
+    with pytest.raises(tk.UsageError, match="steps_per_epoch"):
+        tk.fit(model, dataset, steps_per_epoch=-1)
+
+
+def test_a_pool_is_restored_once_beside_its_own_callback(convert, tmp_path):
+    path = convert("label,item_id\n" + "".join(f"1,{i % 5}\n" for i in range(20))).output
+
+    def times_stored(epochs):
+        samples = tk.PBDataset(path).negative_gen(
+            1, item_features=["item_id"], negative_label=0, start_num=1
+        )
+        batches = samples.to_batches(8, label="label", features="item_id", stack=True)
+        callbacks = [tk.ItemPoolCheckpoint(samples.item_pool, tmp_path / "pools")]
+        options = {"checkpoint_dir": tmp_path / "run", "callbacks": callbacks, "verbose": 0}
+        tk.fit(line_model(), batches, epochs=epochs, **options)
+        return sum(item.origin_cnt for item in samples.item_pool.channels()[-1].feature_datas)
+
+    assert [times_stored(1), times_stored(2)] == [20, 40]

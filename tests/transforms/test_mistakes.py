@@ -86,3 +86,37 @@ def test_a_flow_of_a_stream_cannot_be_begun_twice(record_file):
     next(iter(flow))
     with pytest.raises(tf.errors.InvalidArgumentError, match="read in part"):
         listed(flow)
+
+
+def test_a_mix_that_cannot_be_kept_is_reported(clicks):
+    records = tk.PBDataset(clicks)
+    records.merge_flow(records, weights=[100, 1])
+    with pytest.warns(tk.DataWarning, match=r"only as \[2048, 1\]"):
+        records.merge_flow(records, weights=[10_000, 1])
+
+
+def test_numbers_stored_as_text_cannot_be_compared(convert):
+    records = tk.PBDataset(convert("price\n1.5\n", types={"price": "float64"}).output)
+    with pytest.raises(tk.UsageError, match="--type price=float32"):
+        records.filter_blocks(lambda block: tk.filter_by_value(block, "price", "gt", 1))
+
+
+def test_pools_that_do_not_fit_their_use(clicks, tmp_path):
+    def negatives(*features, **options):
+        records = tk.PBDataset(clicks, fields=CLICK)
+        return records.negative_gen(
+            1, item_features=features, negative_label=0, start_num=1, **options
+        )
+
+    first = negatives("item")
+    listed(first)
+    with pytest.raises(tk.UsageError, match="dataset.item_pool"):
+        tk.save_item_pool(first, 1, tmp_path)
+    tk.save_item_pool(first.item_pool, 1, tmp_path)
+    with pytest.warns(tk.DataWarning, match="Negatives get only what was saved"):
+        tk.restore_item_pool(negatives("item", "click").item_pool, 1, tmp_path)
+    with pytest.raises(tk.UsageError, match="item_features"):
+        negatives("click", item_pool=first.item_pool)
+    pool = tk.create_item_pool(1, 5, shared_name="one")
+    with pytest.warns(tk.DataWarning, match="exists already"):
+        assert tk.create_item_pool(1, 6, shared_name="one") is pool

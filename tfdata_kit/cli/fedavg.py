@@ -66,8 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
     from tfdata_kit import federated
     from tfdata_kit.federated import models, plots, reporting
 
-    if arguments.plot:
-        plots.new_figure(1, 1)  # A missing matplotlib must show before the training.
+    for path in filter(None, (arguments.plot, arguments.plot_labels)):
+        plots.check_plottable(path)
     keras.utils.set_random_seed(arguments.seed)
     clients, test_data, classes = _data(arguments)
     if arguments.plot_labels:
@@ -137,7 +137,8 @@ def _data(arguments: argparse.Namespace) -> tuple[Any, Any, int]:
     from tfdata_kit.federated.images import load_images
     from tfdata_kit.federated.tables import classification_task
 
-    if name := _IMAGES.get(arguments.dataset.lower().replace("-", "").replace("_", "")):
+    name = _IMAGES.get(arguments.dataset.lower().replace("-", "").replace("_", ""))
+    if name and not arguments.label:
         train, test = load_images(name, arguments.data_dir)
         return federated.from_arrays(*train, _partitioner(arguments)), test, 10
     if not arguments.label:

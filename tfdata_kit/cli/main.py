@@ -44,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        # A check that was cut short has not passed. 141 is what a shell gives for SIGPIPE.
+        return 0 if arguments.run in (head.run, inspect.run) else 141
     except KeyboardInterrupt:
         return _fail(arguments, "Interrupted.", 130)
     except UsageError as error:

@@ -32,10 +32,11 @@ def run(arguments: argparse.Namespace) -> int:
     from tfdata_kit.sources.kafka.settings import Connection
     from tfdata_kit.storage import filesystem
     from tfdata_kit.storage.file_survey import iter_blocks, with_guessed_type
-    from tfdata_kit.storage.indexed_files import files_of_split
+    from tfdata_kit.storage.indexed_files import files_of_split, listed_shards
     from tfdata_kit.storage.record_file import FileFormat
     from tfdata_kit.storage.record_types import PbType
     from tfdata_kit.storage.record_writer import frame
+    from tfdata_kit.storage.shards import check_size
 
     try:
         from tfdata_kit.sources.kafka.producing import produce
@@ -43,7 +44,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("This needs a Kafka client: pip install confluent-kafka") from None
     if arguments.rate is not None and not arguments.rate > 0:
         raise UsageError("--rate must be above 0.")
-    text = filesystem.read_all(arguments.config_file).decode() if arguments.config_file else ""
+    text = (
+        filesystem.read_all(arguments.config_file).decode(errors="replace")
+        if arguments.config_file
+        else ""
+    )
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
     connection = Connection(arguments.servers, None, lines + arguments.config)
 
@@ -51,6 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not isinstance(target, Files):
         paths = [file.path for file in files_of_split(target, arguments.split).files]
         target = Files(paths, FileFormat(PbType.TF_EXAMPLE))
+    for _, _, file in listed_shards(target.paths):
+        check_size(file.path, file.shard)  # Cut between two blocks, it would pass for whole.
     file_format = with_guessed_type(target.paths, target.format)
     record_type = file_format.input_type or PbType.TF_EXAMPLE
     file_format = dataclasses.replace(file_format, output_type=record_type)

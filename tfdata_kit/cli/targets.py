@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tfdata_kit.storage.manifest import Manifest
     from tfdata_kit.storage.record_file import FileFormat
 
-_FRAMING_PARTS = {"none": 0, "sort_id": 1, "kafka_dump": 2, "kafka_dump_prefix": 4, "lagrangex": 8}
+_FRAMING_PARTS = ("none", "has_sort_id", "kafka_dump", "kafka_dump_prefix", "lagrangex_header")
 
 
 class Files(NamedTuple):
@@ -26,8 +26,8 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", help="of a converted dataset")
     parser.add_argument(
         "--record-type",
-        choices=["tf_example", "instance", "example", "example_batch"],
-        help="default: detected",
+        metavar="TYPE",
+        help="tf_example, instance, example or example_batch (default: detected)",
     )
     parser.add_argument(
         "--framing",
@@ -38,7 +38,7 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_target(arguments: argparse.Namespace) -> Manifest | Files:
+def open_target(arguments: argparse.Namespace, only: list[str] | None = None) -> Manifest | Files:
     from tfdata_kit.native.framing import Framing
     from tfdata_kit.storage import filesystem
     from tfdata_kit.storage.manifest import has_manifest, read_manifest
@@ -46,7 +46,7 @@ def open_target(arguments: argparse.Namespace) -> Manifest | Files:
     from tfdata_kit.storage.record_file import FileFormat
     from tfdata_kit.storage.record_types import FeaturePruningType, PbType, member_of
 
-    patterns = [filesystem.normalize(path) for path in arguments.paths]
+    patterns = [filesystem.normalize(path) for path in only or arguments.paths]
     if len(patterns) == 1 and has_manifest(patterns[0]):
         return read_manifest(patterns[0])
     if arguments.split is not None:
@@ -56,11 +56,9 @@ def open_target(arguments: argparse.Namespace) -> Manifest | Files:
         if not (matches := expand_patterns([pattern])):
             raise filesystem.not_found(pattern, "No file matches")
         paths += matches
-    bits = (
-        None
-        if arguments.framing is None
-        else sum({_FRAMING_PARTS[part] for part in arguments.framing})
-    )
-    framing = None if bits is None else Framing.of(**Framing(bits).keywords())
+    parts = arguments.framing
+    framing = parts and Framing.of(**{part: True for part in parts if part != "none"})
     record_type = arguments.record_type and member_of(PbType, "record type", arguments.record_type)
+    if record_type is PbType.PLAINTEXT:
+        raise UsageError("--record-type must name a message type, which plaintext does not.")
     return Files(paths, FileFormat(record_type, pruning=FeaturePruningType.AS_IS, framing=framing))

@@ -10,13 +10,18 @@ add_arguments = add_target_arguments
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tfdata_kit.storage.verification import verify_dataset, verify_files
+    from tfdata_kit.storage.verification import Verification, verify_dataset, verify_files
 
-    target = open_target(arguments)
-    result = (
-        verify_files(*target)
-        if isinstance(target, Files)
-        else verify_dataset(target, arguments.split)
+    # One by one, so that each dataset is checked whole.
+    targets = [open_target(arguments, [path]) for path in arguments.paths]
+    loose = [target for target in targets if isinstance(target, Files)]
+    parts = [verify_dataset(t, arguments.split) for t in targets if not isinstance(t, Files)]
+    if loose:
+        parts.append(verify_files([path for t in loose for path in t.paths], loose[0].format))
+    result = Verification(
+        sum(part.files for part in parts),
+        sum(part.records for part in parts),
+        [problem for part in parts for problem in part.problems],
     )
     if arguments.json:
         problems = [

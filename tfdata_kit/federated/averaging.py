@@ -8,17 +8,19 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfdata_kit.errors import DataError, UsageError, check_int, check_number, listing, warn_data
+from tfdata_kit.errors import UsageError, check_int, check_number, listing, warn_data
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.local import LocalTrainer
 from tfdata_kit.federated.partitioned import from_arrays
 from tfdata_kit.federated.reporting import History, reporter
 from tfdata_kit.federated.server import Server
-from tfdata_kit.records.parts import below, digest, nested
-from tfdata_kit.storage.filesystem import PathLike, normalize
+from tfdata_kit.records.parts import as_json, below, check_facts, digest, nested
+from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.training import variables
-from tfdata_kit.training.archive import FILE_NAME, archive_path, read_archive, write_archive
+from tfdata_kit.training.archive import archive_path, read_archive, write_archive
 from tfdata_kit.training.checkpoint import refusing
+
+_KIND = "fedavg"
 
 
 class FedAvg:
@@ -158,7 +160,7 @@ class FedAvg:
         """
         check_int("rounds", rounds, 0)
         check_int("evaluate_every", evaluate_every, 1)
-        path = checkpoint_dir and archive_path(os.path.join(normalize(checkpoint_dir), FILE_NAME))
+        path = checkpoint_dir and archive_path(checkpoint_dir)
         if path and os.path.exists(path):
             self._restore(str(path))
         if test_data is not None and not isinstance(test_data, ClientData):
@@ -180,25 +182,32 @@ class FedAvg:
         server = self._optimizer.variables if self._optimizer else []
         return {"model": self.model.variables, "server_optimizer": server}
 
-    def _facts(self) -> dict[str, str]:
-        return {
+    def _facts(self) -> dict[str, Any]:
+        names = ("local_epochs", "batch_size", "shuffle", "batched")
+        return dict(zip(names, self._settings, strict=True)) | {
             "clients": digest([self._ids, self.clients.fingerprint]),
-            "settings": digest([self._per_round, self._seed, self._weighted, self._settings]),
+            "clients_per_round": self._per_round,
+            "seed": self._seed,
+            "weighted": self._weighted,
+            "client_optimizer": type(self.model.optimizer).__name__,
+            "server_optimizer": type(self._optimizer).__name__ if self._optimizer else None,
         }
 
     def _save(self, path: str) -> None:
-        state = json.dumps(self._facts() | {"history": self.history})
+        state = json.dumps({"facts": as_json(self._facts()), "history": self.history})
         arrays = nested("variables", variables.save_arrays(self._variables()))
-        write_archive(path, arrays | {"fedavg.json": state})
+        write_archive(path, _KIND, arrays | {"fedavg.json": state})
 
     def _restore(self, path: str) -> None:
-        pieces = read_archive(path)
+        pieces = read_archive(path, _KIND)
         arrays = below("variables", pieces)
         with refusing(path):
             variables.check_variables(arrays, self._variables())
             state = json.loads(pieces["fedavg.json"])
-            for name, fact in self._facts().items():
-                if state[name] != fact:
-                    raise DataError(f"it is of other {name}")
+            check_facts("FedAvg", state["facts"], self._facts())
+        rate = self._optimizer.learning_rate if self._optimizer else None
+        own_rate = rate.numpy() if isinstance(rate, keras.Variable) else None
         variables.assign_variables(arrays, self._variables())
+        if rate is not None and own_rate is not None:
+            rate.assign(own_rate)
         self.history = state["history"]

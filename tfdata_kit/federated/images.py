@@ -3,6 +3,7 @@
 import gzip
 import math
 import struct
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -31,8 +32,7 @@ def load_images(name: str, directory: PathLike | None = None) -> tuple[Pair, Pai
         except Exception as error:  # Keras raises a bare Exception.
             raise OSError(f"Cannot download {name}, so pass its directory. {error}") from None
     elif (archive := Path(directory, f"{name}.npz")).exists():
-        with np.load(archive) as arrays:
-            pairs = [(arrays[f"x_{part}"], arrays[f"y_{part}"]) for part in ("train", "test")]
+        pairs = _npz(archive)
     elif name == "cifar10":
         pairs = [_cifar(Path(directory), f"{part}_batch*.bin") for part in ("data", "test")]
     else:
@@ -45,6 +45,17 @@ def load_images(name: str, directory: PathLike | None = None) -> tuple[Pair, Pai
         for x, y in pairs
     )
     return train, test
+
+
+def _npz(path: Path) -> list[Pair]:
+    try:
+        with np.load(path) as arrays:
+            pairs = [(arrays[f"x_{part}"], arrays[f"y_{part}"]) for part in ("train", "test")]
+    except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+        raise DataError(f"{path} needs x_train, y_train, x_test and y_test: {error}") from None
+    if any(x.dtype.kind not in "iu" for x, _ in pairs):
+        raise DataError(f"{path} must hold pixels as whole numbers from 0 to 255.")
+    return pairs
 
 
 def _idx(directory: Path, stem: str) -> np.ndarray:

@@ -21,11 +21,15 @@ from tfdata_kit.storage.manifest import Manifest, read_manifest
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.training.loading import load
 
+_ROWS_IN_FINGERPRINT = 16
+
 
 class PartitionedData(ClientData):
-    """Args:
-    fetch: Gives the arrays of some rows.
-    finish: Makes a batch of those, in a graph too.
+    """Clients that each own some rows of one table.
+
+    Args:
+        fetch: Gives the arrays of some rows.
+        finish: Makes a batch of those, in a graph too.
     """
 
     def __init__(
@@ -37,8 +41,11 @@ class PartitionedData(ClientData):
     ) -> None:
         self._rows, self._fetch, self._finish = rows, fetch, finish
         self._labels = functools.cache(labels)
+        total = sum(map(len, rows.values()))
+        samples = fetch(np.linspace(0, total - 1, _ROWS_IN_FINGERPRINT, dtype=np.int64))
+        content = zlib.crc32(repr([array.tolist() for array in samples]).encode())
         self.fingerprint = functools.reduce(
-            lambda crc, own: zlib.crc32(own.data, crc + 1), rows.values(), 0
+            lambda crc, own: zlib.crc32(own.data, crc + 1), rows.values(), content
         )
         super().__init__(list(rows), graph_function(self._dataset_of))
 
@@ -75,6 +82,11 @@ def _tensor(array: np.ndarray) -> tf.Tensor:
     return tf.convert_to_tensor(array, tf.as_dtype(array.dtype))
 
 
+def _check_scalar(column: str, is_scalar: bool) -> None:
+    if not is_scalar:
+        raise UsageError(f"{column!r} has several values a row, so it cannot name a client.")
+
+
 def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -> ClientData:
     """Clients with the rows `(x, y)`. `x` may be a dict of arrays, as `ByColumn` needs.
 
@@ -98,6 +110,7 @@ def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -
     if (column := partitioner.column) is None:
         keys = labels() if partitioner.needs_keys else np.arange(len(arrays[0]))
     elif isinstance(x, dict) and column in x:
+        _check_scalar(column, x[column].size == len(x[column]))
         keys = class_labels(x[column])
     else:
         raise unknown_name("column of x", column, x if isinstance(x, dict) else [])
@@ -131,6 +144,8 @@ def from_dataset(
         return np.concatenate([class_labels(b[name]) for b in batches.as_numpy_iterator()])
 
     key = partitioner.column or options.label
+    if partitioner.column in description.schema:
+        _check_scalar(str(key), not description.schema[str(key)].shape)
     if partitioner.column in description.schema and (gaps := description.own[str(key)][0].missing):
         raise UsageError(
             f"{key!r} is missing in {counted(gaps, 'row')}, which no client would own."

@@ -12,8 +12,11 @@ _MOST_DRAWS = 100
 
 
 class Partitioner(abc.ABC):
-    """Attributes:
-    column: The feature that `assign` gets, instead of the labels.
+    """Deals rows out to clients. A subclass implements `assign`.
+
+    Attributes:
+        column: The feature that `assign` gets, instead of the labels.
+        needs_keys: False if `assign` needs neither. It then gets the rows' numbers.
     """
 
     column: str | None = None
@@ -26,6 +29,12 @@ class Partitioner(abc.ABC):
     def partition(self, keys: np.ndarray) -> dict[str, np.ndarray]:
         """The numbers of each client's rows, in stored order."""
         ids, owners = self.assign(np.asarray(keys))
+        if (
+            len(owners) != len(keys)
+            or len(set(ids)) < len(ids)
+            or not np.isin(owners, np.arange(len(ids))).all()
+        ):
+            raise UsageError("assign must give distinct ids, and for every row the place of one.")
         borders = np.cumsum(np.bincount(owners, minlength=len(ids)))[:-1]
         return dict(zip(ids, np.split(np.argsort(owners, kind="stable"), borders), strict=False))
 

@@ -1,10 +1,11 @@
 """Plots, which need matplotlib."""
 
+import os
 from typing import Any
 
 import numpy as np
 
-from tfdata_kit.errors import UsageError, printable
+from tfdata_kit.errors import UsageError, printable, unknown_name
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.reporting import History
 from tfdata_kit.storage.filesystem import PathLike
@@ -16,6 +17,13 @@ def new_figure(width: float, height: float) -> Any:
     except ImportError:
         raise UsageError("Plots need matplotlib: pip install matplotlib") from None
     return Figure((width, height), layout="constrained")
+
+
+def check_plottable(path: PathLike) -> None:
+    """So that a mistake shows before the training, not after it."""
+    formats = new_figure(1, 1).canvas.get_supported_filetypes()
+    if (suffix := os.path.splitext(path)[1][1:].lower()) and suffix not in formats:
+        raise unknown_name("plot format", suffix, formats)
 
 
 def _text(value: Any) -> str:

@@ -9,10 +9,10 @@ import numpy as np
 
 from tfdata_kit.errors import DataError
 from tfdata_kit.native.library import call
-from tfdata_kit.native.places import Kind, Part
+from tfdata_kit.native.places import Kind, Section
 from tfdata_kit.native.records import Records
 
-_PARTS = {"n": Part.NAMED, "l": Part.LABEL, "w": Part.WEIGHT, "s": Part.FID_SLOT}
+_PARTS = {"n": Section.NAMED, "l": Section.LABEL, "w": Section.WEIGHT, "s": Section.FID_SLOT}
 # The sums are of differences from `origin`.
 _MOMENTS = np.dtype(
     [
@@ -25,7 +25,7 @@ _MOMENTS = np.dtype(
 class Seen(NamedTuple):
     """One feature, over the records in which it has values."""
 
-    part: Part
+    part: Section
     name: str  # For a slot, its number.
     kinds: Kind
     records: int

@@ -16,7 +16,7 @@ class Kind(enum.IntFlag):
     INT32 = 1 << 7
 
 
-class Part(enum.IntEnum):
+class Section(enum.IntEnum):
     NAMED = 0
     LABEL = 1
     WEIGHT = 2
@@ -25,11 +25,11 @@ class Part(enum.IntEnum):
 
 
 class Place(NamedTuple):
-    part: Part
+    part: Section
     number: int = 0  # Of the LineId field or the slot.
 
 
-NAMED = Place(Part.NAMED)
+NAMED = Place(Section.NAMED)
 
 
 class LineIdField(NamedTuple):

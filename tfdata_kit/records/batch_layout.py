@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import numbers
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,8 +14,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import DataWarning, UsageError, check_int, counted, listing, unknown_name
-from tfdata_kit.native.places import LINE_ID_FIELDS, NAMED, Kind, Part
+from tfdata_kit.errors import (
+    DataWarning,
+    UsageError,
+    check_int,
+    counted,
+    listing,
+    unknown_name,
+    warn_data,
+)
+from tfdata_kit.native.places import LINE_ID_FIELDS, NAMED, Kind, Section
 from tfdata_kit.native.plan import RAGGED, SCALAR, LengthRule, Output, Quirk, parse
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.record_types import PbType
@@ -50,6 +59,11 @@ class BatchOptions:
         for name in options.keys() - known:
             raise TypeError(str(unknown_name("option", name, known)))
         return cls(**options)
+
+    def facts(self) -> dict[str, Any]:
+        """For a checkpoint, which stays valid when datasets move."""
+        source = self.statistics_from and os.path.basename(os.path.normpath(self.statistics_from))
+        return vars(self) | {"statistics_from": source}
 
 
 class BatchLayout:
@@ -140,7 +154,7 @@ class BatchLayout:
         place = self._description.places.get(feature.name, NAMED)
         if feature.name in self._description.mixed:
             kinds |= Kind.INT64
-        if place.part is Part.LINE_ID:
+        if place.part is Section.LINE_ID:
             kinds = LINE_ID_FIELDS[feature.name].kind
         return Output(
             feature.name, dtype, width, kinds, Kind(0), rule, fills, Quirk.FILL_NAN, place
@@ -157,7 +171,12 @@ class BatchLayout:
         if length is not None:
             return check_int("list_length", length, 1), LengthRule.CUT_OR_PAD
         if feature.is_list:
-            return self._description.overall[feature.name][0].max_length or 1, LengthRule.PAD_ONLY
+            longest = self._description.overall[feature.name][0].max_length
+            if not (longest or self._description.has_statistics):
+                raise UsageError(
+                    f"The longest {feature.name!r} is not known. Pass list_length= or ragged=."
+                )
+            return longest or 1, LengthRule.PAD_ONLY
         return feature.width if feature.shape else SCALAR, LengthRule.EXACT
 
     def _fills(self, feature: Feature) -> list[Any]:
@@ -172,9 +191,9 @@ class BatchLayout:
             return [choice if is_specific and choice else b""]
         part = self._description.places.get(name, NAMED).part
         # Monolith's own fields have defaults, which are values rather than gaps.
-        if part is Part.LINE_ID and not (is_specific and choice is not None):
+        if part is Section.LINE_ID and not (is_specific and choice is not None):
             return [LINE_ID_FIELDS[name].default]
-        is_weight = name == self._options.weight or part is Part.WEIGHT
+        is_weight = name == self._options.weight or part is Section.WEIGHT
         if choice is None or (is_weight and not is_specific):
             return [int(is_weight)]
         fills = self._numeric_fills(feature, choice)
@@ -182,6 +201,7 @@ class BatchLayout:
             return fills
         # An id column must not turn into floats over a fill that it will never use.
         has_gaps = any(position.missing for position in self._description.overall[name])
+        has_gaps |= not self._description.has_statistics
         return fills if isinstance(fills[0], int) or (has_gaps and not feature.is_list) else [0]
 
     def _numeric_fills(self, feature: Feature, choice: Any) -> list[Any]:
@@ -209,9 +229,15 @@ class BatchLayout:
                 f"{name!r} has whole numbers that no float keeps, so it cannot be filled with a "
                 f"mean or NaN. Pass missing= as a dict, with a whole number for {name!r}."
             )
-        return tf.float32 if self._largest(name) <= 2**24 else tf.float64
+        is_small = self._description.has_statistics and self._largest(name) <= 2**24
+        return tf.float32 if is_small else tf.float64
 
     def _reference(self, name: str) -> list[Statistics]:
+        if self._options.statistics_from is None and not self._description.has_statistics:
+            raise UsageError(
+                f"Nothing gives the mean of {name!r}. Name a converted dataset with "
+                "statistics_from= or schema=."
+            )
         statistics = self._description.reference(self._options.statistics_from)
         if len(statistics.get(name, ())) != self._schema[name].width:
             raise UsageError(f"statistics_from= has no feature {name!r} of the same shape.")
@@ -219,6 +245,8 @@ class BatchLayout:
 
     def _scale(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         positions = self._reference(name)
+        if all(position == Statistics() for position in positions):
+            warn_data(f"There are no statistics of {name!r}, so it is not normalized.")
         means = np.array([position.mean or 0.0 for position in positions], np.float64)
         deviations = np.sqrt([position.variance or 1.0 for position in positions])
         return means, 1 / deviations

@@ -126,7 +126,7 @@ class RecordDataset(CountedDataset):
         if shuffle:
             self._note_buffer()
         batches = self._parsed(batch_layout, batch_size, drop_remainder, how)
-        facts: dict[str, Any] = {name: repr(value) for name, value in vars(options).items()}
+        facts = options.facts()
         facts |= {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
         facts |= {"drop_remainder": bool(drop_remainder)}
         return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
@@ -187,27 +187,42 @@ class RecordDataset(CountedDataset):
         batches = self._counted(
             blocks.rebatch(batch_size, drop_remainder), batch_size, drop_remainder
         )
-        return BatchDataset(
-            Part("batch", {"batch_size": batch_size}.copy).marked(batches), self.info
-        )
+        facts = {"batch_size": batch_size, "drop_remainder": drop_remainder}
+        return BatchDataset(Part("batch", facts.copy).marked(batches), self.info)
 
     def map_blocks(self, function: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `map`, for a function from a vector of records to a vector of as many."""
-        blocks, trace = self._apply(tf.data.Dataset.map, function, on_blocks=True)
-        return RecordDataset(
-            blocks, dataclasses.replace(trace.info, checked=False), length=self._length
-        )
+
+        def step(source: RecordDataset) -> RecordDataset:
+            blocks, trace = source._apply(tf.data.Dataset.map, function, on_blocks=True)
+            info = dataclasses.replace(trace.info, checked=False)
+            return RecordDataset(blocks, info, length=self._length)
+
+        return self._in_any_order(step)
 
     def filter_blocks(self, predicate: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `filter`, for a function from a vector of records to a vector of verdicts."""
         stage = Stage("filter")
-        blocks, trace = self._apply(
-            tf.data.Dataset.map,
-            lambda block: block[stage.count_verdicts(predicate(block))],
-            on_blocks=True,
-            is_filter=True,
-        )
-        return _after_filter(RecordDataset(blocks, trace.info.with_stage(stage)), trace)
+
+        def step(source: RecordDataset) -> RecordDataset:
+            blocks, trace = source._apply(
+                tf.data.Dataset.map,
+                lambda block: block[stage.count_verdicts(predicate(block))],
+                on_blocks=True,
+                is_filter=True,
+            )
+            return _after_filter(RecordDataset(blocks, trace.info.with_stage(stage)), trace)
+
+        return self._in_any_order(step)
+
+    def _in_any_order(self, step: Callable[[RecordDataset], Any]) -> Any:
+        """Applies `step`. A later shuffle goes before it, where it can mix the whole source."""
+        result = step(self)
+        if isinstance(result, RecordDataset) and self.info.replayable:
+            result._shuffler = lambda how: (
+                step(RecordDataset(self._shuffler(how), self.info, length=self._length)).blocks
+            )
+        return result
 
     def _apply(
         self,
@@ -247,28 +262,36 @@ class RecordDataset(CountedDataset):
         **kwargs: Any,
     ) -> Any:
         parallel = num_parallel_calls if self.info.replayable else None
-        mapped, trace = self._apply(
-            lambda records, function: tf.data.Dataset.map(
-                records, function, parallel, *args, **kwargs
-            ),
-            map_func,
-        )
-        if not is_record_spec(mapped.element_spec):
-            return BatchDataset(mapped, self.info)
-        return from_records(mapped, dataclasses.replace(trace.info, checked=False))
+
+        def step(source: RecordDataset) -> tf.data.Dataset:
+            mapped, trace = source._apply(
+                lambda records, function: tf.data.Dataset.map(
+                    records, function, parallel, *args, **kwargs
+                ),
+                map_func,
+            )
+            if not is_record_spec(mapped.element_spec):
+                return BatchDataset(mapped, self.info)
+            return from_records(mapped, dataclasses.replace(trace.info, checked=False))
+
+        return self._in_any_order(step)
 
     def filter(
         self, predicate: Callable[[tf.Tensor], Any], name: str | None = None
     ) -> RecordDataset:
         stage = Stage("filter")
-        kept, trace = self._apply(
-            functools.partial(tf.data.Dataset.filter, name=name),
-            lambda record: tf.reshape(stage.count_verdicts(predicate(record)), []),
-            is_filter=True,
-        )
-        if trace.seeds:
-            kept = kept.map(graph_function(lambda record, _: record))
-        return _after_filter(from_records(kept, trace.info.with_stage(stage)), trace)
+
+        def step(source: RecordDataset) -> RecordDataset:
+            kept, trace = source._apply(
+                functools.partial(tf.data.Dataset.filter, name=name),
+                lambda record: tf.reshape(stage.count_verdicts(predicate(record)), []),
+                is_filter=True,
+            )
+            if trace.seeds:
+                kept = kept.map(graph_function(lambda record, _: record))
+            return _after_filter(from_records(kept, trace.info.with_stage(stage)), trace)
+
+        return self._in_any_order(step)
 
     def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
         self._note_buffer()

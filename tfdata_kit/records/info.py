@@ -63,10 +63,15 @@ class RecordInfo:
             stages=tuple(dict.fromkeys(stage for info in infos for stage in info.stages)),
         )
 
+    @property
+    def listed(self) -> Description | None:
+        """What a manifest says of the records. Asking for it reads none."""
+        return self.describe() if self.has_manifest and self.describe else None
+
     def expect_feature(self, name: str, remedy: str = "") -> None:
         """A misspelt name would pass for a feature that every record lacks."""
-        if self.has_manifest and self.describe and name not in self.describe().schema:
-            raise UsageError(f"{unknown_name('feature', name, self.describe().schema)}{remedy}")
+        if (listed := self.listed) and name not in listed.schema:
+            raise UsageError(f"{unknown_name('feature', name, listed.schema)}{remedy}")
         if self.glimpse and (seen := self.glimpse()) and name not in seen:
             warn_data(f"None of the first records has {name!r}, only {listing(seen)}.{remedy}")
 

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, listing, unknown_name
-from tfdata_kit.native.places import LINE_ID_FIELDS, NAMED, Kind, Part, Place
+from tfdata_kit.native.places import LINE_ID_FIELDS, NAMED, Kind, Place, Section
 from tfdata_kit.native.plan import RAGGED, LengthRule, Output, Quirk, parse
 from tfdata_kit.storage.feature_list import FeatureList
 from tfdata_kit.storage.flags import or_flag
@@ -27,7 +27,7 @@ _DENSE_KINDS = {
     tf.int64: Kind.INT64 | _FIDS,
     tf.string: Kind.BYTES,
 }
-_DENSE_PLACES = {"label": Place(Part.LABEL), "instance_weight": Place(Part.WEIGHT)}
+_DENSE_PLACES = {"label": Place(Section.LABEL), "instance_weight": Place(Section.WEIGHT)}
 
 
 def parse_instances(
@@ -146,7 +146,7 @@ def _slot(feature: int | str, quirks: Quirk) -> Output:
     entry = features.get(slot)
     name = entry.feature_name if entry else f"slot_{slot}"
     return Output(
-        name, tf.int64, RAGGED, Kind.FID_V1, quirks=quirks, place=Place(Part.FID_SLOT, slot)
+        name, tf.int64, RAGGED, Kind.FID_V1, quirks=quirks, place=Place(Section.FID_SLOT, slot)
     )
 
 
@@ -171,10 +171,13 @@ def _dense(
         if dtype not in _DENSE_KINDS or (place != NAMED and dtype != tf.float32):
             raise UsageError(f"{name!r} cannot be read as {dtype.name}.")
         is_instance = record_type is PbType.INSTANCE
-        if width > 1 and (place.part is Part.WEIGHT or (dtype == tf.string and not is_instance)):
+        if width > 1 and (place.part is Section.WEIGHT or (dtype == tf.string and not is_instance)):
             raise UsageError(f"The shape of {name!r} must be 1, not {width}.")
         rule = LengthRule.EXACT_OR_FILL if is_instance and place == NAMED else LengthRule.CUT_OR_PAD
-        fills = {Part.WEIGHT: [1.0], Part.LABEL: [INVALID_LABEL] * (record_type is PbType.EXAMPLE)}
+        fills = {
+            Section.WEIGHT: [1.0],
+            Section.LABEL: [INVALID_LABEL] * (record_type is PbType.EXAMPLE),
+        }
         tiny = width == 1 and place == NAMED and not is_instance
         quirks = Quirk.TINY_FOR_EMPTY_FLOATS if tiny else Quirk(0)
         outputs.append(
@@ -200,7 +203,7 @@ def _extra(names: Names, shapes: Shapes) -> list[Output]:
             raise unknown_name("LineId field", name, LINE_ID_FIELDS)
         field, width = LINE_ID_FIELDS[name], check_int(f"The shape of {name!r}", shape, 1)
         fills = [field.default, 0] if field.default else []
-        place = Place(Part.LINE_ID, field.number)
+        place = Place(Section.LINE_ID, field.number)
         outputs.append(
             Output(
                 name,

@@ -8,11 +8,12 @@ import json
 import secrets
 import string
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Set
 from typing import Any
 
 import tensorflow as tf
 
+from tfdata_kit.errors import DataError
 from tfdata_kit.records.private_tf import dataset_graph, keep_with_dataset, keep_with_graph
 
 # Named pieces of saved state. A name may have slashes.
@@ -26,17 +27,19 @@ class Part:
     """Something outside the graph, which the graph names by `mark`, or by `id`: the same bytes.
 
     Args:
-        facts: Gives, as JSON values, what must stay the same for a saved position to be valid.
+        facts: Gives what must stay the same for a saved position to be valid. Checkpoints store
+            these keys and `name`, so neither may be reworded. New keys are fine.
 
     Attributes:
         unsavable: Why a pipeline with this part cannot be checkpointed, if it cannot.
         undistributable: Likewise why it cannot run on the tf.data service.
         shares_itself: Whether trainers share this source without the service.
+        is_whole: Whether this is a source that every trainer would read in full.
     """
 
     unsavable: str | None = None
     undistributable: str | None = None
-    shares_itself = False
+    shares_itself = is_whole = False
 
     def __init__(self, name: str, facts: Callable[[], dict[str, Any]] = dict) -> None:
         self.name, self.facts = name, facts
@@ -77,9 +80,31 @@ class Part:
 
 def parts_of(*datasets: tf.data.Dataset) -> list[Part]:
     """Oldest first. The graph also shows the parts that are inside a dataset's functions."""
-    graphs = b"".join(map(dataset_graph, datasets))
+    return parts_in(b"".join(map(dataset_graph, datasets)))
+
+
+def parts_in(graphs: bytes) -> list[Part]:
     found = [part for part in list(_live.values()) if part.mark.encode() in graphs]
     return sorted(found, key=lambda part: part._number)
+
+
+def as_json(value: Any) -> Any:
+    """One form for values that mean the same, such as a list, a tuple and an array."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, Collection) and not isinstance(value, str | bytes):
+        items = list(map(as_json, value))
+        return sorted(items, key=repr) if isinstance(value, Set) else items
+    is_plain = value is None or (isinstance(value, str | int | float) and value == value)
+    return value if is_plain else repr(value)
+
+
+def check_facts(name: str, saved: dict[str, Any], live: dict[str, Any]) -> None:
+    """A fact that a later version has added is not compared."""
+    for fact, then in saved.items():
+        if (now := as_json(live.get(fact))) != then:
+            raise DataError(f"{name}: {fact} was {then!r}, and is now {now!r}")
 
 
 def digest(value: Any) -> str:

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.records import private_tf
-from tfdata_kit.records.parts import State, below, nested, parts_of
+from tfdata_kit.records.parts import State, as_json, below, check_facts, nested, parts_in
 
 _SETTLE_SECONDS = 60
 
@@ -24,13 +24,14 @@ class Pipeline:
 
     def __init__(self, dataset: tf.data.Dataset, others: Sequence[tf.data.Dataset] = ()) -> None:
         self.dataset = dataset
-        self.parts = parts_of(dataset, *others)
+        graphs = list(map(private_tf.dataset_graph, (dataset, *others)))
+        self.parts = parts_in(b"".join(graphs))
         for part in self.parts:
             if part.unsavable:
                 raise UsageError(f"This dataset cannot be checkpointed: {part.unsavable}.")
         if dataset.options().experimental_warm_start:
             raise UsageError("experimental_warm_start would read on before a restore is complete.")
-        if random_ops := _random_ops(dataset):
+        if random_ops := _random_ops(graphs[0]):
             warn_data(
                 f"A checkpoint cannot hold the state of {listing(random_ops)} in this dataset's "
                 "functions, so their draws will differ after a restart. Use tf.random.stateless_*."
@@ -79,22 +80,20 @@ class Pipeline:
             part.restore(below(f"part{index}", state))
 
     def check(self, state: State) -> None:
-        saved, live = json.loads(state["parts.json"]), json.loads(json.dumps(self._facts()))
+        saved, live = json.loads(state["parts.json"]), self._facts()
         names = [[name for name, _ in facts] for facts in (saved, live)]
         if names[0] != names[1]:
             raise DataError(
                 f"its pipeline had [{listing(names[0])}], but this one has [{listing(names[1])}]"
             )
         for (name, then), (_, now) in zip(saved, live, strict=True):
-            for fact, value in then.items():
-                if now.get(fact) != value:
-                    raise DataError(f"{name}: {fact} was {value!r}, and is now {now.get(fact)!r}")
+            check_facts(name, then, now)
 
     def _facts(self) -> list[tuple[str, dict[str, Any]]]:
-        return [(part.name, part.facts()) for part in self.parts]
+        return [(part.name, as_json(part.facts())) for part in self.parts]
 
 
-def _random_ops(dataset: tf.data.Dataset) -> list[str]:
-    graph = tf.compat.v1.GraphDef.FromString(private_tf.dataset_graph(dataset))
+def _random_ops(serialized: bytes) -> list[str]:
+    graph = tf.compat.v1.GraphDef.FromString(serialized)
     nodes = itertools.chain.from_iterable(f.node_def for f in graph.library.function)
     return sorted({n.op for n in nodes if "seed2" in n.attr and "Dataset" not in n.op})

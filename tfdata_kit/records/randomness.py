@@ -29,7 +29,7 @@ class PassCount(Part):
     """
 
     def __init__(self, dataset: tf.data.Dataset) -> None:
-        super().__init__("random order")
+        super().__init__("random_order")
         self._keeper = iter(dataset) if tf.executing_eagerly() else None
 
     def version(self) -> object:

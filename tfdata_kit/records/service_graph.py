@@ -1,9 +1,9 @@
-"""Adapts a dataset's graph to the tf.data service, whose workers each see only a part of it."""
+"""Adapts a dataset's graph to readers that see only a part of it, as the service's workers do."""
 
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.records.private_tf import dataset_graph
+from tfdata_kit.records.private_tf import dataset_graph, keep_with_dataset
 
 _ALL_AT_ONCE = "tfdata_kit_all_at_once"
 _SAFE_ZIP = "tfdata_kit_safe_zip"
@@ -19,22 +19,42 @@ def safe_zip(*datasets: tf.data.Dataset) -> tf.data.Dataset:
     return tf.data.Dataset.zip(datasets, name=_SAFE_ZIP)
 
 
+def without_lengths(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Drops every claim of a length, in eager mode."""
+    if not tf.executing_eagerly() or not _drop_lengths(graph := _graph_of(dataset)):
+        return dataset
+    return keep_with_dataset(_dataset_of(graph, dataset), dataset)
+
+
 def for_service(dataset: tf.data.Dataset) -> tf.data.Dataset:
     """Also drops claims of a length, which no single worker would meet."""
-    graph = tf.compat.v1.GraphDef.FromString(dataset_graph(dataset))
+    _drop_lengths(graph := _graph_of(dataset))
     for node in list(graph.node):
         name = node.attr["metadata"].s if "metadata" in node.attr else b""
-        if node.op == "AssertCardinalityDataset":
-            node.op, node.input[1] = "SkipDataset", _add_constant(graph, 0)
-        elif _ALL_AT_ONCE.encode() in name:
+        if _ALL_AT_ONCE.encode() in name:
             node.input[1] = _add_constant(graph, 1)
         elif node.op == "ZipDataset" and _SAFE_ZIP.encode() not in name:
             raise UsageError(
                 "The service would divide each input of zip or enumerate differently, and lose "
                 "elements. Apply those after distribute."
             )
+    return _dataset_of(graph, dataset)
+
+
+def _graph_of(dataset: tf.data.Dataset) -> tf.compat.v1.GraphDef:
+    return tf.compat.v1.GraphDef.FromString(dataset_graph(dataset))
+
+
+def _drop_lengths(graph: tf.compat.v1.GraphDef) -> bool:
+    claims = [node for node in graph.node if node.op == "AssertCardinalityDataset"]
+    for node in claims:
+        node.op, node.input[1] = "SkipDataset", _add_constant(graph, 0)
+    return bool(claims)
+
+
+def _dataset_of(graph: tf.compat.v1.GraphDef, original: tf.data.Dataset) -> tf.data.Dataset:
     variant = tf.raw_ops.DatasetFromGraph(graph_def=graph.SerializeToString())
-    return tf.data.experimental.from_variant(variant, dataset.element_spec)
+    return tf.data.experimental.from_variant(variant, original.element_spec)
 
 
 def _add_constant(graph: tf.compat.v1.GraphDef, value: int) -> str:

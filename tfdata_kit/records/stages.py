@@ -16,6 +16,7 @@ from tfdata_kit.native.library import Buffer, as_words
 from tfdata_kit.records.interrupts import stream_iterator
 from tfdata_kit.records.parts import Part
 from tfdata_kit.records.private_tf import WrappedDataset
+from tfdata_kit.records.service_graph import without_lengths
 
 _COUNTERS = ("in", "out", "dropped", "generated", "noticed", "warm", "forgotten")
 
@@ -68,6 +69,11 @@ class CountedDataset(WrappedDataset):
 
     def __iter__(self) -> Any:
         return stream_iterator(super().__iter__()) if self._is_stream else super().__iter__()
+
+    def ignore_errors(self, *args: Any, **kwargs: Any) -> tf.data.Dataset:
+        """What fails is left out uncounted, often a whole block. Prefer `on_corrupt="skip"`."""
+        # A length that is not met is an error at every read, so the end would never come.
+        return tf.data.Dataset.ignore_errors(without_lengths(self), *args, **kwargs)
 
     def stats(self) -> list[dict[str, Any]]:
         """For each transform and filter, the records that came `in`, went `out`, were `dropped`

@@ -25,7 +25,7 @@ from tfdata_kit.storage import naming
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.file_survey import survey_files
 from tfdata_kit.storage.flags import or_flag
-from tfdata_kit.storage.indexed_files import find_index
+from tfdata_kit.storage.indexed_files import find_index, warn_of_mixed_splits
 from tfdata_kit.storage.interleave import Cycle
 from tfdata_kit.storage.manifest import has_manifest
 from tfdata_kit.storage.patterns import expand_patterns
@@ -167,6 +167,8 @@ def _dynamic(
         names = names.filter(
             graph_function(lambda name: tf.strings.regex_full_match(name, pattern))
         )
+    elif index:
+        warn_of_mixed_splits(index.splits)
     reading = reading.for_index() if index else reading.for_files(present)
     names = names.filter(exclude_fn) if exclude_fn else names
 

@@ -7,13 +7,12 @@ import errno
 import functools
 import itertools
 import os
-import warnings
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import DataError, DataWarning, UsageError, listing, unknown_name, warn_data
+from tfdata_kit.errors import DataError, UsageError, listing, unknown_name, warn_data
 from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, Bundles, RecordDataset
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.parts import digest
@@ -26,7 +25,13 @@ from tfdata_kit.storage import filesystem, naming, shards
 from tfdata_kit.storage.byte_stream import STDIN
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.file_survey import iter_blocks, survey_files
-from tfdata_kit.storage.indexed_files import IndexedFiles, files_of_split, find_index
+from tfdata_kit.storage.indexed_files import (
+    IndexedFiles,
+    files_of_split,
+    find_index,
+    warn_of_absent_shards,
+    warn_of_mixed_splits,
+)
 from tfdata_kit.storage.interleave import Cycle
 from tfdata_kit.storage.manifest import has_manifest, read_manifest
 from tfdata_kit.storage.patterns import expand_patterns
@@ -61,14 +66,15 @@ def find_files(
         if split not in found.splits:
             raise unknown_name("split", split, found.splits)
         loose = [p for p in loose if naming.split_of_shard(os.path.basename(p)) == split]
-    elif found and len(found.splits) > 1:
-        message = f"These files mix the splits {listing(found.splits)}. Choose one with split=."
-        warnings.warn(message, DataWarning, stacklevel=2)
+    elif found:
+        warn_of_mixed_splits(found.splits)
     kept_paths = keep(loose)
     if not kept_paths:
         warn_data("exclude_fn keeps no file. Despite its name, True keeps one.")
     if found and kept_paths != [file.path for file in found.files]:
         found = find_index(kept_paths) or found._replace(files=[])
+    if found:
+        warn_of_absent_shards(found)
     return kept_paths, found
 
 
@@ -105,14 +111,15 @@ def file_records(
         )
     own, wanted, length = _own_part(paths, counts, reading)
     names = [os.fsencode(path and filesystem.absolute(path)) for path in own]
-    info = reading.info(describe, has_manifest=bool(index), replayable=STDIN not in paths)
+    is_piped = not index and any(path == STDIN or filesystem.is_pipe(path) for path in paths)
+    info = reading.info(describe, has_manifest=bool(index), replayable=not is_piped)
     if not index:
         info = dataclasses.replace(info, glimpse=glimpse_of(paths, reading))
-    # A stretch of the records is one of the files in turn.
+    # Equal shares are ranges of record numbers, which count through the files one by one.
     cycle = cycle._replace(length=1) if reading.share.is_even else cycle
     part = files_part(reading, cycle, functools.cache(lambda: _facts(own)))
-    if STDIN in paths:
-        part.undistributable = "other processes cannot read this one's stdin"
+    if is_piped:
+        part.undistributable = "other processes cannot read this one's stdin or pipe"
     length = None if index and reading.format.skip_damage else length
     return streamed_dataset(
         tf.constant(names, tf.string), reading, cycle, info, part, wanted, length
@@ -163,7 +170,7 @@ def _facts(paths: list[str]) -> dict[str, Any]:
         (os.path.basename(path), filesystem.size(path))
         for path in filter(filesystem.is_replayable, paths)
     ]
-    return {"the number of files": len(paths), "the checksum of names and sizes": digest(files)}
+    return {"file_count": len(paths), "file_names_and_sizes": digest(files)}
 
 
 def files_part(reading: Reading, cycle: Cycle, facts: Callable[[], dict[str, Any]]) -> SourcePart:
@@ -172,7 +179,7 @@ def files_part(reading: Reading, cycle: Cycle, facts: Callable[[], dict[str, Any
         "cycle_length": cycle.length,
         "block_length": cycle.block_length,
     }
-    return SourcePart("record files", reading.share, lambda: own | facts())
+    return SourcePart("record_files", reading.share, lambda: own | facts())
 
 
 def streamed_dataset(

@@ -22,9 +22,9 @@ def indexed_dataset(index: IndexedFiles, reading: Reading) -> RecordDataset:
     @functools.cache
     def facts() -> dict[str, Any]:
         blocks = [file.shard.blocks for file in index.files]
-        return {"the number of records": total, "the shards' checksum": digest(blocks)}
+        return {"record_count": total, "shard_checksum": digest(blocks)}
 
-    part = SourcePart("converted dataset", reading.share, facts)
+    part = SourcePart("converted_dataset", reading.share, facts)
 
     def bundler(batch_size: int, how: Shuffle | None) -> Bundles:
         batches = max(1, min(RECORDS_PER_BLOCK, table.records_per_block) // batch_size)

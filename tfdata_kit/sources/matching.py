@@ -38,12 +38,12 @@ def known_patterns(patterns: Any) -> list[str] | None:
 
 
 def _match(request: Request) -> Reply:
-    """Takes a pattern, and the first name wanted and the first after those, either perhaps ""."""
+    """The matches of a pattern from the name `low` up to `high`. An empty bound is open."""
     pattern, low, high = map(request.path, range(3))
     paths = _expand_from(request.settings["directory"], pattern)
     if not paths and not low:
         warnings.warn(f"No file matches {pattern!r}.", DataWarning, stacklevel=1)
-    wanted = [path for path in paths if low <= path and not "" < high <= path]
+    wanted = [path for path in paths if low <= path and (not high or path < high)]
     return Reply(Records.of(list(map(os.fsencode, wanted))))
 
 

@@ -90,6 +90,7 @@ class SourcePart(Part):
         own = {"shard_num": share.workers, "shard_index": share.number}
         super().__init__(name, lambda: own | {"remainder": share.remainder} | facts())
         self._is_shared = share.workers > 1
+        self.is_whole = not self._is_shared
         if self._is_shared:
             self.undistributable = "it is only this worker's share. Build it with shard_num=1"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tfdata_kit.errors import UsageError, listing
-from tfdata_kit.native.places import Part, Place
+from tfdata_kit.native.places import Place, Section
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.manifest import Manifest, read_manifest
 from tfdata_kit.storage.schema import Feature, Schema
@@ -66,7 +66,7 @@ class Description:
             self,
             schema=self.schema | {name: feature},
             statistics={split: figures | blank for split, figures in self.statistics.items()},
-            places={name: Place(Part.LABEL)} | self.places if is_monolith_label else self.places,
+            places={name: Place(Section.LABEL)} | self.places if is_monolith_label else self.places,
             on_request=self.on_request | {name}
             if on_request and not known and name != "label"
             else self.on_request,
@@ -127,6 +127,11 @@ class Description:
     @property
     def own(self) -> FeatureStatistics:
         return self.statistics[self.split] if self.split else self.overall
+
+    @property
+    def has_statistics(self) -> bool:
+        """False for a schema that was only stated."""
+        return any(p != Statistics() for positions in self.overall.values() for p in positions)
 
     def reference(self, source: filesystem.PathLike | None = None) -> FeatureStatistics:
         """Those of the train split, or of the split or dataset that `source` names."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tfdata_kit.errors import DataError
+from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.native.census import Census
 from tfdata_kit.native.records import Records
 from tfdata_kit.storage import filesystem
@@ -17,9 +17,18 @@ from tfdata_kit.storage.record_file import FileFormat, RecordFile, usual_output
 from tfdata_kit.storage.record_types import PbType
 
 
+def _refuse_pipe(path: str) -> None:
+    if filesystem.is_pipe(path):
+        raise UsageError(
+            f"{path} is a pipe, and looking at it first would use it up. Save it to a file; or "
+            "state its record type, and for to_batches its schema."
+        )
+
+
 def first_identified(paths: Sequence[str], file_format: FileFormat) -> RecordFile | None:
     """The first file that is not empty, closed, with its layout known."""
     for path in paths:
+        _refuse_pipe(path)
         with contextlib.closing(RecordFile(path, file_format, peek=True)) as file:
             while not file.identify():
                 pass
@@ -70,6 +79,7 @@ def survey_files(
     census = Census(sample_type)
     counts: list[int] = []
     for path in paths:
+        _refuse_pipe(path)
         before = census.records
         for records in iter_blocks(path, file_format):
             has_gone_quiet = path == STDIN and census.records and not len(records)

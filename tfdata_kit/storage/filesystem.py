@@ -8,13 +8,15 @@ import contextlib
 import errno
 import fnmatch
 import functools
-import importlib
+import importlib.util
 import io
 import os
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
+
+from tfdata_kit.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 
@@ -93,8 +95,16 @@ class _GFileReader(io.RawIOBase):
 
 
 class _GFile:
-    def __init__(self) -> None:
+    def __init__(self, root: str) -> None:
+        scheme = root.partition("://")[0]
+        refusal = UsageError(
+            f"Neither Arrow nor TensorFlow opens {scheme}:// here. Fetch the files first."
+        )
+        if not importlib.util.find_spec("tensorflow"):
+            raise refusal
         self._gfile = importlib.import_module("tensorflow").io.gfile
+        if scheme not in self._gfile.get_registered_schemes():
+            raise refusal
 
     def open(self, path: str) -> Any:
         self.size(path)
@@ -120,7 +130,7 @@ def _remote(root: str) -> _Arrow | _GFile:
     try:
         return _Arrow(root)
     except (ValueError, NotImplementedError):
-        return _GFile()
+        return _GFile(root)
 
 
 def _system(path: str) -> _Local | _Arrow | _GFile:
@@ -135,6 +145,10 @@ def is_remote(path: str) -> bool:
 def is_replayable(path: str) -> bool:
     """False for pipes, which can be read only once."""
     return is_remote(path) or os.path.isfile(path)
+
+
+def is_pipe(path: str) -> bool:
+    return not is_replayable(path) and os.path.exists(path) and not os.path.isdir(path)
 
 
 def normalize(path: PathLike) -> str:

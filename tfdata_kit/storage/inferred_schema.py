@@ -7,7 +7,7 @@ from typing import Any
 
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native.census import Census, Seen
-from tfdata_kit.native.places import LINE_ID_FIELDS, Kind, Part, Place
+from tfdata_kit.native.places import LINE_ID_FIELDS, Kind, Place, Section
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.manifest import read_manifest
@@ -16,7 +16,7 @@ from tfdata_kit.storage.schema import TYPES, Feature
 from tfdata_kit.storage.statistics import FeatureStatistics, Statistics
 
 _SPEC = re.compile(rf"({'|'.join(TYPES)})(?:(\[)([1-9]\d*)?\])?")
-_PART_NAMES = {Part.LABEL: "label", Part.WEIGHT: "instance_weight"}
+_PART_NAMES = {Section.LABEL: "label", Section.WEIGHT: "instance_weight"}
 
 
 def census_description(census: Census, record_type: PbType, is_sample: bool) -> Description:
@@ -25,18 +25,18 @@ def census_description(census: Census, record_type: PbType, is_sample: bool) -> 
     for seen in census.features():
         name = (
             f"slot_{seen.name}"
-            if seen.part is Part.FID_SLOT
+            if seen.part is Section.FID_SLOT
             else _PART_NAMES.get(seen.part, seen.name)
         )
         # An Example's own feature named "label" takes the place of its labels.
-        if name in features and seen.part is not Part.NAMED:
+        if name in features and seen.part is not Section.NAMED:
             continue
         length = seen.max_length
         fixed = seen.min_length == length and len(seen.moments) in (0, length)
         shape = (None,) if not fixed else () if length == 1 else (length,)
         features[name] = Feature(name, _type_of(seen.kinds), shape)
         statistics[name] = _statistics(seen, features[name], census.records)
-        places[name] = Place(seen.part, int(seen.name) if seen.part is Part.FID_SLOT else 0)
+        places[name] = Place(seen.part, int(seen.name) if seen.part is Section.FID_SLOT else 0)
     # Writers order a map's entries as they like, and `stack=True` needs one order.
     names = sorted(features) if record_type is PbType.TF_EXAMPLE else list(features)
     sampled = census.records if is_sample else None
@@ -61,7 +61,7 @@ def stated_description(
             and (slot := re.fullmatch(r"slot_(\d{1,4})", name))
             and int(slot[1]) < 1024
         ):
-            places[name] = Place(Part.FID_SLOT, int(slot[1]))
+            places[name] = Place(Section.FID_SLOT, int(slot[1]))
     if record_type is not PbType.TF_EXAMPLE:
         places |= {name: Place(part) for part, name in _PART_NAMES.items()}
     return _described(features, {}, places, record_type, None)
@@ -78,10 +78,10 @@ def _described(
     on_request = set()
     if record_type is not PbType.TF_EXAMPLE:
         # These describe the event, and its actions would give the label away.
-        extras = {"instance_weight": (Feature("instance_weight", "float32"), Place(Part.WEIGHT))}
+        extras = {"instance_weight": (Feature("instance_weight", "float32"), Place(Section.WEIGHT))}
         for name, field in LINE_ID_FIELDS.items():
             feature = Feature(name, field.type, (None,) if field.is_list else ())
-            extras[name] = feature, Place(Part.LINE_ID, field.number)
+            extras[name] = feature, Place(Section.LINE_ID, field.number)
         for name, (feature, place) in extras.items():
             if name not in schema or places.get(name) == place:
                 schema[name], places[name] = feature, place

@@ -1,6 +1,7 @@
 """The names inside a dataset's directory."""
 
 import re
+from collections.abc import Iterable
 
 from tfdata_kit.errors import UsageError
 
@@ -40,6 +41,13 @@ def split_of_shard(name: str) -> str | None:
     """The split that `name` is a shard of, if it is a shard's name."""
     match = _SHARD.fullmatch(name)
     return match["split"] if match else None
+
+
+def whole_sets(paths: Iterable[str]) -> set[str]:
+    """The paths of some shards, and of all that are numbered together with them."""
+    parts = (re.fullmatch(r"(?s)(.*_)\d{5}(-of-(\d{5})\.[^/]*)", path) for path in paths)
+    sets = {match.groups() for match in parts if match}
+    return {f"{stem}{i:05d}{rest}" for stem, rest, count in sets for i in range(int(count))}
 
 
 def shard_path_pattern(split: str) -> str:

@@ -82,7 +82,7 @@ def match_files(pattern: str) -> list[str]:
             files += [
                 p for p in filesystem.walk(path) if naming.split_of_shard(os.path.basename(p))
             ]
-    return files
+    return list(dict.fromkeys(files))  # `**` matches a directory and also what is in it.
 
 
 def expand_patterns(patterns: Iterable[str], split: str | None = None) -> list[str]:

@@ -28,7 +28,7 @@ class RecordWriter:
 
     Args:
         container: "framed" for Monolith's frames, or "tfrecord". By default "tfrecord" if the
-            file's name holds that word.
+            file's name holds "tfrec", and else "framed", which then refuses `tf.train.Example`s.
         compression: "none", "snappy" (Hadoop's), "gzip", "zlib" or "zstd". By default it follows
             the suffix: .snappy, .gz, .zlib or .zst.
         has_sort_id: This and the other three flags are the readers', with the same defaults.
@@ -49,7 +49,9 @@ class RecordWriter:
         directory, name = os.path.split(self._path)
         if filesystem.is_remote(self._path) or not name:
             raise UsageError(f"RecordWriter writes a local file, which {self._path!r} is not.")
-        container = container or ("tfrecord" if "tfrecord" in name.lower() else "framed")
+        flags = (has_sort_id is not None, kafka_dump, kafka_dump_prefix, lagrangex_header)
+        self._is_framed_by_default = not (container or "tfrec" in name.lower() or any(flags))
+        container = container or ("tfrecord" if "tfrec" in name.lower() else "framed")
         if container not in ("framed", "tfrecord"):
             raise unknown_name("container", container, ("framed", "tfrecord"))
         if container == "tfrecord" and (
@@ -94,6 +96,15 @@ class RecordWriter:
         is_message = hasattr(record, "SerializeToString")
         if isinstance(record, str):
             raise TypeError("write takes a protobuf message or bytes, not text.")
+        descriptor = getattr(record, "DESCRIPTOR", None)
+        if (
+            self._is_framed_by_default
+            and descriptor
+            and descriptor.full_name.startswith("tensorflow.")
+        ):
+            raise UsageError(
+                f"TensorFlow could not read {self._path}. Pass container='tfrecord', or 'framed'."
+            )
         payload = record.SerializeToString() if is_message else bytes(memoryview(record))
         if len(payload) > MAX_RECORD_BYTES:
             raise DataError(f"A record of {len(payload):,} bytes is above the limit of 256 MiB.")

@@ -9,7 +9,7 @@ from tfdata_kit.errors import DamagedData
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.storage import filesystem, naming
 from tfdata_kit.storage.file_survey import iter_blocks
-from tfdata_kit.storage.indexed_files import IndexedFile, files_of_split, find_index
+from tfdata_kit.storage.indexed_files import IndexedFile, files_of_split, listed_shards
 from tfdata_kit.storage.manifest import Manifest
 from tfdata_kit.storage.record_file import FileFormat
 from tfdata_kit.storage.shards import verify_shard
@@ -36,8 +36,8 @@ def verify_dataset(manifest: Manifest, split: str | None = None) -> Verification
 
 
 def verify_files(paths: Sequence[str], file_format: FileFormat) -> Verification:
-    if index := find_index(paths):
-        return _run([functools.partial(_check_shard, file) for file in index.files])
+    if listed := listed_shards(paths):
+        return _run([functools.partial(_check_shard, file) for _, _, file in listed])
     return _run([functools.partial(_count_records, path, file_format) for path in paths])
 
 

@@ -18,14 +18,14 @@ _HEADER = "checkpoint.json"
 
 
 def archive_path(path: filesystem.PathLike) -> str:
-    """A directory stands for the checkpoint in it."""
+    """Any name but one that ends in .tdk is a directory, and stands for the checkpoint in it."""
     text = filesystem.normalize(path)
     if filesystem.is_remote(text):
         raise UsageError(f"A checkpoint needs a local or mounted path, unlike {text!r}.")
-    return os.path.join(text, FILE_NAME) if os.path.isdir(text) or text.endswith("/") else text
+    return text if text.endswith(".tdk") else os.path.join(text, FILE_NAME)
 
 
-def write_archive(path: str, pieces: dict[str, Any]) -> None:
+def write_archive(path: str, kind: str, pieces: dict[str, Any]) -> None:
     directory, name = os.path.split(os.path.abspath(path))
     os.makedirs(directory, exist_ok=True)
     stem = os.path.join(directory, f".{name}.")
@@ -35,7 +35,9 @@ def write_archive(path: str, pieces: dict[str, Any]) -> None:
     try:
         with open(temporary, "wb") as file:
             with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(_HEADER, json.dumps({"format_version": FORMAT_VERSION}))
+                archive.writestr(
+                    _HEADER, json.dumps({"format_version": FORMAT_VERSION, "kind": kind})
+                )
                 for piece, data in pieces.items():
                     archive.writestr(piece, data)
             file.flush()
@@ -47,13 +49,18 @@ def write_archive(path: str, pieces: dict[str, Any]) -> None:
     filesystem.sync_directory(directory)
 
 
-def read_archive(path: str) -> dict[str, bytes]:
+def read_archive(path: str, kind: str) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(path) as archive:
             pieces = {name: archive.read(name) for name in archive.namelist()}
-        version = int(json.loads(pieces.pop(_HEADER))["format_version"])
+        header = json.loads(pieces.pop(_HEADER))
+        version = int(header["format_version"])
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError) as error:
         raise DataError(f"{path} is damaged, or not a checkpoint of tfdata_kit: {error}") from None
     if version > FORMAT_VERSION:
         raise DataError(f"{path} has the newer format {version}. Upgrade tfdata_kit.")
+    if header.get("kind") != kind:
+        raise DataError(
+            f"{path} is a {header.get('kind')} checkpoint, not a {kind} one. Use another path."
+        )
     return pieces

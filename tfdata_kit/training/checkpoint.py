@@ -22,6 +22,8 @@ from tfdata_kit.training.variables import (
     variables_of,
 )
 
+_KIND = "pipeline"
+
 
 class Checkpoint:
     """Saves an iterator's position together with any variables, in one file, atomically.
@@ -68,7 +70,7 @@ class Checkpoint:
         return {name: variables_of(value) for name, value in self._objects.items()}
 
     def save(self, path: PathLike, *, extra: State | None = None) -> str:
-        """Writes the file `path`, or `checkpoint.tdk` in that directory, and returns its name.
+        """Writes `checkpoint.tdk` in the directory `path`, or a file `*.tdk`. Returns its name.
 
         Args:
             extra: Any further bytes, by name. `restore` returns them.
@@ -76,8 +78,8 @@ class Checkpoint:
         path, pipeline = archive_path(path), self._pipeline()
         position = pipeline.save(self._plain_iterator())
         pieces = nested("input", position) | nested("variables", save_arrays(self._variables()))
-        pieces |= nested("extra", extra or {}) | {"values.json": json.dumps(self.values).encode()}
-        write_archive(path, pieces)
+        pieces |= nested("extra", extra or {}) | {"values.json": _to_json(self.values)}
+        write_archive(path, _KIND, pieces)
         pipeline.on_saved(position)
         return path
 
@@ -87,7 +89,7 @@ class Checkpoint:
     def restore(self, path: PathLike) -> State:
         """Raises `DataError`, and changes nothing, if the file does not fit the data or model."""
         path = archive_path(path)
-        pieces = read_archive(path)
+        pieces = read_archive(path, _KIND)
         variables = below("variables", pieces)
         with refusing(path):
             try:
@@ -111,6 +113,15 @@ class Checkpoint:
         for optimizer, model in pairs:
             if optimizer is not None and not optimizer.built:
                 optimizer.build(model.trainable_variables)
+
+
+def _to_json(values: dict[str, Any]) -> bytes:
+    def plain(value: Any) -> Any:
+        if not hasattr(value, "dtype"):
+            raise UsageError(f"Checkpoint.values takes JSON values and arrays, not {value!r}.")
+        return keras.ops.convert_to_numpy(value).tolist()
+
+    return json.dumps(values, default=plain).encode()
 
 
 @contextlib.contextmanager

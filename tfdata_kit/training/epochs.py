@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError
+from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.private_tf import WrappedDataset, graph_function, restart_iterator
 
 _ENDLESS = 2**62
@@ -26,6 +26,8 @@ class Epochs:
     """
 
     def __init__(self, dataset: tf.data.Dataset, steps_per_epoch: int | None) -> None:
+        if steps_per_epoch is not None:
+            check_int("steps_per_epoch", steps_per_epoch, 1)
         self._spans_epochs, self._cardinality = bool(steps_per_epoch), int(dataset.cardinality())
         self.length = steps_per_epoch or (self._cardinality if self._cardinality >= 0 else None)
         self.iterator = iter(dataset)
@@ -49,10 +51,17 @@ class Epochs:
         )
         has_begun = self._has_begun
         iterator, step, length = self.iterator, self.step, self.length or _ENDLESS
+        may_end_unseen = self._spans_epochs and self._cardinality == tf.data.UNKNOWN_CARDINALITY
+
+        def first_of_next_pass() -> tf.experimental.Optional:
+            restart_iterator(iterator)
+            return iterator.get_next_as_optional()
 
         @graph_function
         def pull(_: tf.Tensor) -> tf.experimental.Optional:
             batch = iterator.get_next_as_optional()
+            if may_end_unseen:  # The last epoch may have taken exactly the last batch.
+                batch = tf.cond(batch.has_value() | (step > 0), lambda: batch, first_of_next_pass)
             step.assign_add(tf.cast(batch.has_value(), tf.int64))
             return batch
 

@@ -57,7 +57,8 @@ def load(
         features: The features of `x`. By default all but the label and the weight.
         weight: A feature for Keras's `sample_weight`. Where it is missing, the weight is 1.
         shuffle: Mixes blocks from all over the dataset, then the records of `shuffle_blocks`
-            megabytes at a time. Each pass has another order.
+            megabytes at a time; without a manifest, 2,048 times that many records. Each pass has
+            another order.
         seed: Makes that series of orders repeatable, given the same `tf.random.set_seed`.
         shard_index: Which of `shard_num` workers this is. A converted dataset is cut into equal
             stretches, and other files are dealt out. By default `TF_CONFIG` says; without it, or
@@ -90,8 +91,13 @@ def load(
         "remainder": remainder,
         "on_corrupt": on_corrupt,
     }
+    use_snappy = file_keywords.pop("use_snappy", None)
     reading = Reading.of(
-        keywords | file_keywords, input_pb_type=input_pb_type, guesses=True, follows_cluster=True
+        keywords | file_keywords,
+        input_pb_type=input_pb_type,
+        use_snappy=use_snappy,
+        guesses=True,
+        follows_cluster=True,
     )
     paths, index = find_files(known_patterns(path) or [], split)
     records = file_records(paths, index, reading, Cycle(parallel_reads=available_cores()))

@@ -6,7 +6,13 @@ import keras
 
 from tfdata_kit.errors import check_int
 from tfdata_kit.storage.filesystem import PathLike
-from tfdata_kit.transforms.pool_files import Pools, pool_files, restore_item_pool, save_item_pool
+from tfdata_kit.transforms.pool_files import (
+    Pools,
+    each_pool,
+    pool_files,
+    restore_item_pool,
+    save_item_pool,
+)
 
 
 class ItemPoolCheckpoint(keras.callbacks.Callback):
@@ -17,7 +23,7 @@ class ItemPoolCheckpoint(keras.callbacks.Callback):
 
     def __init__(self, pools: Pools, model_path: PathLike, save_steps: int | None = None) -> None:
         super().__init__()
-        self._pools, self._path = pools, model_path
+        self._pools, self._path = each_pool(pools), model_path
         self._save_steps = None if save_steps is None else check_int("save_steps", save_steps, 1)
         self._saved_step: int | None = None
 
@@ -29,8 +35,9 @@ class ItemPoolCheckpoint(keras.callbacks.Callback):
         save_item_pool(self._pools, self._saved_step, self._path)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        # In a second `fit`, the live pool already holds what was saved.
-        if self._saved_step is None and self._step() and pool_files(self._path):
+        # In a second `fit`, or one that resumes, the live pool already holds what was saved.
+        is_filled = self._saved_step is not None or all(p.is_from_checkpoint for p in self._pools)
+        if not is_filled and self._step() and pool_files(self._path):
             restore_item_pool(self._pools, self._step(), self._path)
         self._saved_step = self._step()
 

@@ -2,7 +2,6 @@
 
 import json
 import numbers
-import os
 from collections import Counter
 from typing import Any
 
@@ -11,7 +10,7 @@ import tensorflow as tf
 
 from tfdata_kit.records.parts import State
 from tfdata_kit.storage import filesystem
-from tfdata_kit.training.archive import FILE_NAME, archive_path
+from tfdata_kit.training.archive import archive_path
 from tfdata_kit.training.checkpoint import Checkpoint
 from tfdata_kit.training.epochs import Epochs
 from tfdata_kit.training.variables import load_arrays, save_arrays
@@ -34,7 +33,7 @@ class RunState:
     def __init__(
         self, directory: filesystem.PathLike, model: keras.Model, epochs: Epochs, validation: Any
     ) -> None:
-        self.path = archive_path(os.path.join(filesystem.normalize(directory), FILE_NAME))
+        self.path = archive_path(directory)
         others = [validation] if isinstance(validation, tf.data.Dataset) else []
         self._checkpoint = Checkpoint(
             epochs.iterator, datasets=others, model=model, steps=epochs.variables

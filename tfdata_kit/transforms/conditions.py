@@ -12,7 +12,7 @@ from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.messages.example_pb2 import FilterValues
 from tfdata_kit.storage.record_types import PbType
-from tfdata_kit.transforms.stage import event_field
+from tfdata_kit.transforms.samples import TEXT_TYPES, event_field
 
 COMPARISONS = ("gt", "ge", "eq", "lt", "le", "neq")
 SCALAR_OPS = (*COMPARISONS, "between", "in", "not-in")
@@ -58,6 +58,12 @@ def condition(
             ]
     else:
         info.expect_feature(place[0])
+        kind = info.listed.schema[place[0]].type if info.listed else None
+        if kind in TEXT_TYPES and operands and not is_text:
+            raise UsageError(
+                f"{place[0]!r} is {kind}, which is stored as text and cannot be compared with a "
+                f"number. Convert it with --type {place[0]}=float32 or int64."
+            )
     values = ([], operands) if is_text else (list(map(_two_floats, operands)), [])
     return place, ALL_OPS.index(op), bool(keep_empty), float(field.default if field else 0), values
 

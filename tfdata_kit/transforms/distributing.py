@@ -13,7 +13,7 @@ from tfdata_kit.records.parts import Part, digest, parts_of
 from tfdata_kit.records.private_tf import graph_function, keep_with_dataset
 from tfdata_kit.records.service_graph import for_service, safe_zip
 from tfdata_kit.storage.flags import or_flag
-from tfdata_kit.transforms.stage import Transform
+from tfdata_kit.transforms.transform import Transform
 
 _service = tf.data.experimental.service
 _CONNECT_SECONDS = 30
@@ -52,6 +52,11 @@ def distribute(
     elif num_worker and not job_name:
         raise UsageError("Several trainers need a job_name, or each would get every record.")
     parts = parts_of(dataset)
+    if job_name and any(p.shares_itself for p in parts) and any(p.is_whole for p in parts):
+        raise UsageError(
+            "The service cannot read Kafka, and only a consumer group shares itself, so each "
+            "trainer would get the same records. Give the other sources shard_index and shard_num."
+        )
     has_kafka_flags = all(or_flag(None, flag) for flag in ("kafka_topics", "kafka_group_id"))
     if has_kafka_flags or any(part.shares_itself for part in parts):
         return dataset

@@ -9,7 +9,8 @@ from tfdata_kit.errors import UsageError, check_int, check_number, unknown_name
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.transforms.arguments import integers, rows
-from tfdata_kit.transforms.stage import Transform, as_records, require_numbers, with_weight
+from tfdata_kit.transforms.samples import as_records, require_numbers, with_weight
+from tfdata_kit.transforms.transform import Transform
 
 
 class DownsampleDataset(RecordDataset):
@@ -60,6 +61,14 @@ class DownsampleDataset(RecordDataset):
         )
         stage = Transform("downsample", "tdk_downsample")
         settings = (choice, list(rates), list(rates.values()))
+        arguments = {
+            "keep": rates,
+            "by": by,
+            "label_index": label_index,
+            "action_priority": choice[2],
+        }
         self._become(
-            stage.apply(source, settings, with_weight(source.info), seed=seed, is_random=True)
+            stage.apply(
+                source, settings, with_weight(source.info), arguments, seed=seed, is_random=True
+            )
         )

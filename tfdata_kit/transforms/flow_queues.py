@@ -22,7 +22,7 @@ from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.parts import Part, State, below, nested, parts_of
 from tfdata_kit.records.position import Pipeline
 from tfdata_kit.records.private_tf import graph_function
-from tfdata_kit.transforms.stage import Transform
+from tfdata_kit.transforms.transform import Transform
 
 STALL_SECONDS = 10.0
 _WAIT_SECONDS = 0.02
@@ -56,7 +56,7 @@ class FlowQueues(Part):
         size: int,
         make_stage: Callable[[int], Transform],
     ) -> None:
-        super().__init__("split_flow queues", {"data_flow": names}.copy)
+        super().__init__("flow_queues", {"data_flow": names}.copy)
         self._dataset, self._names, self._size = dataset, names, size
         stages = self.stages = [make_stage(i) for i in range(len(names))]
         for stage in stages[1:]:
@@ -83,7 +83,9 @@ class FlowQueues(Part):
         self._full: tuple[int, float] | None = None
         self._finished = False
         self._error: Exception | None = None
-        self.shares_itself = any(part.shares_itself for part in parts_of(self._routed))
+        inner = parts_of(self._routed)
+        self.shares_itself = any(part.shares_itself for part in inner)
+        self.is_whole = any(part.is_whole for part in inner)
 
     def blocks(self, index: int) -> tf.data.Dataset:
         @graph_function

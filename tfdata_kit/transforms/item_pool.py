@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 import weakref
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import DataError, UsageError, check_int
+from tfdata_kit.errors import DataError, UsageError, check_int, listing, warn_data
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.records.parts import State
@@ -27,8 +27,21 @@ _ITEM = struct.Struct("<6q")
 _shared: weakref.WeakValueDictionary[tuple[str, str], ItemPool] = weakref.WeakValueDictionary()
 
 
+class PoolUse(NamedTuple):
+    record_type: PbType
+    item_features: frozenset[str | int]  # Names, or an Instance's slots.
+    max_seen: int
+    exponent: float
+
+
 class ItemPool(Stage):
-    """For each channel, up to `max_item_num` distinct items, first in, first out."""
+    """For each channel, up to `max_item_num` distinct items, first in, first out.
+
+    Programs pass it to `negative_gen`, `save_item_pool` and `restore_item_pool`. Its methods are
+    for those.
+    """
+
+    is_from_checkpoint = False
 
     def __init__(self, start_num: int, max_item_num: int) -> None:
         self.start_num = check_int("start_num", start_num, 0)
@@ -37,20 +50,20 @@ class ItemPool(Stage):
             raise UsageError(
                 f"A pool of max_item_num={max_item_num} never exceeds start_num={start_num}."
             )
-        super().__init__("item pool")
+        super().__init__("item_pool")
         self.facts = {"start_num": start_num, "max_item_num": max_item_num}.copy
-        self._use: tuple[PbType, int, float] | None = None
+        self._use: PoolUse | None = None
         self._waiting: list[ChannelCache] = []
 
-    def attach(self, record_type: PbType, max_seen: int, exponent: float) -> None:
+    def attach(self, use: PoolUse) -> None:
         """Fixes how the pool is used. Until then, restored items wait as they are."""
-        if self._use not in (None, (record_type, max_seen, exponent)):
+        if self._use not in (None, use):
             raise UsageError(
-                "Datasets that share a pool must agree in type, sampling and max_seen."
+                "Users of one pool must agree in type, item_features, sampling and max_seen."
             )
         if self._use is None:
             _add_to_collection(self)
-        self._use = (record_type, max_seen, exponent)
+        self._use = use
         waiting, self._waiting = self._waiting, []
         self.add(waiting)
 
@@ -59,7 +72,7 @@ class ItemPool(Stage):
 
     def _limits(self) -> tuple[int, int, float]:
         assert self._use
-        return self.max_item_num, *self._use[1:]
+        return self.max_item_num, self._use.max_seen, self._use.exponent
 
     def channels(self) -> list[ChannelCache]:
         """A copy of the contents, each channel's items oldest first."""
@@ -80,12 +93,12 @@ class ItemPool(Stage):
             item = cache(channel).feature_datas.add(
                 gid=gid, origin_cnt=stored, sample_cnt=drawn, own_channel=0 if channel else own
             )
-            _put_features(item, self._use[0], saved[at - length : at])
+            _put_features(item, self._use.record_type, saved[at - length : at])
         if seen := np.frombuffer(saved, np.int64, offset=at + 8).tolist():
             cache(0).seen.extend(seen)
         return [caches[channel] for channel in sorted(caches)]
 
-    def add(self, caches: Iterable[ChannelCache]) -> None:
+    def add(self, caches: Sequence[ChannelCache]) -> None:
         """Stores the items as if they had just come by. The counts of known items add up."""
         for cache in caches:
             if cache.format_version > FORMAT_VERSION:
@@ -103,12 +116,14 @@ class ItemPool(Stage):
                     channel or i.own_channel,
                     i.origin_cnt,
                     i.sample_cnt,
-                    _features(i, self._use[0]),
+                    _features(i, self._use.record_type),
                 )
                 for i in cache.feature_datas
             ]
             seen = list(zip(cache.seen[::2], cache.seen[1::2], strict=False))
             self._unpack(pack(items, seen), replaces=False)
+        if self._use:
+            _warn_of_lacking_features(caches, self._use)
 
     def _packed(self) -> bytes:
         size = np.zeros(1, np.int64)
@@ -130,6 +145,7 @@ class ItemPool(Stage):
 
     def restore(self, state: State) -> None:
         self._unpack(state["items"], replaces=True)
+        self.is_from_checkpoint = True
 
     def on_worker(self) -> Callable[[tf.Tensor], tf.Tensor]:
         packed = tf.constant(pack(self._limits()) + self._packed())
@@ -141,7 +157,18 @@ def create_item_pool(
 ) -> ItemPool:
     """A pool for `negative_gen(item_pool=...)`. Calls with one `shared_name` give the same pool."""
     pool = ItemPool(start_num, max_item_num_per_channel)
-    return _shared.setdefault((container, shared_name), pool) if shared_name else pool
+    known = _shared.setdefault((container, shared_name), pool) if shared_name else pool
+    if known.facts() != pool.facts():
+        warn_data(f"The pool {shared_name!r} exists already, and keeps {known.facts()}.")
+    return known
+
+
+def _warn_of_lacking_features(caches: Sequence[ChannelCache], use: PoolUse) -> None:
+    items = [item for cache in caches for item in cache.feature_datas]
+    saved: set[str | int] = {column.name for item in items for column in item.feature_columns}
+    saved |= {fid % 2**64 >> 54 for item in items for fid in item.fids}
+    if items and (lacking := sorted(map(str, use.item_features - saved))):
+        warn_data(f"No restored item has {listing(lacking)}. Negatives get only what was saved.")
 
 
 def _add_to_collection(pool: ItemPool) -> None:

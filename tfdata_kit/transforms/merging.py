@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, check_number
+from tfdata_kit.errors import UsageError, check_int, check_number, warn_data
 from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo
@@ -14,7 +14,10 @@ from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.service_graph import safe_zip
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
-from tfdata_kit.transforms.stage import Transform, as_records, event_field, with_features
+from tfdata_kit.transforms.samples import as_records, event_field, with_features
+from tfdata_kit.transforms.transform import Transform
+
+_MOST_ROUNDING = 0.1
 
 
 class MergeFlowDataset(RecordDataset):
@@ -84,16 +87,21 @@ class MergeFlowDataset(RecordDataset):
             info = with_features(info, Feature(name[0], "string"))
         stage = Transform("merge_flow", "tdk_name_source")
         stage.keeps_alive = inputs  # Inside a function, they would be only in the graph.
-        self._become(stage.apply(merged, (name,), info))
+        self._become(stage.apply(merged, (name,), info, {"weights": weights}))
+
+
+def _whole_sizes(wanted: np.ndarray) -> list[int]:
+    sizes = np.maximum(1, np.rint(wanted)).astype(int)
+    if np.abs(sizes / wanted - 1).max() > _MOST_ROUNDING:
+        warn_data(
+            f"merge_flow can mix these weights only as {sizes.tolist()}. Downsample the rare input."
+        )
+    return sizes.tolist()
 
 
 def _in_turn(streams: list[tf.data.Dataset], shares: np.ndarray) -> tf.data.Dataset:
     """Takes a share of each, and spreads each share evenly over the block."""
-    sizes = (
-        np.maximum(1, np.rint(shares / shares.sum() * len(shares) * RECORDS_PER_BLOCK))
-        .astype(int)
-        .tolist()
-    )
+    sizes = _whole_sizes(shares / shares.sum() * len(shares) * RECORDS_PER_BLOCK)
     # Not `repeat`, whose workers the tf.data service would make wait for each other.
     nothing = tf.data.Dataset.random(0).map(graph_function(lambda _: tf.zeros([0], tf.string)))
     padded = tuple(
@@ -116,9 +124,7 @@ def _in_turn(streams: list[tf.data.Dataset], shares: np.ndarray) -> tf.data.Data
 def _when_ready(
     streams: list[tf.data.Dataset], shares: np.ndarray, queue_size: int
 ) -> tf.data.Dataset:
-    sizes = (
-        np.maximum(1, np.rint(shares / shares.max() * min(queue_size, 128))).astype(int).tolist()
-    )
+    sizes = _whole_sizes(shares / shares.max() * min(queue_size, 128))
 
     def pieces(stream: tf.data.Dataset, size: int) -> tf.data.Dataset:
         @graph_function

@@ -20,9 +20,8 @@ from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import integers
-from tfdata_kit.transforms.item_pool import ItemPool
-from tfdata_kit.transforms.stage import (
-    Transform,
+from tfdata_kit.transforms.item_pool import ItemPool, PoolUse
+from tfdata_kit.transforms.samples import (
     as_records,
     event_field,
     expect_if_renamed,
@@ -30,9 +29,12 @@ from tfdata_kit.transforms.stage import (
     with_features,
     with_weight,
 )
+from tfdata_kit.transforms.transform import Transform
 
 _NO_ACTION = -99999
 _STORE_AND_DRAW, _STORE_ONLY, _DRAW_ONLY = range(3)
+# The arguments that a checkpoint restores, or compares by other means.
+_UNCOMPARED = ("self", "input_dataset", "variant_type", "seed", "catalogue", "item_pool", "fields")
 
 
 class _Default(int):
@@ -106,6 +108,7 @@ class NegativeGenDataset(RecordDataset):
         item_pool: ItemPool | None = None,
         fields: Fields | None = None,
     ) -> None:
+        arguments = {name: value for name, value in locals().items() if name not in _UNCOMPARED}
         source = as_records(input_dataset, variant_type, fields)
         info = source.info
         by_action = integers("positive_actions", positive_actions)
@@ -118,7 +121,7 @@ class NegativeGenDataset(RecordDataset):
         switches = (per_channel, throw_origin, throw_origin_neg, cache_only_pos, unbias_sampled_neg)
         for switch in (*switches, exclude_own_item):
             check_bool("Each of negative_gen's switches", switch)
-        if info.has_manifest and info.describe and probability_feature in info.describe().schema:
+        if info.listed and probability_feature in info.listed.schema:
             raise UsageError(f"probability_feature would overwrite {probability_feature!r}.")
         priority = integers("action_priority", action_priority)
         if len(set(priority)) < len(priority):
@@ -133,8 +136,14 @@ class NegativeGenDataset(RecordDataset):
                 raise UsageError("catalogue and item_pool exclude each other.")
             start_num, max_item_num = 0, 2**62
         pool = self.item_pool = item_pool or ItemPool(start_num, max_item_num)
+        names, slots = items = _items(info, item_features)
         pool.attach(
-            info.record_type, check_int("max_seen", max_seen, 1), _exponent(sampling, exponent)
+            PoolUse(
+                info.record_type,
+                frozenset([*names, *slots]),
+                check_int("max_seen", max_seen, 1),
+                _exponent(sampling, exponent),
+            )
         )
 
         pool_chance = check_number("origin_neg_in_pool_proba", origin_neg_in_pool_proba)
@@ -154,7 +163,7 @@ class NegativeGenDataset(RecordDataset):
         drawing = (
             check_int("neg_num", neg_num, 1, 2**16),
             *(_key(info, key) for key in keys),
-            _items(info, item_features),
+            items,
         )
         labelling = (
             check_int("label_index", label_index, 0),
@@ -186,7 +195,13 @@ class NegativeGenDataset(RecordDataset):
         mode = _STORE_AND_DRAW if catalogue is None else _DRAW_ONLY
         self._become(
             _stage(pool).apply(
-                source, settings(mode, pool_chance), info, seed=seed, is_random=True, uses_pool=True
+                source,
+                settings(mode, pool_chance),
+                info,
+                arguments,
+                seed=seed,
+                is_random=True,
+                uses_pool=True,
             )
         )
 
@@ -273,10 +288,6 @@ def _items(info: RecordInfo, features: Sequence[FeatureName]) -> tuple[list[str]
 
 
 def _warn_about_minus_one(info: RecordInfo) -> None:
-    figures = (
-        info.describe().overall.get(info.fields.label)
-        if info.has_manifest and info.describe
-        else None
-    )
+    figures = info.listed.overall.get(info.fields.label) if info.listed else None
     if figures and figures[0].min in (0, 1) and figures[0].max == 1:
         warn_data("The labels are 0 and 1, but negatives get -1 by default. Pass negative_label=0.")

@@ -11,7 +11,7 @@ from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import RecordInfo, tracing
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
-from tfdata_kit.transforms.stage import layout_settings, sample_info, with_features
+from tfdata_kit.transforms.samples import layout_settings, sample_info, with_features
 
 
 def info_for(variant_type: Any, fields: Fields | None, default: PbType) -> RecordInfo:

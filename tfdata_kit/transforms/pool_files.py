@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from tfdata_kit.errors import DataError, check_int, warn_data
+from tfdata_kit.errors import DataError, UsageError, check_int, warn_data
 from tfdata_kit.records.cluster import current_cluster
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.file_survey import iter_blocks
@@ -51,8 +51,11 @@ def pool_files(model_path: filesystem.PathLike) -> list[PoolFile]:
     return files
 
 
-def _each(pools: Pools) -> Sequence[ItemPool]:
-    return [pools] if isinstance(pools, ItemPool) else pools
+def each_pool(pools: Pools) -> Sequence[ItemPool]:
+    listed = list(pools) if isinstance(pools, Sequence) else [pools]
+    if not all(isinstance(pool, ItemPool) for pool in listed):
+        raise UsageError(f"This takes item pools, such as dataset.item_pool, not {pools!r}.")
+    return listed
 
 
 def save_item_pool(
@@ -69,7 +72,7 @@ def save_item_pool(
         for f in pool_files(model_path)
         if (f.step, f.worker, f.workers) == (step, worker, workers)
     ]
-    for index, one in enumerate(_each(pool)):
+    for index, one in enumerate(each_pool(pool)):
         caches = one.channels()
         for shard in range(nshards):
             name = f"model.ckpt-{step}_item_pool_{worker}_{shard}_{workers}" + f".{index}" * bool(
@@ -111,7 +114,7 @@ def restore_item_pool(
         warn_data(f"{os.fspath(model_path)} has no item pool of step {step}.")
         return 0
     latest, total = max(f.step for f in own), 0
-    for index, one in enumerate(_each(pool)):
+    for index, one in enumerate(each_pool(pool)):
         caches = [
             cache for f in own if (f.step, f.pool) == (latest, index) for cache in _read(f.path)
         ]

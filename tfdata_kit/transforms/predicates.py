@@ -18,7 +18,7 @@ from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.conditions import ALL_OPS, condition, read_operands
 from tfdata_kit.transforms.per_record import info_for, note_written, random_position, run_op
-from tfdata_kit.transforms.stage import event_field, require_numbers
+from tfdata_kit.transforms.samples import event_field, require_numbers
 
 Integers = Sequence[int] | None
 

@@ -8,7 +8,8 @@ from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.transforms.arguments import integers, rows
-from tfdata_kit.transforms.stage import Transform, as_records, expect_if_renamed, require_numbers
+from tfdata_kit.transforms.samples import as_records, expect_if_renamed, require_numbers
+from tfdata_kit.transforms.transform import Transform
 
 
 class InstanceReweightDataset(RecordDataset):
@@ -43,5 +44,6 @@ class InstanceReweightDataset(RecordDataset):
             integers("reweight", [action, label])
         stage = Transform("instance_reweight", "tdk_reweight", {"noticed": "unlabelled"})
         stage.notice = "records without a label are dropped. stats() counts them as 'unlabelled'."
-        settings = (integers("action_priority", action_priority), list(map(tuple, entries)))
-        self._become(stage.apply(source, settings, source.info))
+        priority, triples = integers("action_priority", action_priority), list(map(tuple, entries))
+        arguments = {"action_priority": priority, "reweight": triples}
+        self._become(stage.apply(source, (priority, triples), source.info, arguments))

@@ -16,7 +16,7 @@ from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.conditions import SCALAR_OPS, condition
 from tfdata_kit.transforms.per_record import info_for, note_written, random_position, run_op
-from tfdata_kit.transforms.stage import event_field
+from tfdata_kit.transforms.samples import event_field
 
 
 def add_action(

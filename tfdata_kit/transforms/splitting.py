@@ -6,12 +6,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, listing, unknown_name
+from tfdata_kit.errors import UsageError, check_int, listing
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.storage.record_types import data_source_key
 from tfdata_kit.transforms.flow_queues import FlowQueues
-from tfdata_kit.transforms.stage import Transform, as_records
+from tfdata_kit.transforms.samples import as_records
+from tfdata_kit.transforms.transform import Transform
 
 
 class SplitFlowDataset(RecordDataset):
@@ -20,7 +21,8 @@ class SplitFlowDataset(RecordDataset):
     Records of a source that `data_flow` does not list are dropped, counted and warned about. Files
     are read once for each flow, so any flows can be read, in any order and again. Input that can be
     read only once, such as stdin, is shared by its flows through queues of `max_queue_size`; then
-    all flows that get records must be read side by side, or reading raises an error.
+    all flows that get records must be read side by side, or reading raises an error. A plain
+    `tf.data.Dataset` counts as a file, so each of its iterators must give all the records.
     """
 
     def __init__(
@@ -44,16 +46,8 @@ class SplitFlowDataset(RecordDataset):
             )
         index = check_int("index", index, 0, len(keys) - 1)
         check_int("max_queue_size", max_queue_size, 1)
-        if (
-            info.has_manifest
-            and info.describe
-            and info.fields.data_source not in info.describe().schema
-        ):
-            raise unknown_name(
-                "feature for Fields(data_source=...):",
-                info.fields.data_source,
-                info.describe().schema,
-            )
+        if info.listed:
+            info.expect_feature(info.fields.data_source, " Name it with Fields(data_source=...).")
 
         def flow_stage(i: int) -> Transform:
             stage = Transform(f"split_flow[{data_flow[i]}]", "tdk_split_flow")
@@ -64,7 +58,11 @@ class SplitFlowDataset(RecordDataset):
             return stage
 
         if info.replayable:
-            self._become(flow_stage(index).apply(source, (keys, [keys[index]]), info))
+            self._become(
+                flow_stage(index).apply(
+                    source, (keys, [keys[index]]), info, {"data_flow": data_flow}
+                )
+            )
             return
         queues = FlowQueues.of(
             input_dataset, source, list(data_flow), keys, max_queue_size, flow_stage

@@ -9,7 +9,6 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 import tfdata_kit as tk
-from tfdata_kit.sources.kafka.embedded import EmbeddedBroker
 from tools.kafka_broker import Broker
 
 IS_REAL = bool(os.environ.get("TFDATA_KIT_REAL_KAFKA"))
@@ -31,7 +30,7 @@ def broker(tmp_path_factory):
         with Broker(tmp_path_factory.mktemp("kafka")) as broker:
             yield broker
     else:
-        yield EmbeddedBroker()
+        yield tk.EmbeddedBroker()
 
 
 def instance(number, **parts):

@@ -235,3 +235,14 @@ def test_both_ways_out_of_librdkafka_agree(fast_topic, monkeypatch, has_own_plug
     records = fast_topic.whole(configuration=settings, poll_batch_size=64)
     assert list(records.as_numpy_iterator()) == [*values, b"", b""]
     assert sum(int((t.errors == 0).sum()) for t in taken) == (0 if has_own_plugin else 201)
+
+
+def test_distribute_refuses_what_every_trainer_would_get(fast_topic, record_file):
+    def distributed(dataset):
+        return dataset.distribute("127.0.0.1:1", job_name="job", num_worker=2)
+
+    group, share = fast_topic.dataset(), fast_topic.whole(shard_index=0, shard_num=2)
+    assert distributed(group) is group and distributed(share) is share
+    for whole in (fast_topic.whole(), group.merge_flow(tk.PBDataset(record_file([instance(1)])))):
+        with pytest.raises(tk.UsageError, match="the same records"):
+            distributed(whole)

@@ -42,7 +42,10 @@ class KafkaSource(Stage):
         skips_corrupt: bool,
     ) -> None:
         super().__init__("kafka")
-        self.facts = {"topics": placement.topics, "variant_type": decoder.input_type.name}.copy
+        share = placement.share
+        facts = {"topics": placement.topics, "variant_type": decoder.input_type.name}
+        self.facts = {**facts, "shard_index": share.start, "shard_num": share.step}.copy
+        self.is_whole = placement.is_range and share.step == 1
         self._client_type, self._placement, self._pace = client_type, placement, pace
         self._decoder, self._skips_corrupt = decoder, skips_corrupt
         self._changed, self._reading = threading.Condition(), threading.RLock()

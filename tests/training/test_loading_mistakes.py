@@ -1,0 +1,104 @@
+"""Ways of naming or describing data that would otherwise change it without a word."""
+
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tfdata_kit as tk
+from tests.support import listed, shard_paths, stock_records, tf_example
+
+
+@pytest.fixture
+def days(convert):
+    rows = "".join(f"{n},2024-01-0{1 + n % 2}T0{n % 3}:00\n" for n in range(60))
+    return convert("n,t\n" + rows, partition_by_time="t", hourly=True, shards=2).output
+
+
+def numbers(batches):
+    return np.concatenate([batch["n"] for batch in listed(batches)]).tolist()
+
+
+@pytest.mark.parametrize("pattern", ["**", "**/*", "*/**"])
+def test_one_pattern_reads_a_shard_once(days, pattern):
+    assert sorted(numbers(tk.load(f"{days}/{pattern}"))) == list(range(60))
+
+
+def test_a_pattern_notices_a_deleted_shard(days):
+    assert len(numbers(tk.load(shard_paths(days)[0]))) == 5
+    os.remove(shard_paths(days)[1])
+    with pytest.warns(tk.DataWarning, match="1 shard cannot be found.*00001-of-00002"):
+        tk.load(f"{days}/20240101/*")
+    assert len(numbers(tk.load(f"{days}/20240102/*"))) == 30
+
+
+def test_datasets_of_different_schemas_are_not_mixed(convert, tmp_path, cli):
+    convert("n\n1\n", tmp_path / "runs" / "a")
+    convert("n\n1.5\n", tmp_path / "runs" / "b")
+    with pytest.raises(tk.DataError, match="'n' is int64 in .*a, but float32 in .*--schema"):
+        tk.load(tmp_path / "runs" / "*")
+    assert cli("verify", tmp_path / "runs" / "*")[0] == 0
+
+
+def test_dynamic_modes_warn_of_mixed_splits(convert):
+    path = convert("n\n1\n").output
+    convert("n\n2\n", path, name="valid")
+    with pytest.warns(tk.DataWarning, match="mix the splits"):
+        tk.PBDataset([f"{path}/*"], enable_dynamic_sharding=True)
+
+
+def test_a_pipe_is_not_used_up_by_a_first_look(record_file, tmp_path, cli):
+    content = Path(record_file(tk.Instance(label=[n]) for n in range(9))).read_bytes()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for first_look in (tk.load, lambda path: tk.PBDataset(path).to_batches()):
+        with pytest.raises(tk.UsageError, match="is a pipe"):
+            first_look(pipe)
+    assert cli("head", pipe)[0] == 2
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    (batch,) = listed(tk.PBDataset(pipe).to_batches(schema={"label": "float32"}))
+    assert batch["label"].tolist() == list(range(9))
+
+
+def test_a_stated_schema_has_no_statistics(convert):
+    path = convert("n,tags\n16777217,a|b\n,c\n", lists={"tags": "|"}).output
+    records, schema = tk.PBDataset(path), {"n": "int64"}
+    for options in ({"normalize": True}, {"missing": "mean"}):
+        with pytest.raises(tk.UsageError, match="statistics_from="):
+            records.to_batches(schema=schema, **options)
+    filled = records.to_batches(schema=schema, missing="mean", statistics_from=path)
+    assert numbers(filled) == [16777217, 16777217]
+    assert np.isnan(numbers(records.to_batches(schema=schema, missing="nan"))[1])
+    with pytest.raises(tk.UsageError, match="list_length= or ragged="):
+        records.to_batches(schema={"tags": "string[]"})
+
+
+@pytest.mark.parametrize("step", ["map", "filter", "map_blocks", "filter_blocks"])
+def test_a_shuffle_after_a_step_still_mixes_the_whole_dataset(convert, small_pieces, step):
+    records = tk.PBDataset(convert("n\n" + "".join(f"{n}\n" for n in range(4000))).output)
+    function = tk.has_variant if "filter" in step else lambda record: record
+    options = {"shuffle": True, "seed": 1, "shuffle_blocks": 1}
+    first = numbers(getattr(records, step)(function).to_batches(**options))
+    assert sorted(first) == list(range(4000))
+    assert max(first[:2000]) > 3000
+
+
+def test_ignore_errors_ends_on_a_damaged_dataset_of_known_length(convert, small_pieces):
+    path = convert("n\n" + "".join(f"{n}\n" for n in range(4000)), compression="none").output
+    shard = Path(shard_paths(path)[0])
+    shard.write_bytes(shard.read_bytes()[:-9] + b"x" * 9)
+    assert 3000 < len(listed(tk.PBDataset(path).ignore_errors())) < 4000
+    assert 2000 < len(numbers(tk.load(path, batch_size=10).ignore_errors())) < 4000
+
+
+def test_a_writer_does_not_frame_tf_examples_unasked(record_file):
+    example = tf_example({"n": {"int64_list": {"value": [1]}}})
+    assert stock_records([record_file([example], "a.tfrec")]) == [example.SerializeToString()]
+    with pytest.raises(tk.UsageError, match="container="):
+        record_file([example], "part-0.gz")
+
+
+def test_a_scheme_that_nothing_opens():
+    with pytest.raises(tk.UsageError, match="opens nosuch://"):
+        tk.load("nosuch://bucket/data")

@@ -1,0 +1,107 @@
+"""What transforms know of their input: the type, fields and features of its records."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, unknown_name
+from tfdata_kit.native.places import LINE_ID_FIELDS
+from tfdata_kit.records.dataset import RecordDataset, from_records, is_record_spec
+from tfdata_kit.records.decoding import record_type_of
+from tfdata_kit.records.fields import Fields, checked_fields
+from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.storage.record_types import PbType
+from tfdata_kit.storage.schema import Feature
+
+# The types that a tf.train.Example holds as bytes.
+TEXT_TYPES = ("string", "float64")
+_SAMPLE_TYPES = (PbType.INSTANCE, PbType.EXAMPLE, PbType.TF_EXAMPLE)
+
+
+def sample_info(info: RecordInfo | None, variant_type: Any, fields: Fields | None) -> RecordInfo:
+    """What is known of the records, with what the caller states."""
+    known = info if info and info.record_type is not PbType.PLAINTEXT else None
+    record_type = record_type_of(variant_type, known.record_type if known else PbType.EXAMPLE)
+    if record_type not in _SAMPLE_TYPES:
+        raise UsageError(
+            "This works on single samples. Read batches with output_pb_type=PbType.EXAMPLE."
+        )
+    if known and known.record_type is not record_type:
+        raise UsageError(
+            f"variant_type is {record_type.name}, but the records are {known.record_type.name}."
+        )
+    base = known or RecordInfo(record_type, replayable=info.replayable if info else True)
+    return dataclasses.replace(base, fields=checked_fields(fields) or base.fields)
+
+
+def as_records(dataset: Any, variant_type: Any, fields: Fields | None) -> RecordDataset:
+    """Any dataset of serialized records as a `RecordDataset`."""
+    if not isinstance(dataset, tf.data.Dataset) or not is_record_spec(dataset.element_spec):
+        spec = getattr(dataset, "element_spec", dataset)
+        raise TypeError(f"Transforms take a dataset of single serialized records, not {spec!r}.")
+    if isinstance(dataset, RecordDataset):
+        return dataset.with_info(sample_info(dataset.info, variant_type, fields))
+    return from_records(dataset, sample_info(None, variant_type, fields))
+
+
+def event_field(info: RecordInfo, name: str) -> tuple[Any, ...]:
+    """The C++ `EventField` of a LineId field's name; for a tf.train.Example, of any feature's."""
+    field = LINE_ID_FIELDS.get(name)
+    if info.record_type is PbType.TF_EXAMPLE:
+        return getattr(info.fields, name, name) if field else name, 0, 0, False
+    if field is None:
+        raise unknown_name("LineId field", name, LINE_ID_FIELDS)
+    return name, field.number, field.kind.bit_length() - 1, field.is_list
+
+
+def layout_settings(info: RecordInfo) -> tuple[Any, ...]:
+    """The C++ `SampleLayout`."""
+    names = (info.fields.label, info.fields.instance_weight, info.fields.data_source)
+    events = (event_field(info, name) for name in ("actions", "pre_actions", "item_id"))
+    return info.record_type, info.checked, *names, *events
+
+
+def require_numbers(info: RecordInfo, *parts: str) -> None:
+    """Where a manifest says so, refuses records that lack one of `Fields`' parts."""
+    listed = info.listed
+    for part in parts if info.record_type is PbType.TF_EXAMPLE else ():
+        name = getattr(info.fields, part)
+        if listed is None:
+            info.expect_feature(name, f" Name it with fields=Fields({part}=...).")
+        elif name not in listed.schema or listed.schema[name].type in TEXT_TYPES:
+            problem = (
+                f"is {listed.schema[name].type}" if name in listed.schema else "does not exist"
+            )
+            raise UsageError(
+                f"The feature {name!r} {problem}. Name an int64 or float32 feature with "
+                f"PBDataset(..., fields=Fields({part}=...))."
+            )
+
+
+def expect_if_renamed(info: RecordInfo, part: str) -> None:
+    """For one of `Fields`' parts that records need not have."""
+    if info.record_type is PbType.TF_EXAMPLE and (name := getattr(info.fields, part)) != part:
+        info.expect_feature(name, f" Check Fields({part}=...).")
+
+
+def with_features(info: RecordInfo, *features: Feature, on_request: bool = True) -> RecordInfo:
+    """For features that a transform writes into some records, or all."""
+    describe = info.describe
+    if describe is None:
+        return info
+    glimpse, names = info.glimpse, [feature.name for feature in features]
+    return dataclasses.replace(
+        info,
+        describe=lambda: describe().with_features(features, on_request),
+        glimpse=None if glimpse is None else lambda: glimpse() and [*glimpse(), *names],
+    )
+
+
+def with_weight(info: RecordInfo) -> RecordInfo:
+    is_feature = info.record_type is PbType.TF_EXAMPLE
+    return (
+        with_features(info, Feature(info.fields.instance_weight, "float32")) if is_feature else info
+    )

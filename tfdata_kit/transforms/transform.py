@@ -1,0 +1,119 @@
+"""`Transform`, which runs a native op over the blocks of a dataset."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import DataWarning
+from tfdata_kit.native import ops
+from tfdata_kit.native.config import pack
+from tfdata_kit.native.host import HostFunction, Reply, Request
+from tfdata_kit.native.records import Records
+from tfdata_kit.records.dataset import RecordDataset, parallel_map
+from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.records.parts import Part, as_json
+from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.randomness import numbered, shuffle_windows
+from tfdata_kit.records.stages import Stage
+from tfdata_kit.transforms.samples import layout_settings
+
+
+class Transform(Stage):
+    """A stage that a native op runs on each block.
+
+    Attributes:
+        notice: The warning for the first time that the op counts something as noticed.
+        at_end: Gives any warning for the end of a pass.
+    """
+
+    def __init__(self, name: str, op: str | None, extras: dict[str, str] | None = None) -> None:
+        super().__init__(name, extras)
+        self._op: Any = op and getattr(ops.wrappers, op)
+        self.notice: str | None = None
+        self.at_end: Callable[[dict[str, int]], str | None] | None = None
+        self.keeps_alive: object = None
+
+    def run(
+        self, info: RecordInfo, settings: tuple[Any, ...], block: tf.Tensor, position: Any = (0, 0)
+    ) -> tf.Tensor:
+        config = pack(self.id, layout_settings(info), settings)
+        records, noticed = self._op(block, position, config=config)
+        if self.notice:
+            warned = tf.cond(
+                tf.reshape(noticed, []),
+                lambda: self._warn(False, records),
+                lambda: tf.zeros([0], tf.string),
+            )
+            # An op runs only if its output is used. `warned` is empty, so this shape is [-1].
+            records = tf.reshape(records, [tf.size(warned) - 1])
+        records.set_shape([None])
+        return records
+
+    def _warn(self, at_end: bool, varying: tf.Tensor) -> tf.Tensor:
+        # With only constant inputs, the call would be folded and so made at once.
+        first = varying if at_end else tf.size(varying, tf.int64)
+        numbers = tf.stack([first, tf.constant(self.id, tf.int64), int(at_end)])
+        return _WARN({"name": self.name, "notice": self.notice}, tf.zeros([0], tf.string), numbers)[
+            0
+        ]
+
+    def then_warn(self, elements: tf.data.Dataset) -> tf.data.Dataset:
+        """Issues `at_end`'s warning after the last element."""
+        nothing = graph_function(
+            lambda _: tf.experimental.Optional.empty(elements.element_spec).get_value()
+        )
+        warned = graph_function(lambda one: tf.size(self._warn(True, one)) > 0)
+        return elements.concatenate(tf.data.Dataset.range(1).filter(warned).map(nothing))
+
+    def apply(
+        self,
+        source: RecordDataset,
+        settings: tuple[Any, ...],
+        info: RecordInfo,
+        arguments: dict[str, Any],
+        *,
+        seed: int | None = None,
+        is_random: bool = False,
+        uses_pool: bool = False,
+    ) -> RecordDataset:
+        """The transformed records, of which `info` is known. They claim no length.
+
+        Args:
+            settings: For the op.
+            arguments: What a checkpoint compares, by the names that users know.
+        """
+        self.facts = as_json(arguments | {"fields": vars(source.info.fields)}).copy
+        run = graph_function(lambda *inputs: self.run(source.info, settings, *inputs))
+
+        def transform(blocks: tf.data.Dataset) -> tf.data.Dataset:
+            blocks = numbered(blocks, seed) if is_random else blocks
+            if uses_pool and info.replayable:
+                blocks = blocks.map(run).prefetch(1)
+            else:
+                blocks = parallel_map(blocks, run, info)
+            return self.then_warn(blocks) if self.at_end else blocks
+
+        return RecordDataset(
+            transform(source.blocks),
+            dataclasses.replace(info, checked=True, stages=(*info.stages, self)),
+            # The source mixes the whole dataset. The second shuffle parts the neighbours that a
+            # transform makes of one record.
+            shuffler=lambda how: shuffle_windows(transform(source.shuffled_blocks(how)), how),
+        )
+
+
+def _issue_warning(request: Request) -> Reply:
+    _, identifier, at_end = request.numbers.tolist()
+    stage = Part.find(identifier)  # None on a worker of the tf.data service.
+    text = stage and stage.at_end(stage.counts()) if at_end else request.settings["notice"]
+    if text:
+        warnings.warn(f"{request.settings['name']}: {text}", DataWarning, stacklevel=1)
+    return Reply(Records.join([]))
+
+
+_WARN = HostFunction("warn", _issue_warning)

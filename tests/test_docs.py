@@ -1,16 +1,24 @@
-"""Runs the manual's code, but for `notest` and `text` blocks, which need a cluster or download."""
+"""Runs the manual's code. A word after a block's language names what the block needs."""
 
+import contextlib
 import random
 import re
 import shlex
+import socket
 
 import pytest
 
 import tfdata_kit as tk
-from tests.support import ROOT
+from tests.support import ROOT, optional, started
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh) ?(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+MARKS = {"": (), "torch": pytest.mark.extras}
+CASES = [
+    pytest.param(page, need, id=f"{page.name} {need}", marks=MARKS.get(need, pytest.mark.slow))
+    for page in PAGES
+    for need in sorted({need for _, need, _ in BLOCK.findall(page.read_text())})
+]
 
 
 def clicks(rows):
@@ -22,25 +30,53 @@ def clicks(rows):
     return "click,position,price,item,device\n" + "".join(lines)
 
 
+def provide(need, stack):
+    """Returns what to put in place of the manual's addresses."""
+    if need == "kafka":
+        broker = tk.EmbeddedBroker()
+        stack.callback(lambda: broker)  # Keeps it running.
+        broker.create_topic("clicks")
+        return {"HOST:9092": broker.servers}
+    if need == "dask":
+        from distributed import LocalCluster
+
+        settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 1}
+        cluster = stack.enter_context(LocalCluster(**settings))
+        return {"tcp://HOST:8786": cluster.scheduler_address}
+    if need == "service":
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return {"HOST": "127.0.0.1", "5050": str(probe.getsockname()[1])}
+    if need:
+        optional(need)
+    return {}
+
+
 @pytest.mark.filterwarnings("default::tfdata_kit.DataWarning")
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
-)
-def test_the_code_runs(page, write, cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "need"), CASES)
+def test_the_code_runs(page, need, write, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KAFKA_PASSWORD", "secret")
     write(clicks(1000), "train_1.csv"), write(clicks(300), "valid_1.csv")
-    text, names, ran = page.read_text(), {}, 0
-    if "-o clicks" not in "".join(code for _, code in BLOCK.findall(text)):
+    blocks = [(kind, code) for kind, own, code in BLOCK.findall(page.read_text()) if own == need]
+    if "-o clicks" not in "".join(code for _, code in blocks):
         tk.csv_to_tfrecord("train_1.csv", "clicks", vocab="device")
-    for language, code in BLOCK.findall(text):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-            ran += 1
-        for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
-            if line.startswith("tfdata-kit "):
-                status, _, errors = cli(*shlex.split(line, comments=True)[1:])
-                assert status == 0, (line, errors)
+    with contextlib.ExitStack() as stack:
+        addresses, names, ran = provide(need, stack), {"tk": tk}, 0
+        for language, code in blocks:
+            for shown, real in addresses.items():
+                code = code.replace(shown, real)
+            if language == "python":
+                exec(compile(code, page.name, "exec"), names)
                 ran += 1
+            for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
+                program, *arguments = shlex.split(line, comments=True) or [""]
+                if program == "tfdata-kit" and arguments[0] == "serve":
+                    server = stack.enter_context(started("-m", "tfdata_kit", *arguments))
+                    assert "is serving" in server.stdout.readline()
+                elif program == "tfdata-kit":
+                    status, _, errors = cli(*arguments)
+                    assert status == 0, (line, errors)
+                    ran += 1
     assert ran
 
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfdata_kit.records.batch_layout import BatchLayout
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.interrupts import interruptible
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import repeated
 from tfdata_kit.records.stages import CountedDataset
+from tfdata_kit.storage.record_types import PbType
+
+_BATCHES_AHEAD = 8
 
 
 class BatchDataset(CountedDataset):
@@ -40,6 +45,63 @@ class BatchDataset(CountedDataset):
 
     def take(self, count: Any, name: str | None = None) -> BatchDataset:
         return BatchDataset(super().take(count, name), self._info)
+
+
+class Bundles(NamedTuple):
+    """Strings that each hold many records, as `cc/ops/bundle.h` lays them out."""
+
+    strings: tf.data.Dataset
+    are_batches: bool
+
+
+class Cut(NamedTuple):
+    """How to cut some number of `records` into batches. -1 is infinite, and None unknown."""
+
+    size: int
+    drop_remainder: bool
+    records: int | None
+
+    def counted(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        length = self.records
+        if length is not None and length >= 0:
+            length = length // self.size if self.drop_remainder else -(-length // self.size)
+        return with_length(batches, length)
+
+
+def takes_bundles(layout: BatchLayout, info: RecordInfo) -> bool:
+    return info.record_type is not PbType.EXAMPLEBATCH and not layout.has_ragged
+
+
+def parsed_batches(
+    source: Bundles | tf.data.Dataset, layout: BatchLayout, info: RecordInfo, cut: Cut
+) -> tf.data.Dataset:
+    """From bundles, or blocks of records."""
+    is_bundled = isinstance(source, Bundles)
+    blocks, is_cut = source if isinstance(source, Bundles) else (source, False)
+    is_cut &= not cut.drop_remainder
+    are_rows = info.record_type is not PbType.EXAMPLEBATCH
+    if not info.replayable:
+        blocks = whole_batches(blocks, cut.size) if are_rows else interruptible(blocks)
+    # Parsing many records and cutting the tensors is the faster way round, unless they are
+    # ragged: tf.data takes those apart row by row.
+    if layout.has_ragged and are_rows:
+        blocks, is_cut = blocks.rebatch(cut.size, cut.drop_remainder), True
+    parse = graph_function(lambda block: layout.parse(block, is_bundled, info.checked))
+    batches = parallel_map(blocks, parse, info)
+    if not is_cut:
+        batches = batches.rebatch(cut.size, cut.drop_remainder)
+    if are_rows:
+        batches = cut.counted(batches)
+    return without_autotuning(batches.prefetch(_BATCHES_AHEAD) if info.replayable else batches)
+
+
+def parallel_map(
+    blocks: tf.data.Dataset, function: Callable[..., Any], info: RecordInfo
+) -> tf.data.Dataset:
+    """On all cores, in order. A stream is read only on demand, so that its position is known."""
+    if not info.replayable:
+        return blocks.map(function)
+    return blocks.map(function, tf.data.AUTOTUNE, deterministic=True)
 
 
 def whole_batches(blocks: tf.data.Dataset, size: int) -> tf.data.Dataset:

@@ -5,13 +5,22 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
-from tfdata_kit.records.batching import BatchDataset, whole_batches, with_length, without_autotuning
+from tfdata_kit.records.batching import (
+    BatchDataset,
+    Bundles,
+    Cut,
+    parsed_batches,
+    takes_bundles,
+    whole_batches,
+    with_length,
+    without_autotuning,
+)
 from tfdata_kit.records.info import RecordInfo, Trace
 from tfdata_kit.records.interrupts import interruptible
 from tfdata_kit.records.parts import Part
@@ -24,14 +33,6 @@ from tfdata_kit.storage.record_types import PbType
 
 # For records that a stock method has taken out of their blocks.
 RECORDS_PER_BLOCK = 1024
-_BATCHES_AHEAD = 8
-
-
-class Bundles(NamedTuple):
-    """Strings that each hold many records, as `cc/ops/bundle.h` lays them out."""
-
-    strings: tf.data.Dataset
-    are_batches: bool
 
 
 # Gives a dataset's blocks with the records shuffled.
@@ -125,49 +126,19 @@ class RecordDataset(CountedDataset):
         how = Shuffle(seed, window, self.info.replayable) if shuffle else None
         if shuffle:
             self._note_buffer()
-        batches = self._parsed(batch_layout, batch_size, drop_remainder, how)
+        can_bundle = takes_bundles(batch_layout, self.info)
+        bundles = self._bundler(batch_size, how) if self._bundler and can_bundle else None
+        source = bundles or (self._shuffler(how) if how else self.blocks)
+        cut = Cut(batch_size, bool(drop_remainder), self._length)
+        batches = parsed_batches(source, batch_layout, self.info, cut)
         facts = options.facts()
         facts |= {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
         facts |= {"drop_remainder": bool(drop_remainder)}
         return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
 
-    def _parsed(
-        self, layout: BatchLayout, size: int, drop_remainder: bool, how: Shuffle | None
-    ) -> tf.data.Dataset:
-        # Parsing many records and cutting the tensors is the faster way round, unless they are
-        # ragged: tf.data takes those apart row by row.
-        are_rows, is_stream = self.record_type is not PbType.EXAMPLEBATCH, not self.info.replayable
-        cut_first = layout.has_ragged and are_rows
-        bundles = self._bundler(size, how) if self._bundler and are_rows and not cut_first else None
-        blocks = bundles.strings if bundles else self._blocks_in_order(how)
-        if is_stream and are_rows:
-            blocks = whole_batches(blocks, size)
-        elif is_stream:
-            blocks = interruptible(blocks)
-        if cut_first:
-            blocks = blocks.rebatch(size, drop_remainder)
-        parse = graph_function(lambda block: layout.parse(block, bool(bundles), self.info.checked))
-        batches = parallel_map(blocks, parse, self.info)
-        if not cut_first and (not (bundles and bundles.are_batches) or drop_remainder):
-            batches = batches.rebatch(size, drop_remainder)
-        if are_rows:
-            batches = self._counted(batches, size, drop_remainder)
-        return without_autotuning(batches if is_stream else batches.prefetch(_BATCHES_AHEAD))
-
-    def _blocks_in_order(self, how: Shuffle | None) -> tf.data.Dataset:
-        return self._shuffler(how) if how else self.blocks
-
     def _note_buffer(self) -> None:
         for stage in self.stages:
             stage.feeds_buffer = True
-
-    def _counted(
-        self, batches: tf.data.Dataset, size: int, drop_remainder: bool
-    ) -> tf.data.Dataset:
-        length = self._length
-        if length is not None and length >= 0:
-            length = length // size if drop_remainder else -(-length // size)
-        return with_length(batches, length)
 
     def batch(
         self,
@@ -184,9 +155,8 @@ class RecordDataset(CountedDataset):
                 batch_size, drop_remainder, num_parallel_calls, deterministic, name
             )
         blocks = self.blocks if self.info.replayable else whole_batches(self.blocks, batch_size)
-        batches = self._counted(
-            blocks.rebatch(batch_size, drop_remainder), batch_size, drop_remainder
-        )
+        cut = Cut(batch_size, drop_remainder, self._length)
+        batches = cut.counted(blocks.rebatch(batch_size, drop_remainder))
         facts = {"batch_size": batch_size, "drop_remainder": drop_remainder}
         return BatchDataset(Part("batch", facts.copy).marked(batches), self.info)
 
@@ -391,12 +361,3 @@ def from_records(records: tf.data.Dataset, info: RecordInfo) -> RecordDataset:
 def _position_of_each(block: tf.Tensor, position: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     steps = tf.range(tf.size(block, tf.int64))[:, None] * tf.constant([0, 1], tf.int64)
     return block, position + steps
-
-
-def parallel_map(
-    blocks: tf.data.Dataset, function: Callable[..., Any], info: RecordInfo
-) -> tf.data.Dataset:
-    """On all cores, in order. A stream is read only on demand, so that its position is known."""
-    if not info.replayable:
-        return blocks.map(function)
-    return blocks.map(function, tf.data.AUTOTUNE, deterministic=True)

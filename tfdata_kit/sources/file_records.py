@@ -13,7 +13,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, unknown_name, warn_data
-from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, Bundles, RecordDataset
+from tfdata_kit.records.batching import Bundles
+from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.parts import digest
 from tfdata_kit.records.randomness import Shuffle

@@ -3,7 +3,8 @@
 import functools
 from typing import Any
 
-from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, Bundles, RecordDataset
+from tfdata_kit.records.batching import Bundles
+from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.parts import digest
 from tfdata_kit.records.randomness import Shuffle
 from tfdata_kit.sources.block_table import BlockTable

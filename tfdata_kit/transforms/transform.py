@@ -14,7 +14,8 @@ from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.dataset import RecordDataset, parallel_map
+from tfdata_kit.records.batching import parallel_map
+from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.parts import Part, as_json
 from tfdata_kit.records.private_tf import graph_function

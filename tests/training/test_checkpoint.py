@@ -58,6 +58,7 @@ WITHOUT_POOL = {
     "downsampled": lambda d, f: tk.PBDataset(d).downsample({0: 0.5}, seed=1).repeat(2).batch(50),
     "flows": lambda d, f: flows(tk.PBDataset(d)).batch(35),
     "random filter": lambda d, f: tk.PBDataset(d).filter(sampled).batch(25),
+    "shuffled filter": lambda d, f: shuffled(tk.PBDataset(d).filter(sampled), 25),
     "random block filter": lambda d, f: tk.PBDataset(d).filter_blocks(sampled).batch(25),
 }
 WITH_POOL = {
@@ -151,6 +152,7 @@ def test_what_does_not_fit_is_refused(data, convert, tmp_path):
         (build(convert(table().replace("b", "c").replace("lac", "lab")).output), [0.0, 0], "sum"),
         (build(size=9), [0.0, 0], "batch_size was 8, and is now 9"),
         (build(layout={"missing": 1}), [0.0, 0], "missing was"),
+        (build(layout={"schema": {"n": "int64"}}), [0.0, 0], "schema was"),
         (build(neg_num=3), [0.0, 0], "negative_gen: neg_num was 2, and is now 3"),
         (build(fields=tk.Fields(label="actions")), [0.0, 0], "fields was"),
         (build(shard_num=2), [0.0, 0], "shard_num was 1"),

@@ -198,6 +198,14 @@ def test_no_epoch_is_empty_when_steps_divide_an_unknown_length():
         tk.fit(model, dataset, steps_per_epoch=-1)
 
 
+def test_an_epoch_without_batches_has_no_loss():
+    batches, spec = iter([(np.ones((2, 1), np.float32),) * 2]), (tf.TensorSpec([2, 1]),) * 2
+    once = tf.data.Dataset.from_generator(lambda: batches, output_signature=spec)
+    with pytest.warns(tk.DataWarning, match="Epoch 2 had no batches"):
+        losses = tk.fit(line_model(), once, epochs=2, verbose=0).history["loss"]
+    assert np.isnan(losses).tolist() == [False, True]
+
+
 def test_a_pool_is_restored_once_beside_its_own_callback(convert, tmp_path):
     path = convert("label,item_id\n" + "".join(f"1,{i % 5}\n" for i in range(20))).output
 

@@ -84,12 +84,28 @@ def test_a_shuffle_after_a_step_still_mixes_the_whole_dataset(convert, small_pie
     assert max(first[:2000]) > 3000
 
 
+@pytest.mark.parametrize("step", ["filter", "filter_blocks"])
+@pytest.mark.parametrize("is_random", [False, True])
+def test_a_later_shuffle_keeps_the_values_that_a_function_saw(convert, step, is_random):
+    records = tk.PBDataset(convert("n,label\n" + "".join(f"{n},1\n" for n in range(30))).output)
+    limit = 10
+
+    def is_low(record):
+        verdict = tk.filter_by_value(record, "n", "lt", limit)
+        return verdict & tk.negative_sample(record, 0.5, seed=1) if is_random else verdict
+
+    kept, limit = getattr(records, step)(is_low), 20
+    assert sorted(numbers(kept.to_batches(shuffle=True))) == list(range(10))
+
+
 def test_ignore_errors_ends_on_a_damaged_dataset_of_known_length(convert, small_pieces):
     path = convert("n\n" + "".join(f"{n}\n" for n in range(4000)), compression="none").output
     shard = Path(shard_paths(path)[0])
     shard.write_bytes(shard.read_bytes()[:-9] + b"x" * 9)
     assert 3000 < len(listed(tk.PBDataset(path).ignore_errors())) < 4000
-    assert 2000 < len(numbers(tk.load(path, batch_size=10).ignore_errors())) < 4000
+    with pytest.warns(tk.DataWarning, match="on_corrupt='skip' loses less"):
+        batches = tk.load(path, batch_size=10).ignore_errors()
+    assert 2000 < len(numbers(batches)) < 4000
 
 
 def test_a_writer_does_not_frame_tf_examples_unasked(record_file):

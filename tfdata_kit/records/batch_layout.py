@@ -60,11 +60,6 @@ class BatchOptions:
             raise TypeError(str(unknown_name("option", name, known)))
         return cls(**options)
 
-    def facts(self) -> dict[str, Any]:
-        """For a checkpoint, which stays valid when datasets move."""
-        source = self.statistics_from and os.path.basename(os.path.normpath(self.statistics_from))
-        return vars(self) | {"statistics_from": source}
-
 
 class BatchLayout:
     """Checks the options against the schema at once, and parses blocks of records."""
@@ -97,6 +92,14 @@ class BatchLayout:
     @property
     def has_ragged(self) -> bool:
         return any(output.width == RAGGED for output in self._outputs.values())
+
+    def facts(self) -> dict[str, Any]:
+        """For a checkpoint, which stays valid when datasets move."""
+        source = self._options.statistics_from
+        return vars(self._options) | {
+            "statistics_from": source and os.path.basename(os.path.normpath(source)),
+            "schema": [(name, out.dtype.name, out.width) for name, out in self._outputs.items()],
+        }
 
     def _names(self, names: str | Sequence[str] | None) -> list[str]:
         chosen = [] if names is None else [names] if isinstance(names, str) else list(names)

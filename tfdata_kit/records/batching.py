@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfdata_kit.errors import warn_data
 from tfdata_kit.records.batch_layout import BatchLayout
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.interrupts import interruptible
@@ -42,6 +43,14 @@ class BatchDataset(CountedDataset):
 
     def repeat(self, count: Any = None, name: str | None = None) -> BatchDataset:
         return BatchDataset(repeated(self, count, name), self._info)
+
+    def ignore_errors(self, *args: Any, **kwargs: Any) -> tf.data.Dataset:
+        batches = super().ignore_errors(*args, **kwargs)
+        warn_data(
+            "With ignore_errors, one bad record can take many batches or a whole shuffle window "
+            "with it, uncounted. on_corrupt='skip' loses less, and counts it."
+        )
+        return batches
 
     def take(self, count: Any, name: str | None = None) -> BatchDataset:
         return BatchDataset(super().take(count, name), self._info)

@@ -24,7 +24,7 @@ from tfdata_kit.records.batching import (
 from tfdata_kit.records.info import RecordInfo, Trace
 from tfdata_kit.records.interrupts import interruptible
 from tfdata_kit.records.parts import Part
-from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.private_tf import graph_function, traced_function
 from tfdata_kit.records.randomness import PassCount, Shuffle, numbered, repeated, shuffle_windows
 from tfdata_kit.records.stages import CountedDataset, Stage
 from tfdata_kit.storage.filesystem import PathLike
@@ -131,7 +131,7 @@ class RecordDataset(CountedDataset):
         source = bundles or (self._shuffler(how) if how else self.blocks)
         cut = Cut(batch_size, bool(drop_remainder), self._length)
         batches = parsed_batches(source, batch_layout, self.info, cut)
-        facts = options.facts()
+        facts = batch_layout.facts()
         facts |= {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
         facts |= {"drop_remainder": bool(drop_remainder)}
         return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
@@ -162,37 +162,21 @@ class RecordDataset(CountedDataset):
 
     def map_blocks(self, function: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `map`, for a function from a vector of records to a vector of as many."""
-
-        def step(source: RecordDataset) -> RecordDataset:
-            blocks, trace = source._apply(tf.data.Dataset.map, function, on_blocks=True)
-            info = dataclasses.replace(trace.info, checked=False)
-            return RecordDataset(blocks, info, length=self._length)
-
-        return self._in_any_order(step)
+        blocks, trace, shuffler = self._apply(tf.data.Dataset.map, function, on_blocks=True)
+        info = dataclasses.replace(trace.info, checked=False)
+        return RecordDataset(blocks, info, length=self._length, shuffler=shuffler)
 
     def filter_blocks(self, predicate: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `filter`, for a function from a vector of records to a vector of verdicts."""
         stage = Stage("filter")
-
-        def step(source: RecordDataset) -> RecordDataset:
-            blocks, trace = source._apply(
-                tf.data.Dataset.map,
-                lambda block: block[stage.count_verdicts(predicate(block))],
-                on_blocks=True,
-                is_filter=True,
-            )
-            return _after_filter(RecordDataset(blocks, trace.info.with_stage(stage)), trace)
-
-        return self._in_any_order(step)
-
-    def _in_any_order(self, step: Callable[[RecordDataset], Any]) -> Any:
-        """Applies `step`. A later shuffle goes before it, where it can mix the whole source."""
-        result = step(self)
-        if isinstance(result, RecordDataset) and self.info.replayable:
-            result._shuffler = lambda how: (
-                step(RecordDataset(self._shuffler(how), self.info, length=self._length)).blocks
-            )
-        return result
+        blocks, trace, shuffler = self._apply(
+            tf.data.Dataset.map,
+            lambda block: block[stage.count_verdicts(predicate(block))],
+            on_blocks=True,
+            is_filter=True,
+        )
+        kept = RecordDataset(blocks, trace.info.with_stage(stage), shuffler=shuffler)
+        return _after_filter(kept, trace)
 
     def _apply(
         self,
@@ -201,23 +185,47 @@ class RecordDataset(CountedDataset):
         *,
         on_blocks: bool = False,
         is_filter: bool = False,
-    ) -> tuple[tf.data.Dataset, Trace]:
-        """Traces `function`; if it turns out to be random, again with each element's position."""
-        with Trace(self.info, [] if is_filter else None).active() as first:
-            result = method(self.blocks if on_blocks else self, function)
-        if not first.seeds:
-            return result, first
-        elements = numbered(self.blocks, None if None in first.seeds else first.seeds[0])
-        if not on_blocks:
-            elements = with_length(elements.map(_position_of_each).unbatch(), self._length)
-        second = Trace(self.info, [] if is_filter else None)
+    ) -> tuple[tf.data.Dataset, Trace, Shuffler | None]:
+        """Traces `function`; if it turns out to be random, again with each element's position.
+
+        The shuffler shuffles before the step, where it can mix the whole source.
+        """
+        seeds: list[int | None] = []
+
+        def elements_of(source: RecordDataset) -> tf.data.Dataset:
+            if not seeds:
+                return source.blocks if on_blocks else source
+            pairs = numbered(source.blocks, None if None in seeds else seeds[0])
+            if on_blocks:
+                return pairs
+            return with_length(pairs.map(_position_of_each).unbatch(), self._length)
 
         def positioned(element: tf.Tensor, position: tf.Tensor) -> Any:
-            second.position = position
+            trace.position = position
             return function(element)
 
-        with second.active():
-            return method(elements, positioned), second
+        def finished(elements: tf.data.Dataset) -> tf.data.Dataset:
+            has_positions = seeds and is_filter and not on_blocks
+            return (
+                elements.map(graph_function(lambda record, _: record))
+                if has_positions
+                else elements
+            )
+
+        with Trace(self.info, [] if is_filter else None).active() as trace:
+            result = method(elements_of(self), function)
+        if seeds := trace.seeds:
+            elements = elements_of(self)
+            with Trace(self.info, [] if is_filter else None).active() as trace:
+                result = method(elements, positioned)
+
+        def shuffler(how: Shuffle) -> tf.data.Dataset:
+            source = RecordDataset(self._shuffler(how), self.info, length=self._length)
+            # Not `function`: the variables that it closes over may have changed by now.
+            elements = finished(method(elements_of(source), traced_function(result)))
+            return elements if on_blocks else elements.batch(RECORDS_PER_BLOCK)
+
+        return finished(result), trace, shuffler if self.info.replayable else None
 
     # Stock methods that need single records.
 
@@ -232,36 +240,26 @@ class RecordDataset(CountedDataset):
         **kwargs: Any,
     ) -> Any:
         parallel = num_parallel_calls if self.info.replayable else None
-
-        def step(source: RecordDataset) -> tf.data.Dataset:
-            mapped, trace = source._apply(
-                lambda records, function: tf.data.Dataset.map(
-                    records, function, parallel, *args, **kwargs
-                ),
-                map_func,
-            )
-            if not is_record_spec(mapped.element_spec):
-                return BatchDataset(mapped, self.info)
-            return from_records(mapped, dataclasses.replace(trace.info, checked=False))
-
-        return self._in_any_order(step)
+        mapped, trace, shuffler = self._apply(
+            lambda records, function: tf.data.Dataset.map(
+                records, function, parallel, *args, **kwargs
+            ),
+            map_func,
+        )
+        if not is_record_spec(mapped.element_spec):
+            return BatchDataset(mapped, self.info)
+        return from_records(mapped, dataclasses.replace(trace.info, checked=False), shuffler)
 
     def filter(
         self, predicate: Callable[[tf.Tensor], Any], name: str | None = None
     ) -> RecordDataset:
         stage = Stage("filter")
-
-        def step(source: RecordDataset) -> RecordDataset:
-            kept, trace = source._apply(
-                functools.partial(tf.data.Dataset.filter, name=name),
-                lambda record: tf.reshape(stage.count_verdicts(predicate(record)), []),
-                is_filter=True,
-            )
-            if trace.seeds:
-                kept = kept.map(graph_function(lambda record, _: record))
-            return _after_filter(from_records(kept, trace.info.with_stage(stage)), trace)
-
-        return self._in_any_order(step)
+        kept, trace, shuffler = self._apply(
+            functools.partial(tf.data.Dataset.filter, name=name),
+            lambda record: tf.reshape(stage.count_verdicts(predicate(record)), []),
+            is_filter=True,
+        )
+        return _after_filter(from_records(kept, trace.info.with_stage(stage), shuffler), trace)
 
     def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
         self._note_buffer()
@@ -349,12 +347,16 @@ def is_record_spec(spec: Any) -> bool:
     return isinstance(spec, tf.TensorSpec) and spec.dtype == tf.string and spec.shape.rank == 0
 
 
-def from_records(records: tf.data.Dataset, info: RecordInfo) -> RecordDataset:
+def from_records(
+    records: tf.data.Dataset, info: RecordInfo, shuffler: Shuffler | None = None
+) -> RecordDataset:
     length = tf.get_static_value(records.cardinality())
     known = length is not None and length != tf.data.UNKNOWN_CARDINALITY
     # On a stream, a record must not wait for its block to fill.
     blocks = records.batch(RECORDS_PER_BLOCK if info.replayable else 1)
-    return RecordDataset(blocks, info, length=int(length) if known else None, records=records)
+    return RecordDataset(
+        blocks, info, length=int(length) if known else None, shuffler=shuffler, records=records
+    )
 
 
 @graph_function

@@ -51,6 +51,12 @@ def keep_with_dataset(dataset: tf.data.Dataset, value: object) -> tf.data.Datase
     return dataset
 
 
+def traced_function(dataset: tf.data.Dataset) -> Callable[..., tf.Tensor]:
+    """The function of a `map` or `filter` as it was traced, if it gives one tensor."""
+    concrete = (getattr(dataset, "_map_func", None) or dataset._predicate).function
+    return graph_function(lambda *tensors: tf.nest.flatten(concrete(*tensors))[0])
+
+
 def upstream(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
     """`dataset` and those it is made from, once each."""
     found: dict[int, tf.data.Dataset] = {}

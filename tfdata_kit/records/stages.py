@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfdata_kit.errors import UsageError
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.library import Buffer, as_words
@@ -35,9 +36,10 @@ class Stage(Part):
 
     Attributes:
         feeds_buffer: Whether a later stage holds many records back, as a shuffle does.
+        repeats_errors: Whether it stays at an error, and raises it at every read.
     """
 
-    feeds_buffer = False
+    feeds_buffer = repeats_errors = False
 
     def __init__(self, name: str, extras: dict[str, str] | None = None) -> None:
         super().__init__(name)
@@ -72,6 +74,11 @@ class CountedDataset(WrappedDataset):
 
     def ignore_errors(self, *args: Any, **kwargs: Any) -> tf.data.Dataset:
         """What fails is left out uncounted, often a whole block. Prefer `on_corrupt="skip"`."""
+        if names := [stage.name for stage in self.stages if stage.repeats_errors]:
+            raise UsageError(
+                f"{names[0]} never passes over an error, so ignore_errors would retry for ever. "
+                "Pass on_corrupt='skip' to the source."
+            )
         # A length that is not met is an error at every read, so the end would never come.
         return tf.data.Dataset.ignore_errors(without_lengths(self), *args, **kwargs)
 

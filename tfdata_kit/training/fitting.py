@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_int, warn_data
 from tfdata_kit.records.interrupts import keyboard_interrupts
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.training.epochs import Epochs
@@ -38,7 +38,8 @@ def fit(
             the history and the state of Keras's own callbacks, in one file, after each epoch and
             when a callback stops training. If that file exists, the run goes on from it.
         save_every: Saves after this many batches too.
-        **fit_args: Those of `model.fit`.
+        **fit_args: Those of `model.fit`. With `steps_per_epoch`, an epoch goes on where the last
+            one stopped, and is cut short by the data's end; the next one then starts a new pass.
     """
     if not isinstance(dataset, tf.data.Dataset):
         raise UsageError(f"fit takes a tf.data.Dataset, not {type(dataset).__name__}.")
@@ -164,6 +165,9 @@ class _Run(keras.callbacks.CallbackList):
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         logs = {} if logs is None else logs
         logs.update(self._resumed_logs | logs)
+        if not int(self._epochs.step):  # Keras reports 0, which would pass for the best loss.
+            warn_data(f"Epoch {epoch + 1} had no batches, so its training metrics are NaN.")
+            logs.update({name: math.nan for name in logs if not name.startswith("val_")})
         super().on_epoch_end(epoch, logs)
         if self._was_cut_short:  # A restart finishes this epoch.
             return

@@ -246,3 +246,9 @@ def test_distribute_refuses_what_every_trainer_would_get(fast_topic, record_file
     for whole in (fast_topic.whole(), group.merge_flow(tk.PBDataset(record_file([instance(1)])))):
         with pytest.raises(tk.UsageError, match="the same records"):
             distributed(whole)
+
+
+def test_ignore_errors_is_refused(fast_topic):
+    for dataset in (fast_topic.whole(), fast_topic.whole().batch(2)):
+        with pytest.raises(tk.UsageError, match="on_corrupt='skip'"):
+            dataset.ignore_errors()

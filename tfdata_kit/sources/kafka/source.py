@@ -31,7 +31,7 @@ _ANY_TOKEN = -1
 class KafkaSource(Stage):
     """The graph holds only its id, and so no secret."""
 
-    shares_itself = True
+    shares_itself = repeats_errors = True
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class KafkaSource(Stage):
     ) -> None:
         super().__init__("kafka")
         share = placement.share
-        facts = {"topics": placement.topics, "variant_type": decoder.input_type.name}
+        facts = {"topics": set(placement.topics), "variant_type": decoder.input_type.name}
         self.facts = {**facts, "shard_index": share.start, "shard_num": share.step}.copy
         self.is_whole = placement.is_range and share.step == 1
         self._client_type, self._placement, self._pace = client_type, placement, pace

@@ -1,6 +1,7 @@
 """Runs pipelines for a long time and drops iterators half-read, and fails if anything leaks."""
 
 import argparse
+import ctypes
 import gc
 import itertools
 import os
@@ -26,6 +27,7 @@ class Usage(NamedTuple):
 
 def usage() -> Usage:
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Freed memory that glibc keeps for later is no leak.
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     counts = (len(os.listdir(f"/proc/self/{name}")) for name in ("task", "fd"))
     return Usage(round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6), *counts)

@@ -16,6 +16,8 @@
 namespace tdk {
 namespace {
 
+constexpr size_t kLargestKeptBundle = 4 << 20;
+
 struct Request {
   const char* handler;
   const char* settings;
@@ -172,11 +174,12 @@ TDK_EXPORT void tdk_host_reply(Request* request, const char* const* records, con
   try {
     const int64_t step = std::max<int64_t>(bundle_size, 1);
     tf::String* out = request->call->Output<tf::String>(0, {(count + step - 1) / step});
-    std::string bundle;
+    thread_local std::string bundle;  // Kept, since a fresh one is zeroed and faulted in.
     for (int64_t i = 0; i < count; i += step) {
       if (bundle_size) MakeBundle(records + i, sizes + i, std::min(step, count - i), bundle);
       Assign(*out++, bundle_size ? Bytes(bundle) : Bytes(records[i], sizes[i]));
     }
+    if (bundle.capacity() > kLargestKeptBundle) std::string().swap(bundle);
     if (state_size == 0) return void(request->call->Output<int64_t>(1, {0}));
     request->call->SetOutput(1, dropped.MakeState(state, state_size));
   } catch (...) {

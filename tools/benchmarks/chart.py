@@ -13,8 +13,9 @@ measured, wanted = list(map(float, ratios)), list(map(float, targets))
 figure = Figure((8, 0.28 * len(cases) + 0.8), layout="constrained")
 axes = figure.subplots()
 colours = ["tab:blue" if m >= w else "tab:orange" for m, w in zip(measured, wanted, strict=True)]
-bars = axes.barh(cases, measured, color=colours)
-axes.bar_label(bars, [f"{ratio}x" for ratio in ratios], label_type="edge", padding=3, fontsize=8)
+axes.barh(cases, measured, color=colours)
+for row, (ratio, target) in enumerate(zip(measured, wanted, strict=True)):
+    axes.text(1.08 * max(ratio, target), row, f"{ratio:.2f}x", va="center", fontsize=8)
 axes.scatter(wanted, cases, marker="|", s=120, color="black", label="target", zorder=3)
 axes.set(xscale="log", xlim=(0.1, 3 * max(measured)), xlabel="speed over the baseline's")
 axes.margins(y=0.01)

@@ -67,25 +67,22 @@ def parse_times(
     text: Text, present: np.ndarray | None, style: str, unit: str, is_style_stated: bool = True
 ) -> Parsed:
     """Whole `unit`s since 1970. `narrowed` counts the cells that were finer than that."""
-    stated = stated_cells(text, present)
+    traits = numbers.classify(text)
+    stated = traits != numbers.MISSING
+    stated = stated if present is None else stated & present
     instants = Instants.none(len(text))
     instants.update(np.flatnonzero(stated), read_instants(text.take(stated), style))
     scale = _PER_SECOND[unit]
     valid = instants.valid & (np.abs(instants.seconds) < 2**63 // scale - 1)
     if style.startswith("unix-") and not is_style_stated:
         # Seconds among milliseconds would all fall into January 1970.
-        is_count = numbers.classify(text) & numbers.ANY_NUMBER > 0
+        is_count = traits & numbers.ANY_NUMBER > 0
         is_zero = (instants.seconds == 0) & (instants.nanoseconds == 0)
         valid &= ~is_count | is_zero | unix_unit_fits(instants.seconds, style)
     ticks, rest = np.divmod(instants.nanoseconds, 10**9 // scale)
     misfits = np.flatnonzero(stated & ~valid)
     values = np.where(valid, instants.seconds, 0) * scale + ticks * valid
     return Parsed(values, valid, misfits if len(misfits) else None, int((rest[valid] > 0).sum()))
-
-
-def stated_cells(text: Text, present: np.ndarray | None) -> np.ndarray:
-    stated = numbers.classify(text) != numbers.MISSING
-    return stated if present is None else stated & present
 
 
 def read_instants(text: Text, style: str) -> Instants:

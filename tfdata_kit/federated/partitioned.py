@@ -146,10 +146,10 @@ def from_dataset(
     key = partitioner.column or options.label
     if partitioner.column in description.schema:
         _check_scalar(str(key), not description.schema[str(key)].shape)
-    if partitioner.column in description.schema and (gaps := description.own[str(key)][0].missing):
-        raise UsageError(
-            f"{key!r} is missing in {counted(gaps, 'row')}, which no client would own."
-        )
+        if gaps := description.own[str(key)][0].missing:
+            raise UsageError(
+                f"{key!r} is missing in {counted(gaps, 'row')}, which no client would own."
+            )
     rows = partitioner.partition(column(key) if partitioner.needs_keys else np.arange(total))
     finish = tf.function(
         graph_function(lambda records: batch_layout.parse(records, False, True)),

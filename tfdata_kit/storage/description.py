@@ -128,7 +128,7 @@ class Description:
     def own(self) -> FeatureStatistics:
         return self.statistics[self.split] if self.split else self.overall
 
-    @property
+    @functools.cached_property
     def has_statistics(self) -> bool:
         """False for a schema that was only stated."""
         return any(p != Statistics() for positions in self.overall.values() for p in positions)

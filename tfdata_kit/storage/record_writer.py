@@ -50,8 +50,9 @@ class RecordWriter:
         if filesystem.is_remote(self._path) or not name:
             raise UsageError(f"RecordWriter writes a local file, which {self._path!r} is not.")
         flags = (has_sort_id is not None, kafka_dump, kafka_dump_prefix, lagrangex_header)
-        self._is_framed_by_default = not (container or "tfrec" in name.lower() or any(flags))
-        container = container or ("tfrecord" if "tfrec" in name.lower() else "framed")
+        asked = container or ("tfrecord" if "tfrec" in name.lower() else None)
+        self._is_framed_by_default = not (asked or any(flags))
+        container = asked or "framed"
         if container not in ("framed", "tfrecord"):
             raise unknown_name("container", container, ("framed", "tfrecord"))
         if container == "tfrecord" and (

@@ -1,0 +1,74 @@
+"""Whatever release 0.1.0 stored opens whole, and goes on as it would have there."""
+
+import json
+import lzma
+import shutil
+
+import pytest
+import tensorflow as tf
+
+import tfdata_kit as tk
+from tests.compatibility import programs
+from tests.compatibility.programs import RELEASE
+
+# A later release may warn of more.
+pytestmark = pytest.mark.filterwarnings("ignore::tfdata_kit.DataWarning")
+
+
+def kept(kind):
+    entries = json.loads((RELEASE / f"{kind}.json").read_text())
+    return pytest.mark.parametrize(("name", "expected"), entries.items(), ids=entries.keys())
+
+
+def as_kept(value):
+    return json.loads(json.dumps(value, default=bytes.hex))
+
+
+@pytest.fixture(autouse=True)
+def in_release(monkeypatch):
+    monkeypatch.chdir(RELEASE)
+    programs.forget_global_seed()
+
+
+@kept("datasets")
+def test_datasets(name, expected, cli):
+    assert as_kept(programs.contents(name)) == expected
+    assert cli("verify", f"datasets/{name}")[0] == 0
+
+
+@kept("datasets")
+def test_conversions_give_the_same_rows(name, expected, convert, tmp_path, monkeypatch):
+    text, options = programs.DATASETS[name]
+    convert(text, tmp_path / "datasets" / name, **options)
+    monkeypatch.chdir(tmp_path)
+    assert as_kept(programs.contents(name)) == expected
+
+
+@kept("checkpoints")
+def test_checkpoints(name, expected, tmp_path):
+    saved = tmp_path / "saved.tdk"
+    saved.write_bytes(lzma.decompress((RELEASE / "checkpoints" / f"{name}.tdk.xz").read_bytes()))
+    dataset = programs.PIPELINES[name]()
+    iterator = iter(dataset)
+    tk.Checkpoint(iterator).restore(saved)
+    assert expected[0]
+    assert as_kept(list(map(programs.elements, [iterator, dataset][: len(expected)]))) == expected
+
+
+@kept("stock")
+def test_stock_checkpoints(name, expected):
+    iterator = iter(programs.PIPELINES[name]())
+    tf.train.Checkpoint(iterator=iterator).read(f"stock/{name}").assert_consumed()
+    assert as_kept(programs.elements(iterator)) == expected
+
+
+@kept("pools")
+def test_item_pools(name, expected):
+    assert programs.first_after_restoring(name) == expected
+
+
+@kept("runs")
+def test_runs(name, expected, tmp_path):
+    directory = shutil.copytree(RELEASE / "runs" / name, tmp_path / name)
+    resumed = programs.RUNS[name](directory, False)
+    assert resumed == pytest.approx(expected, rel=1e-4)

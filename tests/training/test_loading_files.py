@@ -139,3 +139,27 @@ def test_an_unfinished_conversion_does_not_load(foreign):
     (foreign / "_tfdata_kit_staging").mkdir()
     with pytest.raises(tk.DataError, match="has not finished"):
         tk.load(foreign)
+
+
+def test_side_files_are_passed_over_unless_they_hold_records(record_file, write, tmp_path):
+    for name in ("logs/part-0", "logs/part-1.log"):
+        record_file([tk.Instance(fid=[1], label=[1])], name)
+    for name in ("README", "dataset_info.json", "part-0.idx", "label.labels.txt"):
+        write("0 30\n", f"logs/{name}")
+    for pattern in ("logs", "logs/*"):
+        with pytest.warns(tk.DataWarning, match="Skipped 4 files .*README"):
+            assert len(tk.load(tmp_path / pattern, batch_size=1)) == 2
+    write("<Error>AccessDenied</Error>", "logs/part-2")
+    with (
+        pytest.warns(tk.DataWarning, match="Skipped"),
+        pytest.raises(tk.DataError, match="part-2, byte 0"),
+    ):
+        tk.load(tmp_path / "logs")
+
+
+@pytest.mark.parametrize("content", [b"a,b\n1,2\n3,4\n5,6\n", b"PAR1\x15\0\x15" + b"\1" * 20])
+def test_a_table_is_to_be_converted_first(write, content):
+    with pytest.raises(tk.DataError, match="convert it first.*csv_to_tfrecord"):
+        tk.load(write(content))
+    with pytest.raises(tf.errors.DataLossError, match="convert it first"):
+        list(tk.PBDataset(write(content)))

@@ -54,11 +54,11 @@ def _inspect_files(target: Files, as_json: bool) -> None:
     from tfdata_kit.storage.file_survey import first_identified, survey_files, with_guessed_type
 
     file_format = with_guessed_type(*target)
-    description, counts = survey_files(target.paths, file_format)
     first = first_identified(target.paths, file_format)
+    description, counts = survey_files(target.paths, file_format)
     assert first
     schema = {n: f for n, f in description.schema.items() if n not in description.on_request}
-    compression = "none" if first.compression.name == "NO" else first.compression.name.lower()
+    compression = first.codec or "none"
     if as_json:
         print_json(
             {
@@ -68,7 +68,8 @@ def _inspect_files(target: Files, as_json: bool) -> None:
                 "framing": None if first.framing is None else first.framing.keywords(),
                 "compression": compression,
                 "files": [
-                    {"name": p, "records": n} for p, n in zip(target.paths, counts, strict=True)
+                    {"name": p or "-", "records": n}
+                    for p, n in zip(target.paths, counts, strict=True)
                 ],
                 "schema": [
                     {"name": n, "type": f.type, "shape": f.shape} for n, f in schema.items()

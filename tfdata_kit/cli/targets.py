@@ -21,7 +21,7 @@ class Files(NamedTuple):
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="+", metavar="DIR_OR_FILE", help="a dataset, or record files"
+        "paths", nargs="+", metavar="DIR_OR_FILE", help="a dataset, record files, or - for stdin"
     )
     parser.add_argument("--split", help="of a converted dataset")
     parser.add_argument(
@@ -41,6 +41,7 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
 def open_target(arguments: argparse.Namespace, only: list[str] | None = None) -> Manifest | Files:
     from tfdata_kit.native.framing import Framing
     from tfdata_kit.storage import filesystem
+    from tfdata_kit.storage.byte_stream import STDIN
     from tfdata_kit.storage.manifest import has_manifest, read_manifest
     from tfdata_kit.storage.patterns import expand_patterns
     from tfdata_kit.storage.record_file import FileFormat
@@ -53,7 +54,7 @@ def open_target(arguments: argparse.Namespace, only: list[str] | None = None) ->
         raise UsageError("--split needs the directory of one converted dataset.")
     paths = []
     for pattern in patterns:
-        if not (matches := expand_patterns([pattern])):
+        if not (matches := [STDIN] if pattern == "-" else expand_patterns([pattern])):
             raise filesystem.not_found(pattern, "No file matches")
         paths += matches
     parts = arguments.framing

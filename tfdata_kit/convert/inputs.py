@@ -1,38 +1,22 @@
 """Turns what the user named into files, and a file into its uncompressed bytes."""
 
-import bz2
 import contextlib
-import lzma
 import os
 import re
 import sys
-import zipfile
-import zlib
 from collections.abc import Iterable
-from typing import Any
-
-import pyarrow as pa
-from isal import igzip, isal_zlib
 
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, UsageError, counted, listing
-from tfdata_kit.storage import filesystem, naming
+from tfdata_kit.storage import decompression, filesystem, naming
+from tfdata_kit.storage.byte_stream import FileStream
 
 STDIN = "-"
 
-_TABLE_NAME = re.compile(r"\.(csv|tsv|psv|tab|parquet|pq)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
-_HIVE_KEY = re.compile(r"(?:^|/)(\w+)=[^/]*(?=/)")
-_BZIP2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
-_DECOMPRESSION_ERRORS: tuple[Any, ...] = (
-    EOFError,
-    OSError,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    zlib.error,
-    RuntimeError,  # An encrypted zip.
-    isal_zlib.error,
-    pa.ArrowException,
+_TABLE_NAME = re.compile(
+    r"\.(csv|tsv|psv|tab|parquet|pq)(\.(gz|bz2|xz|zst|zip|lz4|snappy|zlib|deflate))?$", re.I
 )
+_HIVE_KEY = re.compile(r"(?:^|/)(\w+)=[^/]*(?=/)")
 
 
 def expand_inputs(inputs: Iterable[filesystem.PathLike]) -> tuple[list[str], list[Notice]]:
@@ -89,70 +73,42 @@ class InputStream:
     def __init__(self, path: str) -> None:
         self.name = "<stdin>" if path == STDIN else path
         with contextlib.ExitStack() as stack:
-            self._file = (
+            file = (
                 sys.stdin.buffer
                 if path == STDIN
                 else stack.enter_context(filesystem.open_input(path))
             )
-            self.magic = filesystem.read_exactly(self._file, 10)
-            self._raw = filesystem.Peeked(self.magic, self._file)
-            self.compression, self._stream = self._decompress(is_replayable(path))
+            self._stream = FileStream(
+                self.name, file, lambda head: decompression.detect(path, head, is_text=True)
+            )
+            self.magic, self.compression = self._stream.head[:10], self._stream.codec
+            self._unread = memoryview(self._next_piece())
+            self._refuse_other_containers(bytes(self._unread[:265]))
             self.close = stack.pop_all().close
+
+    def _refuse_other_containers(self, start: bytes) -> None:
+        if start[257:] in (b"ustar\x0000", b"ustar  \0"):
+            raise DataError(f"{self.name} is a tar archive. Unpack it and name the files.")
+        if self.compression and start.startswith(b"PAR1\x15"):
+            raise DataError(f"{self.name} is Parquet inside {self.compression}. Unpack it first.")
 
     @property
     def position(self) -> int:
         """How much of the file, as it is stored, has been read."""
-        return self._file.tell() if self.compression == "zip" else self._raw.count
+        return self._stream.position - (0 if self.compression else len(self._unread))
 
     def read(self, size: int) -> bytes:
+        """Fewer bytes only at the end."""
+        parts = []
+        while size and (piece := self._unread or memoryview(self._next_piece())):
+            parts.append(piece[:size])
+            self._unread, size = piece[size:], size - len(parts[-1])
+        return b"".join(parts)
+
+    def _next_piece(self) -> bytes:
         try:
-            return filesystem.read_exactly(self._stream, size)
-        except _DECOMPRESSION_ERRORS as error:
-            if self.compression is None:
-                raise
-            raise self._damaged(self.compression, error) from None
-
-    def _damaged(self, compression: str, error: Exception) -> DataError:
-        return DataError(
-            f"{self.name}: the {compression} data is damaged or cut off ({error}). "
-            "Fetch or compress the file again."
-        )
-
-    def _decompress(self, seekable: bool) -> tuple[str | None, Any]:
-        raw: Any = self._raw
-        if self.magic.startswith(b"\x1f\x8b"):
-            return "gzip", igzip.IGzipFile(fileobj=raw, mode="rb")
-        if _BZIP2_MAGIC.match(self.magic):
-            return "bzip2", bz2.BZ2File(raw)
-        if self.magic.startswith(b"\xfd7zXZ\0"):
-            return "xz", lzma.LZMAFile(raw)
-        if self.magic.startswith(b"\x28\xb5\x2f\xfd") or self.magic[1:4] == b"\x2a\x4d\x18":
-            return "zstd", pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), "zstd")
-        if self.magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            if not seekable:
-                raise DataError(
-                    f"{self.name}: a zip archive cannot be piped. Name the file instead."
-                )
-            return "zip", self._only_member()
-        return None, raw
-
-    def _only_member(self) -> Any:
-        try:
-            archive = zipfile.ZipFile(self._file)
-            names = [
-                name
-                for name in archive.namelist()
-                if not name.endswith("/")
-                and not name.startswith("__MACOSX/")
-                and not os.path.basename(name).startswith(".")
-            ]
-            if len(names) == 1:
-                return archive.open(names[0])
-        except _DECOMPRESSION_ERRORS as error:
-            raise self._damaged("zip", error) from None
-        if "[Content_Types].xml" in names or "mimetype" in names:
-            raise DataError(f"{self.name} is a spreadsheet workbook. Save the sheet as CSV.")
-        raise DataError(
-            f"{self.name} holds {counted(len(names), 'file')} ({listing(names, 5)}), and only an "
-            "archive of one file can be read. Unzip it and name the files."
-        )
+            while (piece := self._stream.read()) == b"":
+                pass
+        except DataError as error:
+            raise DataError(f"{self.name}: {error}. Fetch or compress the file again.") from None
+        return piece or b""

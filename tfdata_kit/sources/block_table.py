@@ -15,7 +15,7 @@ from tfdata_kit.native.records import Records
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted
 from tfdata_kit.records.service_graph import safe_zip
-from tfdata_kit.storage import filesystem, shards
+from tfdata_kit.storage import filesystem, shards, uris
 from tfdata_kit.storage.block_codec import BLOCK_BYTES
 from tfdata_kit.storage.indexed_files import IndexedFile
 from tfdata_kit.storage.manifest import COMPRESSIONS, Block
@@ -38,7 +38,7 @@ def _read_blocks(request: Request) -> Reply:
         start, end = start - (high - low), end - (high - low)
         try:
             records = shards.read_block(
-                request.path(index), COMPRESSIONS[compression], Block(*block)
+                uris.normalized(request.path(index)), COMPRESSIONS[compression], Block(*block)
             )
         except DamagedData as damage:
             if not request.settings["skip"]:

@@ -16,7 +16,7 @@ from tfdata_kit.records.parts import Part, digest
 from tfdata_kit.records.private_tf import WrappedDataset, graph_function
 from tfdata_kit.records.service_graph import all_at_once
 from tfdata_kit.sources.files import known_path
-from tfdata_kit.storage import filesystem
+from tfdata_kit.storage import filesystem, uris
 from tfdata_kit.storage.patterns import expand_patterns
 
 # Each costs a listing of the pattern's directory.
@@ -37,14 +37,18 @@ def known_patterns(patterns: Any) -> list[str] | None:
     return None if None in texts else list(filter(None, texts))
 
 
+def _for_graph(path: str) -> bytes:
+    return os.fsencode(uris.with_secrets(path))
+
+
 def _match(request: Request) -> Reply:
     """The matches of a pattern from the name `low` up to `high`. An empty bound is open."""
-    pattern, low, high = map(request.path, range(3))
+    pattern, low, high = (uris.normalized(request.path(i)) for i in range(3))
     paths = _expand_from(request.settings["directory"], pattern)
     if not paths and not low:
         warnings.warn(f"No file matches {pattern!r}.", DataWarning, stacklevel=1)
     wanted = [path for path in paths if low <= path and (not high or path < high)]
-    return Reply(Records.of(list(map(os.fsencode, wanted))))
+    return Reply(Records.of(list(map(_for_graph, wanted))))
 
 
 def _expand_from(directory: str, pattern: str) -> list[str]:
@@ -64,7 +68,7 @@ def _ranges(pattern: str) -> list[list[bytes]]:
     # Names that come in another order, from nested directories, stay together.
     step = -(-len(paths) // _MOST_RANGES) if paths == sorted(paths) else len(paths)
     borders = ["", *(paths[step::step] if paths else ()), ""]
-    return [list(map(os.fsencode, (pattern, *pair))) for pair in itertools.pairwise(borders)]
+    return [list(map(_for_graph, (pattern, *pair))) for pair in itertools.pairwise(borders)]
 
 
 class DynamicMatchingFilesDataset(WrappedDataset):

@@ -16,7 +16,7 @@ from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted, shuffle_windows
 from tfdata_kit.records.service_graph import all_at_once, safe_zip
 from tfdata_kit.sources.stepping import stepped_blocks
-from tfdata_kit.storage import filesystem
+from tfdata_kit.storage import filesystem, uris
 from tfdata_kit.storage.interleave import Cycle, Interleaver
 from tfdata_kit.storage.record_file import FileFormat
 
@@ -32,7 +32,7 @@ def _read_files(request: Request) -> Reply:
 
     def path_of(index: int) -> str:
         path = request.path(index)
-        return path and filesystem.absolute(path, request.settings["directory"])
+        return path and uris.normalized(filesystem.absolute(path, request.settings["directory"]))
 
     reader = _readers.pop(token, None)
     if reader is None:

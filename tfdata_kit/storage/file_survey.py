@@ -10,10 +10,11 @@ from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.native.census import Census
 from tfdata_kit.native.records import Records
 from tfdata_kit.storage import filesystem
-from tfdata_kit.storage.byte_stream import STDIN, FileStream, is_tfrecord
+from tfdata_kit.storage.byte_stream import STDIN
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.inferred_schema import census_description
-from tfdata_kit.storage.record_file import FileFormat, RecordFile, usual_output
+from tfdata_kit.storage.layout import is_tfrecord
+from tfdata_kit.storage.record_file import FileFormat, RecordFile, open_stream, usual_output
 from tfdata_kit.storage.record_types import PbType
 
 
@@ -40,7 +41,7 @@ def first_identified(paths: Sequence[str], file_format: FileFormat) -> RecordFil
 def starts_with_tfrecord(paths: Sequence[str], file_format: FileFormat) -> bool:
     """Of the first file that says. Damage is left for the reader, which knows its place."""
     for path in filter(filesystem.is_replayable, paths):
-        stream = FileStream(path, file_format.compression, file_format.allow_snappy)
+        stream = open_stream(path, file_format, peek=True)
         with contextlib.closing(stream), contextlib.suppress(DataError):
             head = b""
             while len(head) < 12 and (piece := stream.read()) is not None:
@@ -58,8 +59,8 @@ def with_guessed_type(paths: Sequence[str], file_format: FileFormat) -> FileForm
     return dataclasses.replace(file_format, input_type=input_type, output_type=output_type)
 
 
-def iter_blocks(path: str, file_format: FileFormat) -> Iterator[Records]:
-    with contextlib.closing(RecordFile(path, file_format, peek=True)) as file:
+def iter_blocks(path: str, file_format: FileFormat, *, peek: bool = False) -> Iterator[Records]:
+    with contextlib.closing(RecordFile(path, file_format, peek=peek)) as file:
         while (records := file.read()) is not None:
             yield records
 
@@ -78,11 +79,12 @@ def survey_files(
     file_format = dataclasses.replace(file_format, output_type=sample_type)
     census = Census(sample_type)
     counts: list[int] = []
+    is_sample = most_bytes < math.inf
     for path in paths:
         _refuse_pipe(path)
         before = census.records
-        for records in iter_blocks(path, file_format):
-            has_gone_quiet = path == STDIN and census.records and not len(records)
+        for records in iter_blocks(path, file_format, peek=is_sample):
+            has_gone_quiet = is_sample and path == STDIN and census.records and not len(records)
             if most_bytes <= 0 or has_gone_quiet:
                 return FileSurvey(census_description(census, sample_type, True), counts)
             census.add(records)

@@ -14,13 +14,13 @@ import os
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from tfdata_kit.errors import UsageError
+from tfdata_kit.storage import uris
 
 PathLike = str | os.PathLike[str]
 
-_URI = re.compile(r"([A-Za-z][\w+.-]*://[^/]*)(.*)", re.DOTALL)
 # Sizes come from files, and `read` allocates before it finds out how much there is.
 _LARGEST_READ = 16 << 20
 _WILDCARD = re.compile(r"[*?[]")
@@ -46,11 +46,11 @@ class _Local:
 class _Arrow:
     def __init__(self, root: str) -> None:
         self._module = importlib.import_module("pyarrow.fs")
-        self._filesystem, self._base = self._module.FileSystem.from_uri(root + "/")
-        self._root = root
+        store, mark, options = root.partition("?")
+        self._filesystem, self._base = self._module.FileSystem.from_uri(f"{store}/{mark}{options}")
 
     def _inner(self, path: str) -> str:
-        return self._base.rstrip("/") + path[len(self._root) :]
+        return self._base.partition("?")[0].rstrip("/") + (uris.split(path) or ("", ""))[1]
 
     def _info(self, path: str) -> Any:
         return self._filesystem.get_file_info(self._inner(path).rstrip("/") or "/")
@@ -70,8 +70,10 @@ class _Arrow:
         return self._info(path).type != self._module.FileType.NotFound
 
     def names(self, path: str) -> list[str]:
-        selector = self._module.FileSelector(self._inner(path))
-        return [info.base_name for info in self._filesystem.get_file_info(selector)]
+        directory = self._inner(path).rstrip("/")
+        infos = self._filesystem.get_file_info(self._module.FileSelector(directory or "/"))
+        # Some of fsspec's systems list the directory itself too.
+        return [info.base_name for info in infos if info.path.strip("/") != directory.strip("/")]
 
 
 class _GFileReader(io.RawIOBase):
@@ -129,17 +131,21 @@ class _GFile:
 def _remote(root: str) -> _Arrow | _GFile:
     try:
         return _Arrow(root)
-    except (ValueError, NotImplementedError):
+    except (ValueError, NotImplementedError) as error:
+        shown = uris.normalized(root)
+        if "?" in root or shown != root:  # TensorFlow would take these for a part of the name.
+            reason = re.sub(r"\S*://\S*", "", str(error))
+            raise UsageError(f"Arrow cannot open {shown}, with its options: {reason}") from None
         return _GFile(root)
 
 
 def _system(path: str) -> _Local | _Arrow | _GFile:
-    match = _URI.match(path)
-    return _remote(match[1]) if match else _Local()
+    parts = uris.split(uris.with_secrets(path))
+    return _remote(parts[0]) if parts else _Local()
 
 
 def is_remote(path: str) -> bool:
-    return bool(_URI.match(path))
+    return bool(uris.split(path))
 
 
 def is_replayable(path: str) -> bool:
@@ -152,16 +158,20 @@ def is_pipe(path: str) -> bool:
 
 
 def normalize(path: PathLike) -> str:
-    """A path as text, with `file://` and `~` resolved."""
+    """A path as text, with `file://` and `~` resolved. `uris` explains the form of a URI."""
     text = os.fsdecode(path)
     if text.startswith("file://"):
-        return text[7:] if os.path.exists(text[7:]) else unquote(urlsplit(text).path)
+        return text[7:] if os.path.exists(text[7:]) else unquote(re.sub("^[^/]*", "", text[7:]))
+    if is_remote(text):
+        return uris.normalized(text)
     return text if os.path.exists(text) else os.path.expanduser(text)
 
 
 def absolute(path: str, directory: str | None = None) -> str:
     """A path that still holds after a change of directory, or in another process."""
-    return path if is_remote(path) else os.path.join(directory or os.getcwd(), path)
+    if is_remote(path):
+        return uris.with_secrets(path)
+    return os.path.join(directory or os.getcwd(), path)
 
 
 def not_found(path: str, what: str = "No such file or directory") -> FileNotFoundError:
@@ -179,28 +189,6 @@ def read_exactly(file: BinaryIO, size: int) -> bytes:
         parts.append(part)
         size -= len(part)
     return b"".join(parts)
-
-
-class Peeked(io.RawIOBase):
-    """Hands out bytes that were already taken from a file, then the rest, and counts them."""
-
-    def __init__(self, head: bytes, file: Any) -> None:
-        self.head, self._file = head, file
-        self.count = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        data, self.head = self.head[:size], self.head[size:]
-        data += read_exactly(self._file, size - len(data))
-        self.count += len(data)
-        return data
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
 
 
 def read_all(path: str) -> bytes:
@@ -238,8 +226,8 @@ def glob(pattern: str) -> list[str]:
     A part that exists as it is written, such as `data [old]`, is not a pattern. Wildcards do not
     match hidden names, and `**` matches any depth of directories.
     """
-    match = _URI.match(pattern)
-    root, rest = (match[1] + "/", match[2]) if match else ("/" * pattern.startswith("/"), pattern)
+    parts = uris.split(pattern)
+    root, rest = (parts[0] + "/", parts[1]) if parts else ("/" * pattern.startswith("/"), pattern)
     paths = [root]
     for part in filter(None, rest.split("/")):
         paths = [child for path in paths for child in _children(path, part)]

@@ -18,6 +18,15 @@ _BYTES_JUDGED = 1 << 15
 _MOST_FRAMES = 1 << 12
 
 
+def is_tfrecord(head: bytes) -> bool:
+    return len(head) >= 12 and scan(head[:12], 1, None).stop is not Stop.BAD_LENGTH_CRC
+
+
+def is_text(head: bytes) -> bool:
+    """Every record's length has zeros in it, and compressed data soon has some."""
+    return bool(head) and b"\0" not in head
+
+
 def scan(data: bytes | memoryview, capacity: int, framing: Framing | None) -> Scan:
     """A `framing` of None stands for TFRecord."""
     if framing is None:

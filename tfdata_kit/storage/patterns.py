@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfdata_kit.errors import DataError, DataWarning, UsageError, check_int, listing
-from tfdata_kit.storage import filesystem, naming
+from tfdata_kit.storage import filesystem, naming, uris
 from tfdata_kit.storage.manifest import has_manifest, read_manifest
+from tfdata_kit.storage.side_files import without_side_files
 
 
 def date_patterns(
@@ -33,7 +34,7 @@ def date_patterns(
         start, end = start + start_hour * step, end + end_hour * step
     elif start_hour or end_hour:
         logging.getLogger("tfdata_kit").warning("Hours are ignored, since the patterns are daily.")
-    root = os.fsdecode(input_path)
+    root = uris.with_options_first(os.fsdecode(input_path))
     moments = (start + i * step for i in range((end - start) // step))
     form = "{0.year:04d}{0:%m%d}/{0:%H}" if is_hourly else "{0.year:04d}{0:%m%d}/"
     return [os.path.join(root, form.format(moment) + wildcard) for moment in moments]
@@ -94,13 +95,13 @@ def expand_patterns(patterns: Iterable[str], split: str | None = None) -> list[s
     files, unmatched = [], []
     for pattern in patterns:
         if not filesystem.is_directory(pattern):
-            matches = match_files(pattern)
+            matches = without_side_files(match_files(pattern))
         elif has_manifest(pattern):
             manifest = read_manifest(pattern)
             shards = manifest.splits[manifest.choose_split(split)].shards
             matches = [manifest.path_of(shard.name) for shard in shards]
         else:
-            matches = _files_below(pattern)
+            matches = without_side_files(_files_below(pattern))
         files += matches
         unmatched += [] if matches else [pattern]
     if files and unmatched:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tfdata_kit.errors import DamagedData, DataError, DataWarning, warn_data
+from tfdata_kit.errors import DamagedData, DataError, DataWarning, excerpt, warn_data
 from tfdata_kit.native.conversion import SEQUENCE_EXAMPLE, convert_records, score_records
 from tfdata_kit.native.framing import TFRECORD_OVERHEAD, Framing, Scan, Stop
 from tfdata_kit.native.records import Records
-from tfdata_kit.storage import layout
+from tfdata_kit.storage import decompression, filesystem, layout
 from tfdata_kit.storage.block_codec import BLOCK_BYTES
-from tfdata_kit.storage.byte_stream import STDIN, FileStream, StdinStream, is_tfrecord
+from tfdata_kit.storage.byte_stream import STDIN, FileStream, StdinStream
 from tfdata_kit.storage.record_types import CompressionType, FeaturePruningType, PbType
 
 _HEAD_BYTES = 1 << 16
@@ -60,6 +60,23 @@ class FileFormat:
         return cls(**values | typed)
 
 
+def open_stream(path: str, file_format: FileFormat, peek: bool) -> FileStream | StdinStream:
+    def choose(head: bytes) -> str | None:
+        stated = file_format.compression
+        codec = stated.name.lower() if stated else _detected_codec(path, head)
+        return (
+            None if codec == "no" or (codec == "snappy" and not file_format.allow_snappy) else codec
+        )
+
+    if path == STDIN:
+        return StdinStream(choose, peek)
+    return FileStream(path, filesystem.open_input(path), choose)
+
+
+def _detected_codec(path: str, head: bytes) -> str | None:
+    return None if layout.is_tfrecord(head) else decompression.detect(path, head, is_text=False)
+
+
 def usual_output(input_type: PbType) -> PbType:
     return PbType.EXAMPLE if input_type is PbType.EXAMPLEBATCH else input_type
 
@@ -73,12 +90,8 @@ class RecordFile:
 
     def __init__(self, path: str, file_format: FileFormat, *, peek: bool = False) -> None:
         self._format = file_format
-        self._stream = (
-            StdinStream(peek)
-            if path == STDIN
-            else FileStream(path, file_format.compression, file_format.allow_snappy)
-        )
-        self.name, self.compression = self._stream.name, self._stream.compression
+        self._stream = open_stream(path, file_format, peek)
+        self.name = self._stream.name
         self.framing = file_format.framing
         self.input_type = file_format.input_type or PbType.TF_EXAMPLE
         self.is_empty = False
@@ -89,6 +102,10 @@ class RecordFile:
         self._empty_run = 0
         self._stream_error: DataError | None = None
         self._head: tuple[bytes, bool] | None = None
+
+    @property
+    def codec(self) -> str | None:
+        return self._stream.codec
 
     def close(self) -> None:
         self._finished = True
@@ -141,7 +158,9 @@ class RecordFile:
     def _settle_layout(self, head: tuple[bytes, bool], is_last_try: bool) -> bool:
         stated = self._format
         self.is_empty = not head[0]
-        framings: list[Framing | None] = [None] if is_tfrecord(head[0]) else [*layout.FRAMINGS]
+        framings: list[Framing | None] = (
+            [None] if layout.is_tfrecord(head[0]) else [*layout.FRAMINGS]
+        )
         if framings == [None]:
             self.framing = None
         elif stated.framing is not None:
@@ -151,7 +170,7 @@ class RecordFile:
             return True
         types = [stated.input_type] if stated.input_type else layout.RECORD_TYPES
         best = layout.fits(*head, framings, types)[0]
-        if best.clean <= 0 and not is_last_try:
+        if best.clean <= 0 and not (is_last_try or layout.is_text(head[0])):
             return False
         if best.clean <= 0:
             best = layout.fits(*head, framings, types, forgiving=True)[0]
@@ -161,6 +180,7 @@ class RecordFile:
                 self.name,
                 0,
                 f"this is neither a TFRecord file nor framed records of a known type{cause}",
+                _table_advice(head[0]),
             )
         self.framing = best.framing
         self.input_type = best.record_type if best.clean > 0 else types[0]
@@ -252,8 +272,8 @@ class RecordFile:
 
     def _damage(self, position: int, problem: str) -> DamagedData:
         stream, advice = self._stream, ""
-        if stream.compression is not stream.detected:
-            advice = f" By its content, the file's compression is {stream.detected.name}."
+        if stream.codec != (detected := _detected_codec(self.name, stream.head)):
+            advice = f" By its content, the file's compression is {(detected or 'no').upper()}."
         elif "SequenceExample" in problem:
             advice = (
                 " Read it with output_pb_type=PbType.PLAINTEXT and tf.io.parse_sequence_example."
@@ -261,6 +281,17 @@ class RecordFile:
         elif self._head:
             framings = [None] if self.framing is None else layout.FRAMINGS
             found = layout.fits(*self._head, framings, layout.RECORD_TYPES)
-            advice = layout.advice(found, self.framing, self.input_type)
-        inflated = stream.compression is not CompressionType.NO
+            advice = layout.advice(found, self.framing, self.input_type) or _table_advice(
+                self._head[0]
+            )
+        inflated = stream.codec is not None
         return DamagedData(self.name, self._offset + position, problem, advice, inflated)
+
+
+def _table_advice(head: bytes) -> str:
+    if not (layout.is_text(head) or head.startswith((b"PAR1", b"\xff\xfe", b"\xfe\xff"))):
+        return ""
+    return (
+        f" It starts {excerpt(head, 30)}. If it is a table, convert it first, with "
+        "`tfdata-kit csv2tfrecord` or csv_to_tfrecord."
+    )

@@ -14,7 +14,7 @@ from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, Framing, frame_tfrecords
 from tfdata_kit.storage import filesystem, snappy
 from tfdata_kit.storage.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
-from tfdata_kit.storage.byte_stream import SUFFIXES
+from tfdata_kit.storage.decompression import SUFFIXES
 from tfdata_kit.storage.record_types import CompressionType, data_source_key, member_of
 
 _WORD = struct.Struct("<Q")
@@ -69,10 +69,10 @@ class RecordWriter:
                 lagrangex_header=lagrangex_header,
             )
         )
-        stated = member_of(CompressionType, "compression", compression or 0)
-        self._compression = stated or SUFFIXES.get(
-            os.path.splitext(name)[1].lower(), CompressionType.NO
-        )
+        by_name = SUFFIXES.get(os.path.splitext(name)[1].lower(), "none")
+        self._compression = member_of(
+            CompressionType, "compression", compression or 0
+        ) or member_of(CompressionType, "compression", by_name)
         self._codec = BlockCodec(_BLOCK_CODECS.get(self._compression, "none"))
         self._blocks: list[PackedBlock] = []
         self._waiting: list[bytes] = []

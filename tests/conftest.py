@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import warnings
@@ -77,6 +78,29 @@ def record_file(tmp_path):
         return str(path)
 
     return record_file
+
+
+@pytest.fixture(params=["eager", "graph", pytest.param("one-shot", marks=pytest.mark.slow)])
+def read_in_mode(request):
+    """Builds a dataset and lists its elements: eagerly, or through a `tf.compat.v1.Session`."""
+    import tensorflow as tf
+
+    def read(build):
+        if request.param == "eager":
+            return list(build().as_numpy_iterator())
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            if request.param == "graph":
+                iterator = tf.compat.v1.data.make_initializable_iterator(build())
+                session.run(iterator.initializer)
+            else:
+                iterator = tf.compat.v1.data.make_one_shot_iterator(build())
+            element, found = iterator.get_next(), []
+            with contextlib.suppress(tf.errors.OutOfRangeError):
+                while True:
+                    found.append(session.run(element))
+            return found
+
+    return read
 
 
 @pytest.fixture

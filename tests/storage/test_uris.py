@@ -28,7 +28,8 @@ def store():
 
         @classmethod
         def _strip_protocol(cls, path):
-            return "/" + f"{urlsplit(path).hostname or ''}{urlsplit(path).path}".strip("/")
+            parts = urlsplit(path)
+            return "/" + (parts.hostname + parts.path if parts.scheme else path).strip("/")
 
         @staticmethod
         def _get_kwargs_from_urls(path):

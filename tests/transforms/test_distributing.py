@@ -138,3 +138,9 @@ def test_what_would_lose_or_repeat_records_is_refused(target, logs, flags, monke
         records.distribute(f"127.0.0.1:{closed.getsockname()[1]}")
     flags("--kafka_topics=t", "--kafka_group_id=g")
     assert records.distribute(target) is records
+
+
+def test_in_either_mode(target, convert, read_in_mode):
+    path = convert("n\n" + "".join(f"{n}\n" for n in range(100)), shards=4).output
+    batches = read_in_mode(lambda: tk.load(path, batch_size=7).distribute(target, num_worker=1))
+    assert sorted(n for batch in batches for n in batch["n"]) == list(range(100))

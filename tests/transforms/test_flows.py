@@ -95,3 +95,34 @@ def test_converted_datasets_with_differing_features(convert):
     second = tk.PBDataset(convert("x,y\n0.5,7\n").output)
     batch = plain(next(iter(first.merge_flow([second]).to_batches(9))))
     assert batch == {"data_source": [b"mobile", b""], "x": [2, 0.5], "y": [0, 7]}
+
+
+def generated(restarts, count=3000):
+    records = [encode("example", sample) for sample in from_sources(FLOWS * (count // 3))]
+    once = iter(records)
+    return tf.data.Dataset.from_generator(
+        lambda: records if restarts else once, output_signature=tf.TensorSpec([], tf.string)
+    )
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_the_flows_of_a_generator_lose_nothing(restarts):
+    source = generated(restarts)
+    for i in (2, 0, 1):
+        assert ids("example", source.split_flow(FLOWS, i)) == list(range(i + 1, 3001, 3))
+    assert len(ids("example", source.split_flow(FLOWS, 0))) == 1000 * restarts
+    source = generated(restarts).filter(lambda _: True)
+    first, *others = (source.split_flow(FLOWS, i) for i in range(3))
+    assert ids("example", first.merge_flow(others)) == list(range(1, 3001))
+
+
+def test_a_flow_that_falls_far_behind_its_generator_says_so(monkeypatch):
+    monkeypatch.setattr("tfdata_kit.transforms.generator_passes.MOST_WAITING_BYTES", 100)
+    source = generated(restarts=True, count=4500)
+    first, second = (source.split_flow(FLOWS, i) for i in range(2))
+    behind = second.as_numpy_iterator()
+    found = [next(behind)]
+    with pytest.warns(tk.DataWarning, match="'mobile' fell more than 256 MiB behind"):
+        assert len(ids("example", first)) == 1500
+        found += behind
+    assert [decode("example", record).item_id for record in found] == list(range(2, 4501, 3))

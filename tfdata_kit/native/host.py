@@ -88,10 +88,10 @@ class HostFunction:
         return records, state
 
 
-_on_drop: dict[int, Callable[[], None]] = {}
+_on_drop: dict[int, Callable[[], object]] = {}
 
 
-def new_token(on_drop: Callable[[], None]) -> int:
+def new_token(on_drop: Callable[[], object]) -> int:
     """For a `Reply`. Once TensorFlow has let go of that, `release_dropped` calls `on_drop`."""
     token = secrets.randbits(62) + 1
     _on_drop[token] = on_drop
@@ -144,6 +144,8 @@ def _serve(pointer: int) -> None:
     except BaseException as error:  # ctypes would print it, and the op would return nothing.
         code = next((code for kind, code in _ERROR_CODES if isinstance(error, kind)), None)
         message = traceback.format_exc() if code is None else str(error)
+        if isinstance(error, tf.errors.OpError):
+            code, message = error.error_code, error.message
         _fail(pointer, code or tf.errors.INTERNAL, message.encode(errors="backslashreplace"))
 
 

@@ -25,7 +25,13 @@ from tfdata_kit.records.info import RecordInfo, Trace
 from tfdata_kit.records.interrupts import interruptible
 from tfdata_kit.records.parts import Part
 from tfdata_kit.records.private_tf import graph_function, traced_function
-from tfdata_kit.records.randomness import PassCount, Shuffle, numbered, repeated, shuffle_windows
+from tfdata_kit.records.randomness import (
+    Shuffle,
+    numbered,
+    repeated,
+    shuffle_windows,
+    stock_shuffle,
+)
 from tfdata_kit.records.stages import CountedDataset, Stage
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.inferred_schema import stated_description
@@ -263,8 +269,7 @@ class RecordDataset(CountedDataset):
 
     def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
         self._note_buffer()
-        shuffled = super().shuffle(*args, **kwargs)
-        return from_records(PassCount(shuffled).marked(shuffled), self.info)
+        return from_records(stock_shuffle(self, *args, **kwargs), self.info)
 
     def take(self, *args: Any, **kwargs: Any) -> RecordDataset:
         return self._stock("take", *args, **kwargs)

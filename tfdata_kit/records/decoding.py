@@ -10,6 +10,7 @@ from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.records.info import tracing
+from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage.record_types import PbType, data_source_key, member_of
 
 
@@ -25,6 +26,7 @@ def record_type_of(variant_type: Any, default: PbType) -> PbType:
     return trace.info.record_type if trace and is_known else default
 
 
+@graph_function
 def string_to_variant(
     tensor: Any,
     variant_type: str | PbType | None = None,
@@ -66,6 +68,7 @@ def string_to_variant(
     return records
 
 
+@graph_function
 def has_variant(input: Any, variant_type: str | PbType | None = None) -> tf.Tensor:
     """For each record, whether it has at least one byte."""
     record_type_of(variant_type, PbType.EXAMPLE)

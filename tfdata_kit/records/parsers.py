@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, listing, unknown_name
 from tfdata_kit.native.places import LINE_ID_FIELDS, NAMED, Kind, Place, Section
 from tfdata_kit.native.plan import RAGGED, LengthRule, Output, Quirk, parse
+from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage.feature_list import FeatureList
 from tfdata_kit.storage.flags import or_flag
 from tfdata_kit.storage.record_types import PbType
@@ -30,6 +31,7 @@ _DENSE_KINDS = {
 _DENSE_PLACES = {"label": Place(Section.LABEL), "instance_weight": Place(Section.WEIGHT)}
 
 
+@graph_function
 def parse_instances(
     tensor: Any,
     fidv1_features: Sequence[int | str] | None = None,
@@ -63,6 +65,7 @@ def parse_instances(
     )
 
 
+@graph_function
 def parse_examples(
     tensor: Any,
     sparse_features: Names = None,
@@ -87,6 +90,7 @@ def parse_examples(
     )
 
 
+@graph_function
 def parse_example_batch(
     tensor: Any,
     sparse_features: Names = None,

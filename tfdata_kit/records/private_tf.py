@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdata_kit.records.graph_mode import value_of
+
 # Our functions have no tensor-dependent control flow, and AutoGraph takes long over each.
 graph_function = tf.autograph.experimental.do_not_convert
 _IGNORE_STATE = 1  # ExternalStatePolicy.IGNORE, as the ops take it.
@@ -33,12 +35,12 @@ def keep_with_graph(value: object) -> None:
 class WrappedDataset(tf.data.Dataset):
     """A real `tf.data.Dataset` with the elements of `inner`, for subclasses to add to."""
 
-    def __init__(self, inner: tf.data.Dataset) -> None:
-        self._inner = inner
+    def __init__(self, inner: tf.data.Dataset, made_from: tf.data.Dataset | None = None) -> None:
+        self._inner, self._made_from = inner, inner if made_from is None else made_from
         super().__init__(inner._variant_tensor)
 
     def _inputs(self) -> list[tf.data.Dataset]:
-        return [self._inner]
+        return [self._made_from]
 
     @property
     def element_spec(self) -> Any:
@@ -68,11 +70,19 @@ def upstream(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
     return list(found.values())
 
 
+def reads_generator(dataset: tf.data.Dataset) -> bool:
+    """`from_generator` puts its op into a function."""
+    functions = (wrapper.function for step in upstream(dataset) for wrapper in step._functions())
+    return any(b"GeneratorDataset" in f.graph.as_graph_def().SerializeToString() for f in functions)
+
+
 def dataset_graph(dataset: tf.data.Dataset) -> bytes:
     """The serialized `GraphDef` that builds `dataset`."""
-    return tf.raw_ops.DatasetToGraphV2(
-        input_dataset=dataset._variant_tensor, external_state_policy=_IGNORE_STATE
-    ).numpy()
+    return value_of(
+        tf.raw_ops.DatasetToGraphV2(
+            input_dataset=dataset._variant_tensor, external_state_policy=_IGNORE_STATE
+        )
+    )
 
 
 def plain_iterator(iterator: Any) -> Any:

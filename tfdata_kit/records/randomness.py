@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfdata_kit.errors import check_int
-from tfdata_kit.records import private_tf
+from tfdata_kit.records import graph_mode, private_tf
 from tfdata_kit.records.cluster import current_cluster
 from tfdata_kit.records.parts import Part, State
 from tfdata_kit.records.private_tf import graph_function
@@ -52,8 +52,36 @@ class PassKeys(private_tf.WrappedDataset):
         elif (cluster := current_cluster()).trainers > 1:
             # Auto-sharding deals out batches by number, so all workers must make the same ones.
             seed = cluster.seed
-        draws = tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
+        draws = _draws_for_session(seed) if graph_mode.is_on() else _draws(seed)
         super().__init__(PassCount(draws).marked(draws).batch(2, True))
+
+
+def _draws(seed: int | None) -> tf.data.Dataset:
+    return tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
+
+
+def _draws_for_session(seed: int | None) -> tf.data.Dataset:
+    # In a function, the graph's seed would give every dataset the same one.
+    own_seed = tf.compat.v1.get_seed(None)[1] if seed is None else seed
+    spec = tf.TensorSpec([], tf.int64)
+    return graph_mode.once_a_session(lambda: _as_if_counted(_draws(own_seed)), spec)
+
+
+def _as_if_counted(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Begins the pass that `PassCount` takes for itself in eager mode."""
+    iter(dataset)
+    return dataset
+
+
+def stock_shuffle(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> tf.data.Dataset:
+    def shuffle() -> tf.data.Dataset:
+        return tf.data.Dataset.shuffle(dataset, *args, **kwargs)
+
+    shuffled = shuffle()
+    if graph_mode.is_on():  # Only inside a function does it take the op that eager mode has.
+        same = graph_mode.when_run(lambda _: _as_if_counted(shuffle()))
+        shuffled = private_tf.WrappedDataset(same, made_from=shuffled)
+    return PassCount(shuffled).marked(shuffled)
 
 
 def repeated(dataset: tf.data.Dataset, count: Any, name: str | None) -> tf.data.Dataset:
@@ -71,7 +99,7 @@ def numbered(blocks: tf.data.Dataset, seed: int | None) -> tf.data.Dataset:
     @graph_function
     def step(position: tf.Tensor, pair: tuple[tf.Tensor, tf.Tensor]) -> Any:
         block, draws = pair
-        key = tf.where(position[0] == 0, tf.bitwise.bitwise_or(draws[0], 1), position[0])
+        key = tf.where(tf.equal(position[0], 0), tf.bitwise.bitwise_or(draws[0], 1), position[0])
         following = tf.stack([key, position[1] + tf.size(block, tf.int64)])
         return following, (block, tf.stack([key, position[1]]))
 

@@ -1,8 +1,11 @@
 """Adapts a dataset's graph to readers that see only a part of it, as the service's workers do."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError
+from tfdata_kit.records import graph_mode
 from tfdata_kit.records.private_tf import dataset_graph, keep_with_dataset
 
 _ALL_AT_ONCE = "tfdata_kit_all_at_once"
@@ -20,8 +23,8 @@ def safe_zip(*datasets: tf.data.Dataset) -> tf.data.Dataset:
 
 
 def without_lengths(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Drops every claim of a length, in eager mode."""
-    if not tf.executing_eagerly() or not _drop_lengths(graph := _graph_of(dataset)):
+    """Drops every claim of a length, unless a function is being traced."""
+    if tf.inside_function() or not _drop_lengths(graph := _graph_of(dataset)):
         return dataset
     return keep_with_dataset(_dataset_of(graph, dataset), dataset)
 
@@ -53,8 +56,12 @@ def _drop_lengths(graph: tf.compat.v1.GraphDef) -> bool:
 
 
 def _dataset_of(graph: tf.compat.v1.GraphDef, original: tf.data.Dataset) -> tf.data.Dataset:
-    variant = tf.raw_ops.DatasetFromGraph(graph_def=graph.SerializeToString())
-    return tf.data.experimental.from_variant(variant, original.element_spec)
+    def make(serialized: Any) -> tf.data.Dataset:
+        variant = tf.raw_ops.DatasetFromGraph(graph_def=serialized)
+        return tf.data.experimental.from_variant(variant, original.element_spec)
+
+    serialized = graph.SerializeToString()
+    return graph_mode.when_run(make, serialized) if graph_mode.is_on() else make(serialized)
 
 
 def _add_constant(graph: tf.compat.v1.GraphDef, value: int) -> str:

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.records.dataset import RecordDataset, from_records
+from tfdata_kit.records.graph_mode import numpy_passes
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.sources.file_records import (
     SAMPLE_BYTES,
@@ -132,7 +133,7 @@ def _kept(exclude_fn: Predicate | None, paths: list[str]) -> list[str]:
         names = tf.data.Dataset.from_tensor_slices(
             tf.constant(list(map(os.fsencode, paths)), tf.string)
         )
-        batches = names.filter(exclude_fn).batch(4096).as_numpy_iterator()
+        batches = numpy_passes(names.filter(exclude_fn).batch(4096))()
         return [os.fsdecode(name) for batch in batches for name in batch]
 
 

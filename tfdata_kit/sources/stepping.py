@@ -21,7 +21,7 @@ def stepped_blocks(
     def step(state: tf.Tensor, _: tf.Tensor) -> Any:
         records, state = call(state)
         state.set_shape(start.shape)
-        return state, (records, state[1] == 0)
+        return state, (records, tf.equal(state[1], 0))
 
     steps = tf.data.Dataset.range(2**62).scan(start, step)
     blocks = steps.take_while(graph_function(lambda _, goes_on: goes_on))

@@ -70,10 +70,8 @@ class _Arrow:
         return self._info(path).type != self._module.FileType.NotFound
 
     def names(self, path: str) -> list[str]:
-        directory = self._inner(path).rstrip("/")
-        infos = self._filesystem.get_file_info(self._module.FileSelector(directory or "/"))
-        # Some of fsspec's systems list the directory itself too.
-        return [info.base_name for info in infos if info.path.strip("/") != directory.strip("/")]
+        selector = self._module.FileSelector(self._inner(path))
+        return [info.base_name for info in self._filesystem.get_file_info(selector)]
 
 
 class _GFileReader(io.RawIOBase):

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.graph_mode import value_of
 from tfdata_kit.records.parts import Part, digest, parts_of
 from tfdata_kit.records.private_tf import graph_function, keep_with_dataset
 from tfdata_kit.records.service_graph import for_service, safe_zip
@@ -67,10 +68,13 @@ def distribute(
     elements = dataset.blocks if isinstance(dataset, RecordDataset) else dataset
     elements = for_service(_after_preparation(elements, parts))
     _wait_for_dispatcher(target)
+    registered = _service.register_dataset(
+        target, elements, dataset_id=job_name and digest(job_name)
+    )
     remote = _service.from_dataset_id(
         _service.ShardingPolicy.DYNAMIC,
         target,
-        _service.register_dataset(target, elements, dataset_id=job_name and digest(job_name)),
+        value_of(registered).decode(),
         elements.element_spec,
         job_name,
         max_outstanding_requests=max_outstanding_requests,

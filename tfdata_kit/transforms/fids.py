@@ -4,14 +4,17 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.native import ops
+from tfdata_kit.records.private_tf import graph_function
 
 
+@graph_function
 def switch_slot(ragged: tf.RaggedTensor, slot: int) -> tf.RaggedTensor:
     """Gives every FID the slot `slot`."""
     _check(ragged)
     return ragged.with_flat_values(_in_slot(ragged.flat_values, slot))
 
 
+@graph_function
 def feature_combine(src1: tf.RaggedTensor, src2: tf.RaggedTensor, slot: int) -> tf.RaggedTensor:
     """Crosses two features row by row, with `src1` varying slowest."""
     for source in (src1, src2):

@@ -19,9 +19,10 @@ from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.records.dataset import RecordDataset
+from tfdata_kit.records.graph_mode import numpy_passes
 from tfdata_kit.records.parts import Part, State, below, nested, parts_of
 from tfdata_kit.records.position import Pipeline
-from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.private_tf import graph_function, plain_iterator
 from tfdata_kit.transforms.transform import Transform
 
 STALL_SECONDS = 10.0
@@ -70,6 +71,7 @@ class FlowQueues(Part):
 
         self._routed = source.blocks.map(route)
         self._pipeline = functools.cache(lambda routed=self._routed: Pipeline(routed))
+        self._new_pass = numpy_passes(self._routed)
         self._iterator: Any = None
         self._queues: list[deque[bytes | None]] = [deque() for _ in names]
         self._unqueued: list[deque[bytes | None]] = [deque() for _ in names]
@@ -94,12 +96,12 @@ class FlowQueues(Part):
             return _TAKE.with_state({}, tf.zeros([0], tf.string), numbers)
 
         steps = tf.data.Dataset.range(2**62).map(take)
-        steps = steps.take_while(graph_function(lambda _, end: tf.size(end) == 0))
+        steps = steps.take_while(graph_function(lambda _, end: tf.equal(tf.size(end), 0)))
         blocks = steps.map(graph_function(lambda records, _: records))
         return self.marked(blocks)
 
     def _input(self) -> Any:
-        self._iterator = self._iterator or iter(self._routed)
+        self._iterator = self._iterator or self._new_pass()
         return self._iterator
 
     def _fill(self) -> None:
@@ -111,7 +113,7 @@ class FlowQueues(Part):
         with self._reading:
             if not any(self._unqueued):
                 try:
-                    self._unqueued = [deque(part.numpy()) for part in next(self._input())]
+                    self._unqueued = list(map(deque, next(self._input())))
                 except StopIteration:
                     with self._changed:
                         self._finished = True
@@ -144,7 +146,7 @@ class FlowQueues(Part):
 
     def save(self) -> State:
         with self._paused():
-            state = nested("input", self._pipeline().save(self._input()))
+            state = nested("input", self._pipeline().save(plain_iterator(self._input())))
             for index, parts in enumerate(zip(self._queues, self._unqueued, strict=True)):
                 texts = [
                     None if r is None else base64.b64encode(r).decode()
@@ -156,7 +158,7 @@ class FlowQueues(Part):
 
     def restore(self, state: State) -> None:
         with self._paused():
-            self._pipeline().restore(self._input(), below("input", state))
+            self._pipeline().restore(plain_iterator(self._input()), below("input", state))
             self._unqueued, self._under_way = [deque() for _ in self._names], set()
             self._queues = [
                 deque(

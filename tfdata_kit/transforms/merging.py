@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, check_number, warn_data
 from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.graph_mode import known_cardinality
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.service_graph import safe_zip
@@ -66,8 +67,7 @@ class MergeFlowDataset(RecordDataset):
 
         info = RecordInfo.merged([source.info for source in sources])
         is_unknown = [
-            not isinstance(d, RecordDataset)
-            and tf.get_static_value(d.cardinality()) in (None, tf.data.UNKNOWN_CARDINALITY)
+            not isinstance(d, RecordDataset) and known_cardinality(d) == tf.data.UNKNOWN_CARDINALITY
             for d in inputs
         ]
         if info.replayable and (weights is not None or not any(is_unknown)):

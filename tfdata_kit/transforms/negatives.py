@@ -16,7 +16,9 @@ from tfdata_kit.errors import (
 )
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.graph_mode import numpy_passes
 from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.transforms.arguments import integers
@@ -238,8 +240,8 @@ def _stage(pool: ItemPool) -> Transform:
 def _load_catalogue(catalogue: RecordDataset, settings: tuple[Any, ...]) -> None:
     loader = Transform("catalogue", "tdk_negatives")
     with tf.init_scope():
-        for block in catalogue.blocks:
-            loader.run(catalogue.info, settings, block)
+        store = graph_function(lambda block: tf.size(loader.run(catalogue.info, settings, block)))
+        list(numpy_passes(catalogue.blocks.map(store))())
     if not loader.counts()["in"]:
         raise UsageError("The catalogue is empty.")
 

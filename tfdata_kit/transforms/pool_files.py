@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from tfdata_kit.errors import DataError, UsageError, check_int, warn_data
@@ -58,13 +60,25 @@ def each_pool(pools: Pools) -> Sequence[ItemPool]:
     return listed
 
 
+def _is_in_graph(step: Any) -> bool:
+    return tf.is_tensor(step) and not tf.executing_eagerly()
+
+
+def _op(action: Callable[[Any], Any], step: Any) -> tf.Tensor:
+    count = tf.numpy_function(lambda value: np.int64(action(value) or 0), [step], tf.int64)
+    return tf.reshape(count, [])
+
+
 def save_item_pool(
     pool: Pools, global_step: Any, model_path: filesystem.PathLike, nshards: int = 1
-) -> None:
+) -> tf.Operation | None:
     """Writes `<model_path>/model.ckpt-<step>_item_pool_<worker>_<shard>_<workers>`.
 
-    The pool may be ahead of the training loop by the records that were prefetched.
+    The pool may be ahead of the training loop by the records that were prefetched. If
+    `global_step` is a tensor or variable of a graph, this returns the op that saves.
     """
+    if _is_in_graph(global_step):
+        return _op(lambda step: save_item_pool(pool, step, model_path, nshards), global_step).op
     step, (worker, workers) = check_int("global_step", int(global_step), 0), current_cluster()[:2]
     check_int("nshards", nshards, 1)
     earlier = [
@@ -84,6 +98,7 @@ def save_item_pool(
                         writer.write(cache)
         for stale in (f for f in earlier if f.pool == index and f.shard >= nshards):
             os.remove(stale.path)
+    return None
 
 
 def restore_item_pool(
@@ -92,12 +107,15 @@ def restore_item_pool(
     model_path: filesystem.PathLike,
     nshards: int = 1,
     buffer_size: int = 10 << 20,
-) -> int:
+) -> int | tf.Tensor:
     """Adds the saved items to the live pool, and returns their number. Finding none is a warning.
 
     Worker i reads the files of worker i modulo the saved count: those of `global_step`, or else its
-    latest before that. All shards are read, whatever `nshards` and `buffer_size` say.
+    latest before that. All shards are read, whatever `nshards` and `buffer_size` say. If
+    `global_step` is a tensor or variable of a graph, this happens when the result is run.
     """
+    if _is_in_graph(global_step):
+        return _op(lambda step: restore_item_pool(pool, step, model_path), global_step)
     step, files = int(global_step), pool_files(model_path)
     counts = [f.workers for f in files if f.step == step] or [
         f.workers for f in files if f.step == _NO_STEP

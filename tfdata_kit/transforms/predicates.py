@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, check_number
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.info import tracing
+from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
@@ -23,6 +24,7 @@ from tfdata_kit.transforms.samples import event_field, require_numbers
 Integers = Sequence[int] | None
 
 
+@graph_function
 def filter_by_fids(
     variant: Any,
     filter_fids: Integers = None,
@@ -62,6 +64,7 @@ def filter_by_fids(
     return run_op("tdk_filter_by_fids", variant, info, settings)
 
 
+@graph_function
 def filter_by_value(
     variant: Any,
     field_name: str,
@@ -95,6 +98,7 @@ def filter_by_value(
     )
 
 
+@graph_function
 def filter_by_label(
     variant: Any,
     label_threshold: Sequence[float],
@@ -115,6 +119,7 @@ def filter_by_label(
     return run_op("tdk_filter_by_label", variant, info, (thresholds, bool(filter_equal)))
 
 
+@graph_function
 def negative_sample(
     variant: Any,
     drop_rate: float,
@@ -150,6 +155,7 @@ def negative_sample(
     return run_op("tdk_negative_sample", variant, info, settings, random_position(seed))
 
 
+@graph_function
 def special_strategy(
     variant: Any,
     strategy_list: Sequence[int],

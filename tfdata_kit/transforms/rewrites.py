@@ -19,6 +19,7 @@ from tfdata_kit.transforms.per_record import info_for, note_written, random_posi
 from tfdata_kit.transforms.samples import event_field
 
 
+@graph_function
 def add_action(
     variant: Any,
     field_name: str,
@@ -37,6 +38,7 @@ def add_action(
     return run_op("tdk_add_action", variant, info, (test, action))
 
 
+@graph_function
 def add_label(
     variant: Any,
     config: str,
@@ -74,6 +76,7 @@ def add_label(
     return run_op("tdk_add_label", variant, info, settings, random_position(seed))
 
 
+@graph_function
 def scatter_label(
     variant: Any, config: str, variant_type: Any = None, *, fields: Fields | None = None
 ) -> tf.Tensor:
@@ -104,7 +107,6 @@ def _label_name(info: RecordInfo) -> str:
     return info.fields.label if info.record_type is PbType.TF_EXAMPLE else "label"
 
 
-@graph_function
 def _note_longer(info: RecordInfo, name: str, type_name: str, more: int) -> None:
     trace = tracing.get()
     if (

@@ -9,8 +9,10 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, listing
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
+from tfdata_kit.records.private_tf import reads_generator
 from tfdata_kit.storage.record_types import data_source_key
 from tfdata_kit.transforms.flow_queues import FlowQueues
+from tfdata_kit.transforms.generator_passes import GeneratorPasses
 from tfdata_kit.transforms.samples import as_records
 from tfdata_kit.transforms.transform import Transform
 
@@ -21,8 +23,9 @@ class SplitFlowDataset(RecordDataset):
     Records of a source that `data_flow` does not list are dropped, counted and warned about. Files
     are read once for each flow, so any flows can be read, in any order and again. Input that can be
     read only once, such as stdin, is shared by its flows through queues of `max_queue_size`; then
-    all flows that get records must be read side by side, or reading raises an error. A plain
-    `tf.data.Dataset` counts as a file, so each of its iterators must give all the records.
+    all flows that get records must be read side by side, or reading raises an error. The flows
+    of a generator share each pass over it, and up to 256 MiB wait for one that is read later. Any
+    other `tf.data.Dataset` counts as a file, so each of its iterators must give all the records.
     """
 
     def __init__(
@@ -58,6 +61,8 @@ class SplitFlowDataset(RecordDataset):
             return stage
 
         if info.replayable:
+            if reads_generator(source):
+                source = GeneratorPasses.of(input_dataset, source, data_flow).records(index)
             self._become(
                 flow_stage(index).apply(
                     source, (keys, [keys[index]]), info, {"data_flow": data_flow}

@@ -17,15 +17,17 @@ FLAGS = ["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-Wall", "-Wextra"]
 if os.environ.get("TFDATA_KIT_WERROR"):
     FLAGS.append("-Werror")
 
+if sys.platform == "darwin":
+    FLAGS.append("-mmacosx-version-min=13.3")  # For floating-point to_chars.
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g1"]
 LINK_FLAGS = SANITIZERS if os.environ.get("TFDATA_KIT_SANITIZE") else []
 
 COMPILER_PROBE = b"""
 #include <charconv>
-int main() { double x; const char s[] = "1"; std::from_chars(s, s + 1, x); }
+int main() { char s[9]; std::to_chars(s, s + 9, 1.0); }
 """
 NO_COMPILER = """
-tfdata_kit needs a C++17 compiler (GCC 11 or later), and {problem}.
+tfdata_kit needs a C++17 compiler (GCC 11, Clang 14 or later), and {problem}.
   Debian, Ubuntu:  sudo apt-get install g++
   Fedora, RHEL:    sudo dnf install gcc-c++
   conda:           conda install -c conda-forge cxx-compiler
@@ -54,7 +56,7 @@ class BuildLibraries(build_ext):
 
     def build_extensions(self) -> None:
         compiler = self.compiler.compiler_cxx
-        command = [*compiler, "-std=c++17", "-fsyntax-only", "-x", "c++", "-"]
+        command = [*compiler, *FLAGS, "-fsyntax-only", "-x", "c++", "-"]
         try:
             subprocess.run(command, input=COMPILER_PROBE, capture_output=True, check=True)
         except OSError:

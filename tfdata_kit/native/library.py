@@ -11,6 +11,8 @@ import numpy as np
 
 Buffer = bytes | bytearray | memoryview | np.ndarray
 
+_OUT_OF_MEMORY = -(2**63)
+
 
 def available_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
@@ -45,6 +47,12 @@ def as_words(arguments: Iterable[int | Buffer | None]) -> list[ctypes.c_int64]:
     return [ctypes.c_int64(a if isinstance(a, int) else address(a)) for a in arguments]
 
 
+def checked(name: str, result: int) -> int:
+    if result == _OUT_OF_MEMORY:
+        raise MemoryError(f"tdk_{name} ran out of memory.")
+    return result
+
+
 def call(name: str, *arguments: int | Buffer | None) -> int:
     """Calls `tdk_<name>`. Every core function takes and returns 64-bit integers or pointers."""
-    return _function(name)(*as_words(arguments))
+    return checked(name, _function(name)(*as_words(arguments)))

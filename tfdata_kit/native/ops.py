@@ -11,9 +11,9 @@ from tfdata_kit.native.library import library_path
 wrappers = tf.load_op_library(library_path("ops"))
 library = ctypes.CDLL(library_path("ops"))
 
-library.tdk_missing_function.restype = ctypes.c_char_p
-if missing := library.tdk_missing_function():
+library.tdk_registration_failure.restype = ctypes.c_char_p
+if failure := library.tdk_registration_failure().decode(errors="replace"):
     raise ImportError(
-        f"TensorFlow {tf.__version__} lacks the C function {missing.decode()}. "
+        f"TensorFlow {tf.__version__} cannot load tfdata_kit's ops, as {failure}. "
         "tfdata_kit needs TensorFlow 2.16 or later."
     )

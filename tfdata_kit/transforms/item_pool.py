@@ -128,14 +128,17 @@ class ItemPool(Stage):
     def _packed(self) -> bytes:
         size = np.zeros(1, np.int64)
         string = call_ops("pool_save", self.handle, size)
-        saved = bytearray(size[0])
-        call_ops("string_take", string, saved)
+        saved = None
+        try:
+            saved = bytearray(size[0])
+        finally:
+            call_ops("string_take", string, saved)
         return bytes(saved)
 
     def _unpack(self, saved: bytes, replaces: bool) -> None:
         packed = pack(self._limits()) + saved
         if call_ops("pool_restore", self.handle, packed, len(packed), replaces):
-            raise MemoryError("The item pool does not fit in memory.")
+            raise DataError("The saved item pool is damaged.")
 
     def version(self) -> object:
         return call_ops("pool_version", self.handle)

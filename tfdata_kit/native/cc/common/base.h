@@ -22,6 +22,19 @@ struct BadInput : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// An exception must not reach the C caller. So an export that may allocate does so in here, and
+// `native/library.py` raises MemoryError for this result.
+constexpr int64_t kOutOfMemory = INT64_MIN;
+
+template <class Body>
+int64_t Guarded(Body body) noexcept {
+  try {
+    return int64_t(body());
+  } catch (...) {
+    return kOutOfMemory;
+  }
+}
+
 template <class T>
 TDK_INLINE T Load(const char* at) {
   T value;

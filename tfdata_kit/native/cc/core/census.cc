@@ -115,7 +115,9 @@ struct Entry {
 
 }  // namespace
 
-TDK_EXPORT Census* tdk_census_new() { return new Census; }
+TDK_EXPORT int64_t tdk_census_new() {
+  return Guarded([] { return new Census; });
+}
 
 TDK_EXPORT int64_t tdk_census_free(Census* census) {
   delete census;
@@ -125,12 +127,14 @@ TDK_EXPORT int64_t tdk_census_free(Census* census) {
 // Returns the number of features seen so far, or -1 for a record that `Convert` would refuse.
 TDK_EXPORT int64_t tdk_census_add(Census* census, RecordType type, const char* const* records,
                                   const int64_t* sizes, int64_t count) {
-  try {
-    for (int64_t i = 0; i < count; ++i) census->Add(type, {records[i], size_t(sizes[i])});
-  } catch (const std::exception&) {
-    return -1;
-  }
-  return census->names.size();
+  return Guarded([&]() -> int64_t {
+    try {
+      for (int64_t i = 0; i < count; ++i) census->Add(type, {records[i], size_t(sizes[i])});
+    } catch (const BadInput&) {
+      return -1;
+    }
+    return census->names.size();
+  });
 }
 
 TDK_EXPORT int64_t tdk_census_entry(const Census* census, int64_t index, Entry* entry) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/decimal.h"
+
 namespace tdk {
 namespace {
 
@@ -48,7 +50,7 @@ class Digits {
   bool ToDouble(int exponent, double& value) {
     buffer_[size_] = 'e';
     char* end = std::to_chars(buffer_ + size_ + 1, std::end(buffer_), exponent).ptr;
-    return std::from_chars(buffer_, end, value).ec == std::errc();
+    return ReadDouble({buffer_, size_t(end - buffer_)}, value);
   }
 
   bool IsWhole(int exponent) const {

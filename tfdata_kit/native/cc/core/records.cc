@@ -24,25 +24,27 @@ struct Outcome {
 }  // namespace
 
 // Returns a handle, for `tdk_converted_spans` and `tdk_converted_free`. `keys` may be null.
-TDK_EXPORT Converted* tdk_convert_records(const Conversion* conversion, const char* const* records,
-                                          const int64_t* sizes, const int64_t* keys, int64_t count,
-                                          Outcome* outcome) {
-  auto result = std::make_unique<Converted>();
-  int64_t i = 0;
-  for (size_t bytes = 0, kept = 0; i < count && bytes < kEnoughBytes; ++i) {
-    try {
-      Convert(*conversion, {records[i], size_t(sizes[i])}, keys ? keys[i] : kKeepKey, result->arena,
-              result->records);
-    } catch (const std::exception& error) {
-      result->records.resize(kept);
-      result->error = error.what();
-      break;
+TDK_EXPORT int64_t tdk_convert_records(const Conversion* conversion, const char* const* records,
+                                       const int64_t* sizes, const int64_t* keys, int64_t count,
+                                       Outcome* outcome) {
+  return Guarded([&] {
+    auto result = std::make_unique<Converted>();
+    int64_t i = 0;
+    for (size_t bytes = 0, kept = 0; i < count && bytes < kEnoughBytes; ++i) {
+      try {
+        Convert(*conversion, {records[i], size_t(sizes[i])}, keys ? keys[i] : kKeepKey,
+                result->arena, result->records);
+      } catch (const BadInput& error) {
+        result->records.resize(kept);
+        result->error = error.what();
+        break;
+      }
+      for (; kept < result->records.size(); ++kept) bytes += result->records[kept].size() + 48;
     }
-    for (; kept < result->records.size(); ++kept) bytes += result->records[kept].size() + 48;
-  }
-  *outcome = {i, int64_t(result->records.size()), result->error.data(),
-              int64_t(result->error.size())};
-  return result.release();
+    *outcome = {i, int64_t(result->records.size()), result->error.data(),
+                int64_t(result->error.size())};
+    return result.release();
+  });
 }
 
 TDK_EXPORT int64_t tdk_converted_spans(const Converted* result, const char** records,
@@ -59,13 +61,15 @@ TDK_EXPORT int64_t tdk_converted_free(Converted* result) {
 // How many records are not empty and are cleanly of `type`; -1 if any does not parse as it.
 TDK_EXPORT int64_t tdk_score_records(RecordType type, const char* const* records,
                                      const int64_t* sizes, int64_t count) {
-  int64_t score = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const Fit fit = FitOf(type, {records[i], size_t(sizes[i])});
-    if (fit == Fit::kMalformed) return -1;
-    if (sizes[i] > 0) score += fit == Fit::kClean;
-  }
-  return score;
+  return Guarded([&]() -> int64_t {
+    int64_t score = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const Fit fit = FitOf(type, {records[i], size_t(sizes[i])});
+      if (fit == Fit::kMalformed) return -1;
+      if (sizes[i] > 0) score += fit == Fit::kClean;
+    }
+    return score;
+  });
 }
 
 }  // namespace tdk

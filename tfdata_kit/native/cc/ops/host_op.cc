@@ -91,7 +91,7 @@ class DroppedTokens {
   static void Drop(void* data, size_t, void* argument) {
     auto& self = *static_cast<DroppedTokens*>(argument);
     std::lock_guard lock(self.mutex_);
-    self.tokens_.push_back(*static_cast<int64_t*>(data));
+    Guarded([&] { return self.tokens_.emplace_back(*static_cast<int64_t*>(data)); });
     std::free(data);
   }
 
@@ -188,7 +188,11 @@ TDK_EXPORT void tdk_host_reply(Request* request, const char* const* records, con
 }
 
 TDK_EXPORT void tdk_host_fail(Request* request, int64_t code, const char* message) {
-  request->error = std::make_exception_ptr(OpError(tf::Code(code), message));
+  try {
+    throw OpError(tf::Code(code), message);
+  } catch (...) {
+    request->error = std::current_exception();
+  }
 }
 
 }  // namespace tdk

@@ -3,15 +3,18 @@
 namespace tdk {
 namespace {
 
-const char* MissingFunction() {
-  static const char* const missing = tf::Resolve();
-  return missing;
+// What has kept an op from being registered, if anything has.
+std::string& Failure() {
+  static std::string failure = [] {
+    const char* missing = tf::Resolve();
+    return missing ? std::string("it lacks the C function ") + missing : std::string();
+  }();
+  return failure;
 }
 
 }  // namespace
 
-// Why no op was registered, or null.
-TDK_EXPORT const char* tdk_missing_function() { return MissingFunction(); }
+TDK_EXPORT const char* tdk_registration_failure() { return Failure().c_str(); }
 
 void DescribeException(tf::Status* status) {
   try {
@@ -40,7 +43,7 @@ std::string ReadConfig(tf::Construction* construction) {
 
 void RegisterOp(const OpDefinition& op, void* (*create)(tf::Construction*),
                 void (*compute)(void*, tf::Context*), void (*destroy)(void*)) {
-  if (MissingFunction()) return;
+  if (!Failure().empty()) return;
   tf::OpBuilder* builder = tf::NewOpDefinitionBuilder(op.name);
   for (const char* input : op.inputs) tf::OpDefinitionBuilderAddInput(builder, input);
   for (const char* output : op.outputs) tf::OpDefinitionBuilderAddOutput(builder, output);
@@ -52,8 +55,12 @@ void RegisterOp(const OpDefinition& op, void* (*create)(tf::Construction*),
                                                    tf::ShapeInferenceContextSetUnknownShape);
   Status status;
   tf::RegisterOpDefinition(builder, status);
-  tf::RegisterKernelBuilder(op.name, tf::NewKernelBuilder(op.name, "CPU", create, compute, destroy),
-                            status);
+  if (tf::GetCode(status) == tf::kOk) {
+    const auto kernel = tf::NewKernelBuilder(op.name, "CPU", create, compute, destroy);
+    tf::RegisterKernelBuilder(op.name, kernel, status);
+  }
+  if (tf::GetCode(status) != tf::kOk)
+    Failure() = std::string("it refuses ") + op.name + ": " + tf::Message(status);
 }
 
 }  // namespace tdk

@@ -65,16 +65,18 @@ const Registration<FillPool> fill_registration(
 
 }  // namespace
 
-TDK_EXPORT Handle* tdk_stage_hold(int64_t id) { return new Handle(Stage::Get(id)); }
+TDK_EXPORT int64_t tdk_stage_hold(int64_t id) {
+  return Guarded([&] { return new Handle(Stage::Get(id)); });
+}
 
 // Kernels can stay cached for good, so the pool's memory goes with Python's share.
 TDK_EXPORT int64_t tdk_stage_release(Handle* stage) {
-  {
+  const std::unique_ptr<Handle> owned(stage);
+  return Guarded([&] {
     std::lock_guard lock((*stage)->pool_mutex);
     (*stage)->pool = ItemPool();
-  }
-  delete stage;
-  return 0;
+    return 0;
+  });
 }
 
 TDK_EXPORT int64_t tdk_stage_counts(const Handle* stage, int64_t* counts) {
@@ -85,15 +87,17 @@ TDK_EXPORT int64_t tdk_stage_counts(const Handle* stage, int64_t* counts) {
 TDK_EXPORT int64_t tdk_pool_version(const Handle* stage) { return (*stage)->pool_version; }
 
 // The pool as `ItemPool::Save` writes it. Free the result with `tdk_string_take`.
-TDK_EXPORT std::string* tdk_pool_save(const Handle* stage, int64_t* size) {
-  std::lock_guard lock((*stage)->pool_mutex);
-  auto* saved = new std::string((*stage)->pool.Save());
-  *size = saved->size();
-  return saved;
+TDK_EXPORT int64_t tdk_pool_save(const Handle* stage, int64_t* size) {
+  return Guarded([&] {
+    std::lock_guard lock((*stage)->pool_mutex);
+    auto* saved = new std::string((*stage)->pool.Save());
+    *size = saved->size();
+    return saved;
+  });
 }
 
 TDK_EXPORT int64_t tdk_string_take(std::string* string, char* out) {
-  Copy(out, string->data(), string->size());
+  if (out) Copy(out, string->data(), string->size());
   delete string;
   return 0;
 }
@@ -101,15 +105,17 @@ TDK_EXPORT int64_t tdk_string_take(std::string* string, char* out) {
 // Returns 0, or -1 if `packed` is not as `native/config.py` packs it.
 TDK_EXPORT int64_t tdk_pool_restore(const Handle* stage, const char* packed, int64_t size,
                                     int64_t replaces) {
-  std::lock_guard lock((*stage)->pool_mutex);
-  if (replaces) (*stage)->pool = ItemPool();
-  try {
-    Config config({packed, size_t(size)});
-    (*stage)->pool.Restore(config);
-    return 0;
-  } catch (const std::exception&) {
-    return -1;
-  }
+  return Guarded([&] {
+    std::lock_guard lock((*stage)->pool_mutex);
+    if (replaces) (*stage)->pool = ItemPool();
+    try {
+      Config config({packed, size_t(size)});
+      (*stage)->pool.Restore(config);
+      return 0;
+    } catch (const BadInput&) {
+      return -1;
+    }
+  });
 }
 
 }  // namespace tdk

@@ -1,5 +1,7 @@
+import errno
 import json
 import resource
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -51,6 +53,7 @@ def test_a_real_write_failure_keeps_the_earlier_dataset(convert, write):
     )
     assert result.returncode == 1
     assert b"Traceback" not in result.stderr
+    assert f"{output}: File too large. The earlier data there is whole." in result.stderr.decode()
     assert snapshot(output) == before
 
 
@@ -71,7 +74,28 @@ def test_overwrite_is_needed_and_touches_only_listed_files(convert):
     ]
 
 
-def test_simultaneous_runs_take_turns(write, tmp_path):
+@pytest.fixture
+def without_flock(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+
+
+def test_without_flock_a_dead_run_holds_nothing_up(without_flock, convert, write):
+    dead = int(run_python("-c", "import os; print(os.getpid())").stdout)
+    output = write("", f"out/_tfdata_kit_lock.1.{dead}.{socket.gethostname()}").parent
+    convert(rows(3), output)
+    assert sorted(snapshot(output)) == ["_manifest.json", "train_00000-of-00001.tfrecord.gz"]
+    claim = write("", "out/_tfdata_kit_lock.1.7.other.host")
+    with pytest.raises(tk.UsageError, match=f"Process 7 on other.host .* delete {claim}"):
+        convert(rows(4), output, overwrite=True)
+
+
+@pytest.mark.parametrize("has_flock", [True, False])
+def test_simultaneous_runs_take_turns(write, tmp_path, request, has_flock):
+    if not has_flock:
+        request.getfixturevalue("without_flock")
     source = write(rows(3000))
     names = [f"s{i}" for i in range(6)]
     with ThreadPoolExecutor(6) as pool:

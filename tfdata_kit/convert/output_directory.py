@@ -7,7 +7,6 @@ readers find a whole dataset at every later step, and the next run can finish th
 
 import contextlib
 import dataclasses
-import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from collections.abc import Callable, Iterator
 from tfdata_kit.errors import UsageError, listing
 from tfdata_kit.storage import filesystem, naming
 from tfdata_kit.storage.filesystem import sync_directory
+from tfdata_kit.storage.locking import locked
 from tfdata_kit.storage.manifest import Manifest, has_manifest, read_manifest
 
 
@@ -32,6 +32,7 @@ class OutputDirectory:
         self.path = path
         self.staging = os.path.join(path, naming.STAGING)
         self.existing = self.tidy()
+        self.is_committed = False
 
     def reset_staging(self) -> None:
         shutil.rmtree(self.staging, ignore_errors=True)
@@ -58,6 +59,7 @@ class OutputDirectory:
         for directory in {os.path.dirname(name) for name in staged} - {""}:
             sync_directory(os.path.join(self.staging, directory))
         self._replace_manifest(pending)
+        self.is_committed = True
         self._finish(pending)
 
     def _check_way_is_clear(self, names: set[str]) -> None:
@@ -115,36 +117,22 @@ def locked_output(path: str, on_wait: Callable[[], None]) -> Iterator[OutputDire
     if not path or (os.path.lexists(path) and not os.path.isdir(path)):
         raise UsageError(f"The output {path!r} is not a directory.")
     created = not os.path.exists(path)
-    lock_path = os.path.join(path, naming.LOCK)
-    lock = _acquire(lock_path, on_wait)
+    output = None
+
+    def outcome() -> str:
+        if output and output.is_committed:
+            return "The new data is whole, and the next run tidies up."
+        return "Nothing was published." if created else "The earlier data there is whole."
+
     try:
-        output = OutputDirectory(path)
-        try:
-            yield output
-        finally:
-            with contextlib.suppress(OSError):  # What is left, the next run tidies.
-                output.tidy()
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(lock_path)
-            if created:
-                os.rmdir(path)
-        os.close(lock)
-
-
-def _acquire(lock_path: str, on_wait: Callable[[], None]) -> int:
-    """The system releases the lock when its holder dies, so it cannot go stale."""
-    while True:
-        os.makedirs(os.path.dirname(lock_path), exist_ok=True)
-        with contextlib.ExitStack() as stack, contextlib.suppress(FileNotFoundError):
-            lock = os.open(lock_path, os.O_RDWR | os.O_CREAT, 0o666)
-            stack.callback(os.close, lock)
+        with filesystem.writing(path, outcome), locked(os.path.join(path, naming.LOCK), on_wait):
+            output = OutputDirectory(path)
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                on_wait()
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            # The last holder deletes the file, and a lock on a deleted file excludes nobody.
-            if os.path.samestat(os.fstat(lock), os.stat(lock_path)):
-                stack.pop_all()
-                return lock
+                yield output
+            finally:
+                with contextlib.suppress(OSError):  # What is left, the next run tidies.
+                    output.tidy()
+    finally:
+        if created:
+            with contextlib.suppress(OSError):
+                os.rmdir(path)

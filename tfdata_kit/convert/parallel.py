@@ -54,15 +54,16 @@ def ordered_map(
 def dask_workers(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client
+        from distributed import TimeoutError as DaskTimeout  # The built-in only from Python 3.11.
     except ImportError:
         raise UsageError('--scheduler needs Dask: pip install ".[dask]"') from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, DaskTimeout) as error:
         raise OSError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
         try:
             client.wait_for_workers(1, _CONNECT_SECONDS)
-        except TimeoutError:
+        except DaskTimeout:
             raise OSError(f"The Dask scheduler at {address} has no workers.") from None
         yield Workers(sum(client.nthreads().values()), client.get_executor(pure=False))

@@ -12,7 +12,7 @@ import importlib.util
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
@@ -23,6 +23,7 @@ PathLike = str | os.PathLike[str]
 
 # Sizes come from files, and `read` allocates before it finds out how much there is.
 _LARGEST_READ = 16 << 20
+_EARLIER_FILE = "Any earlier file of that name is whole."
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -248,6 +249,20 @@ def _children(directory: str, part: str) -> Iterator[str]:
                 yield from _children(path, part) if is_directory(path) else ()
             elif fnmatch.fnmatchcase(name, part):
                 yield path
+
+
+@contextlib.contextmanager
+def writing(path: str, outcome: Callable[[], str] = lambda: _EARLIER_FILE) -> Iterator[None]:
+    """A write that finds no room does not name its file. `outcome` says what is there now."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        reason = os.strerror(error.errno)
+        raise OSError(
+            error.errno, f"Cannot write {path}: {reason}. {outcome()} Make room, and run again."
+        ) from None
 
 
 def sync_directory(path: str) -> None:

@@ -6,11 +6,12 @@ import contextlib
 import os
 import struct
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
-from tfdata_kit.errors import DataError, UsageError, unknown_name
+from tfdata_kit.errors import DataError, UsageError, suggests_keywords, unknown_name
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, Framing, frame_tfrecords
 from tfdata_kit.storage import filesystem, snappy
 from tfdata_kit.storage.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
@@ -34,6 +35,7 @@ class RecordWriter:
         has_sort_id: This and the other three flags are the readers', with the same defaults.
     """
 
+    @suggests_keywords()
     def __init__(
         self,
         path: filesystem.PathLike,
@@ -140,8 +142,19 @@ class RecordWriter:
         else:
             block, data = self._codec.pack(frames, len(self._waiting))
             self._blocks.append(block)
-        self._file.write(data)
+        with self._writing():
+            self._file.write(data)
         self._waiting, self._waiting_bytes = [], 0
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """After a failed write, closing must not publish a file with a hole in it."""
+        try:
+            with filesystem.writing(self._path):
+                yield
+        except OSError:
+            self._discard()
+            raise
 
     def close(self) -> None:
         if self._file.closed:
@@ -149,9 +162,10 @@ class RecordWriter:
         try:
             if self._waiting:
                 self._flush()
-            self._file.write(self._codec.trailer(self._blocks))
-            self._file.flush()
-            os.fsync(self._file.fileno())
+            with self._writing():
+                self._file.write(self._codec.trailer(self._blocks))
+                self._file.flush()
+                os.fsync(self._file.fileno())
             os.replace(self._temporary, self._path)
         finally:
             self._discard()

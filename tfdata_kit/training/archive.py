@@ -33,7 +33,7 @@ def write_archive(path: str, kind: str, pieces: dict[str, Any]) -> None:
         os.remove(abandoned)
     temporary = f"{stem}{uuid.uuid4().hex}.partial"
     try:
-        with open(temporary, "wb") as file:
+        with filesystem.writing(path), open(temporary, "wb") as file:
             with zipfile.ZipFile(file, "w") as archive:
                 archive.writestr(
                     _HEADER, json.dumps({"format_version": FORMAT_VERSION, "kind": kind})

@@ -25,7 +25,9 @@ def training_batches(dataset: Path, seed: int) -> tf.data.Dataset:
     samples = positives.negative_gen(
         4, item_features=["movieId"], negative_label=0, catalogue=ratings, seed=seed
     )
-    return samples.to_batches(1024, label="label", features=IDS, shuffle=True, seed=seed)
+    return samples.to_batches(
+        1024, label="label", features=IDS, weight=False, shuffle=True, seed=seed
+    )
 
 
 def tower(dataset: Path, name: str) -> keras.Model:

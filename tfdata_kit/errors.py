@@ -1,11 +1,19 @@
 """The package's errors, and helpers for wording them."""
 
 import difflib
+import functools
+import inspect
 import math
 import numbers
+import os
+import sys
 import warnings
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class DataError(ValueError):
@@ -40,7 +48,11 @@ class DataWarning(UserWarning):
 
 
 def warn_data(text: str) -> None:
-    warnings.warn(text, DataWarning, stacklevel=3)
+    """From the user's own line, if that is what called."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(text, DataWarning, stacklevel=level)
 
 
 def printable(text: str) -> str:
@@ -71,6 +83,29 @@ def unknown_name(kind: str, name: object, known: Collection[str]) -> UsageError:
     return UsageError(f"There is no {kind} {name!r}.{hint} Choose from: {listing(known)}.")
 
 
+def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise TypeError(str(unknown_name("keyword", name, known)))
+
+
+def suggests_keywords(*more: str) -> Callable[[Function], Function]:
+    """Answers a misspelt keyword with the one meant. `more` are those that go to `**keywords`."""
+
+    def decorate(function: Function) -> Any:
+        parameters = inspect.signature(function).parameters.values()
+        named = [p.name for p in parameters if p.name != "self" and "VAR" not in p.kind.name]
+
+        @functools.wraps(function)
+        def checked(*args: Any, **kwargs: Any) -> Any:
+            check_keywords(kwargs, [*named, *more])
+            return function(*args, **kwargs)
+
+        return checked
+
+    return decorate
+
+
 def check_int(name: str, value: Any, low: int | None = None, high: int | None = None) -> int:
     """Returns `value` as an int, or says what the argument `name` must be."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
@@ -86,6 +121,13 @@ def check_int(name: str, value: Any, low: int | None = None, high: int | None = 
 def check_bool(name: str, value: Any) -> bool:
     if value not in (True, False):
         raise UsageError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_switch(name: str, value: Any, remedy: str = "") -> bool:
+    """Like `check_bool`, but takes None and numbers too. Text and lists would all be true."""
+    if isinstance(value, Collection) and getattr(value, "shape", None) != ():
+        raise UsageError(f"{name} must be True or False, not {value!r}.{remedy}")
     return bool(value)
 
 

@@ -20,7 +20,7 @@ def train(dataset: Path, checkpoint_dir: Path, crash_at: int = -1) -> tuple[list
         1, item_features=["item_id", "price"], negative_label=0, start_num=10, seed=1
     )
     batches = records.to_batches(
-        64, label="label", features=["price"], stack=True, shuffle=True, seed=1
+        64, label="label", features=["price"], weight=False, stack=True, shuffle=True, seed=1
     )
     model = keras.Sequential([keras.layers.Dense(1, "sigmoid")])
     model.compile(keras.optimizers.Adam(0.05), "binary_crossentropy")

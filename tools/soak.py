@@ -56,7 +56,7 @@ def pipelines(work: Path, broker: EmbeddedBroker) -> list[Any]:
     )
     return [
         tk.load(converted, batch_size=1024, shuffle=True, shuffle_blocks=2),
-        files.negative_gen(2, **negatives).downsample({0: 0.5}).to_batches(1024),
+        files.negative_gen(2, **negatives).downsample({0: 0.5}).to_batches(1024, weight=False),
         flows[0].merge_flow(flows[1]).to_batches(1024),
         topic.to_batches(1024),
     ]

@@ -297,3 +297,27 @@ def test_a_cut_off_image_file_is_named(write, tmp_path):
     write(struct.pack(">4I", 0x803, 40, 28, 28) + b"abc", "train-images-idx3-ubyte")
     with pytest.raises(tk.DataError, match="train-images-idx3-ubyte is not a whole"):
         load_images("mnist", tmp_path)
+
+
+def test_test_data_may_be_a_dataset_of_rows_or_batches():
+    x = np.linspace(-1, 1, 10, dtype=np.float32)[:, None]
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    run = tk.federated.FedAvg(model, tk.federated.from_arrays(x, x + 1, tk.federated.Iid(2)))
+    rows = tf.data.Dataset.from_tensor_slices((x, x + 1))
+    (entry,) = run.fit(1, test_data=rows.batch(4), verbose=False)
+    expected = pytest.approx(np.mean((model(x).numpy() - x - 1) ** 2), rel=1e-5)
+    assert entry["test_loss"] == expected
+    for data in (rows, rows.batch(5, drop_remainder=True), (x, x + 1)):
+        assert run.evaluate(data)["loss"] == expected
+    with pytest.raises(tk.UsageError, match="test_data takes ClientData"):
+        run.fit(2, test_data=(x, x, x))
+
+
+def test_a_plot_shows_in_a_notebook_and_chooses_no_backend():
+    import matplotlib
+
+    before = dict.__getitem__(matplotlib.rcParams, "backend")
+    figure = tk.federated.plot_labels(tk.federated.from_arrays(np.zeros(2), np.arange(2)))
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    assert dict.__getitem__(matplotlib.rcParams, "backend") is before

@@ -16,6 +16,7 @@ def train(data, checkpoint_dir=None, on_event=lambda epoch, batch: None):
         2, item_features=["item_id"], negative_label=0, start_num=20, seed=1
     )
     options = {"label": "label", "features": ["n", "item_id"], "stack": True, "normalize": True}
+    options["weight"] = False
     layers = [keras.layers.Dense(8, "relu"), keras.layers.Dropout(0.5), keras.layers.Dense(1)]
     model = keras.Sequential(layers)
     model.compile("adam", "mse", metrics=["mae"])

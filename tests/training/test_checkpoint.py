@@ -1,3 +1,4 @@
+import errno
 import itertools
 import shutil
 import zipfile
@@ -35,7 +36,7 @@ def flows(source):
 
 
 def shuffled(source, size):
-    return source.to_batches(size, shuffle=True, seed=2, shuffle_blocks=2)
+    return source.to_batches(size, weight=False, shuffle=True, seed=2, shuffle_blocks=2)
 
 
 def sampled(record):
@@ -143,7 +144,7 @@ def test_what_does_not_fit_is_refused(data, convert, tmp_path):
         return (
             tk.PBDataset(path, **options)
             .negative_gen(neg_num, **NEGATIVES)
-            .to_batches(size, **dict(layout))
+            .to_batches(size, weight=False, **dict(layout))
         )
 
     path = tk.Checkpoint(iter(build()), weights=tf.Variable([1.0, 2])).save(tmp_path / "a")
@@ -217,7 +218,7 @@ def test_stateful_random_ops_draw_a_warning():
 
 def fixture_pipeline():
     records = tk.PBDataset(FIXTURES / "checkpoint_v1" / "dataset").negative_gen(2, **NEGATIVES)
-    return records.to_batches(16, features=["n", "item_id"], shuffle=True, seed=2)
+    return records.to_batches(16, features=["n", "item_id"], weight=False, shuffle=True, seed=2)
 
 
 def test_format_1_still_opens():
@@ -255,3 +256,18 @@ def test_the_same_options_in_another_form_fit(data, tmp_path):
     restoring = checkpoint(shutil.move(data[0], tmp_path / "elsewhere"), ("n",))
     restoring.restore(tmp_path / "new")
     assert restoring.values == {"loss": 0.5}
+
+
+def test_a_failed_write_names_the_file_and_keeps_the_earlier_one(tmp_path, monkeypatch):
+    def no_room(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    checkpoint = tk.Checkpoint(iter(tf.data.Dataset.range(3)))
+    saved = checkpoint.save(tmp_path)
+    monkeypatch.setattr("os.fsync", no_room)
+    with pytest.raises(OSError, match=f"Cannot write {saved}: No space.*earlier file.* is whole"):
+        checkpoint.save(tmp_path)
+    with pytest.raises(OSError, match="Cannot write .*a.pb: No space"):
+        tk.RecordWriter(tmp_path / "a.pb").close()
+    checkpoint.restore(saved)
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.tdk"]

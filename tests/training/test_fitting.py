@@ -1,4 +1,5 @@
 import signal
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -213,10 +214,70 @@ def test_a_pool_is_restored_once_beside_its_own_callback(convert, tmp_path):
         samples = tk.PBDataset(path).negative_gen(
             1, item_features=["item_id"], negative_label=0, start_num=1
         )
-        batches = samples.to_batches(8, label="label", features="item_id", stack=True)
+        batches = samples.to_batches(8, label="label", features="item_id", stack=True, weight=False)
         callbacks = [tk.ItemPoolCheckpoint(samples.item_pool, tmp_path / "pools")]
         options = {"checkpoint_dir": tmp_path / "run", "callbacks": callbacks, "verbose": 0}
         tk.fit(line_model(), batches, epochs=epochs, **options)
         return sum(item.origin_cnt for item in samples.item_pool.channels()[-1].feature_datas)
 
     assert [times_stored(1), times_stored(2)] == [20, 40]
+
+
+class TwoOptimizers(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = keras.layers.Dense(2), keras.layers.Dense(1)
+        self.others = {"second": keras.optimizers.SGD(0.1, momentum=0.9)}
+        self.pace = tf.Variable(1.0)
+        self(np.zeros((1, 1)))
+        self.compile("adam", "mse")
+
+    def call(self, x):
+        return self.second(self.first(x))
+
+    def train_step(self, batch):
+        if self.run_eagerly:
+            assert batch[0].numpy().any()
+        self.pace.assign(self.pace * 0.9)
+        for optimizer, layer in [
+            (self.optimizer, self.first),
+            (self.others["second"], self.second),
+        ]:
+            with tf.GradientTape() as tape:
+                loss = self.pace * tf.reduce_mean((self(batch[0]) - batch[1]) ** 2)
+            optimizer.apply(tape.gradient(loss, layer.weights), layer.weights)
+        return {"loss": loss}
+
+
+@pytest.mark.parametrize("run_eagerly", [False, True])
+def test_whatever_a_model_holds_is_resumed(tmp_path, run_eagerly):
+    def weights_after(epochs, directory):
+        keras.utils.set_random_seed(0)
+        model, x = TwoOptimizers(), np.linspace(0.1, 1, 8, dtype=np.float32)[:, None]
+        model.run_eagerly = run_eagerly
+        batches = tf.data.Dataset.from_tensor_slices((x, 1 - x)).batch(4)
+        tk.fit(model, batches, epochs=epochs, checkpoint_dir=directory, verbose=0)
+        return [weight.tolist() for weight in model.get_weights()]
+
+    weights_after(1, tmp_path)
+    assert weights_after(2, tmp_path) == weights_after(2, None)
+
+
+def test_what_a_checkpoint_lacks_of_a_model_is_named(tmp_path):
+    iterator, model = iter(tf.data.Dataset.range(1)), TwoOptimizers()
+    tk.Checkpoint(iterator, model=model).save(tmp_path)
+    model.others["third"] = keras.optimizers.Adam()
+    with pytest.warns(tk.DataWarning, match="nothing that fits 'model.others.third'"):
+        tk.Checkpoint(iterator, model=model).restore(tmp_path)
+
+
+def test_errors_start_with_their_cause(convert):
+    path = convert("x,y\n1,2\n").output
+    batches = tk.load(path, label="y", stack=True)
+    (shard,) = Path(path).glob("*.gz")
+    shard.unlink()
+    with pytest.raises(TypeError, match="Did you mean 'checkpoint_dir'"):
+        tk.fit(TwoOptimizers(), batches, checkpoints_dir="run")
+    with pytest.raises(tf.errors.DataLossError) as raised:
+        tk.fit(TwoOptimizers(), batches.map(lambda x, y: (x, tf.cast(y, "float32"))), verbose=0)
+    assert str(raised.value).startswith(f"{shard}: the shard is missing.")

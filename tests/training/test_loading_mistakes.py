@@ -1,11 +1,13 @@
 """Ways of naming or describing data that would otherwise change it without a word."""
 
+import functools
 import os
 import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.support import listed, shard_paths, stock_records, tf_example
@@ -118,3 +120,49 @@ def test_a_writer_does_not_frame_tf_examples_unasked(record_file):
 def test_a_scheme_that_nothing_opens():
     with pytest.raises(tk.UsageError, match="opens nosuch://"):
         tk.load("nosuch://bucket/data")
+
+
+@pytest.mark.parametrize("on_corrupt", ["error", "skip"])
+def test_a_dataset_that_was_converted_again_is_not_called_damaged(convert, on_corrupt):
+    path = convert("n\n1\n2\n").output
+    batches = tk.load(path, on_corrupt=on_corrupt)
+    for shards in (1, 2):
+        convert("n\n3\n4\n", path, overwrite=True, shards=shards)
+        with pytest.raises(
+            tf.errors.DataLossError, match="converted again.*Load the dataset again"
+        ):
+            listed(batches)
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"stack": ["n"]}, "stack must be True or False.*features="),
+        ({"shuffle": "no"}, "shuffle must be True or False"),
+        ({"split": ["train", "test"]}, "split= takes one name"),
+        ({"label": 0}, "label= takes a feature's name"),
+        ({"features": "t", "missing": "unknown"}, "missing= takes.*'unknown'"),
+        ({"normalize": True, "clip": (-3, 3)}, "clip= takes a positive number"),
+        ({"normalize": True, "statistics_from": "trian"}, "Did you mean 'train'"),
+        ({"normalize": True, "statistics_from": {"n": 1}}, "statistics_from= takes"),
+    ],
+    ids=str,
+)
+def test_arguments_of_another_kind_are_refused(days, options, problem):
+    with pytest.raises(tk.UsageError, match=problem):
+        tk.load(days, **options)
+
+
+def test_misspelt_keywords_get_the_one_meant(days):
+    records = tk.PBDataset(days)
+    for call, typed, meant in [
+        (functools.partial(tk.load, days), "batchsize", "batch_size"),
+        (functools.partial(tk.load, days), "has_sortid", "has_sort_id"),
+        (functools.partial(tk.PBDataset, [days]), "cycle_lenght", "cycle_length"),
+        (functools.partial(tk.PBDataset, days), "input_type", "input_pb_type"),
+        (records.to_batches, "shufle", "shuffle"),
+        (functools.partial(records.negative_gen, 1), "item_feature", "item_features"),
+        (functools.partial(records.downsample, {0: 0.5}), "sed", "seed"),
+    ]:
+        with pytest.raises(TypeError, match=f"Did you mean '{meant}'"):
+            call(**{typed: 1})

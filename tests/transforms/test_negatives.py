@@ -217,7 +217,7 @@ def test_converted_data_and_its_warnings(convert):
         exclude_own_item=True,
         probability_feature="q",
     )
-    assert plain(next(iter(warm.to_batches(9, label="label")))) == (
+    assert plain(next(iter(warm.to_batches(9, label="label", weight=False)))) == (
         {
             "user": [b"u", b"u", b"v", b"v"],
             "movie": [b"b", b"a", b"a", b"b"],
@@ -323,7 +323,7 @@ def test_the_keras_callback(convert, tmp_path):
         callback = tk.ItemPoolCheckpoint(records.item_pool, tmp_path / "pools", save_steps=3)
         tk.fit(
             model,
-            records.to_batches(10, label="label", stack=True),
+            records.to_batches(10, label="label", stack=True, weight=False),
             callbacks=[callback],
             verbose=0,
         )

@@ -1,3 +1,4 @@
+import gc
 import math
 import random
 from dataclasses import replace
@@ -138,3 +139,80 @@ def test_converted_integer_columns_go_straight_through(convert):
 def test_arguments_are_checked_when_built(convert, build, message):
     with pytest.raises((ValueError, TypeError), match=message):
         build(tk.PBDataset(convert("label,actions\n1,2\n").output))
+
+
+@pytest.fixture
+def clicks(convert):
+    rows = "".join(f"{n},{n % 20 + 1},{int(n % 5 == 0)}\n" for n in range(200))
+    return convert("n,item_id,label\n" + rows, shards=3).output
+
+
+def columns(batches):
+    (batch,) = batches.rebatch(10_000).as_numpy_iterator()
+    return batch
+
+
+NEGATIVES = {"item_features": ["item_id"], "negative_label": 0, "start_num": 2}
+
+
+def test_correcting_weights_are_used_or_missed(clicks):
+    sampled = tk.PBDataset(clicks).downsample({0: 0.25}, seed=1)
+    negatives = tk.PBDataset(clicks).negative_gen(2, **NEGATIVES)
+    for records, name in [
+        (sampled, "downsample"),
+        (tk.PBDataset(clicks).merge_flow([sampled.filter(tk.has_variant)]), "downsample"),
+        (negatives, "negative_gen"),
+    ]:
+        for options in ({}, {"label": "label"}, {"label": "label", "weight": "n"}):
+            with pytest.warns(tk.DataWarning, match=f"{name} corrects.*weight='instance_weight'"):
+                records.to_batches(**options)
+        assert len(records.to_batches(label="label", weight=False).element_spec) == 2
+    for schema in (None, clicks, {"n": "int64", "label": "int64"}):
+        _, y, w = columns(
+            sampled.to_batches(label="label", weight="instance_weight", schema=schema)
+        )
+        assert w.tolist() == [1 if label else 4 for label in y]
+    assert set(columns(sampled.to_batches(features="instance_weight"))["instance_weight"]) == {1, 4}
+    tk.PBDataset(clicks).negative_gen(2, unbias_sampled_neg=False, **NEGATIVES).to_batches()
+
+
+def test_negative_gen_says_which_weights_it_overwrites(clicks, convert):
+    with pytest.warns(tk.DataWarning, match="overwrites the weights of downsample"):
+        tk.PBDataset(clicks).downsample({0: 0.5}).negative_gen(1, **NEGATIVES)
+    own = convert("item_id,label,instance_weight\n1,1,0.5\n").output
+    with pytest.warns(tk.DataWarning, match="overwrites the weights in 'instance_weight'"):
+        tk.PBDataset(own).negative_gen(1, **NEGATIVES)
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        lambda records: records.downsample({0: 0.5}, seed=1),
+        lambda records: records.filter(lambda r: tk.negative_sample(r, 0.5, threshold=1, seed=1)),
+    ],
+    ids=["downsample", "negative_sample"],
+)
+def test_workers_together_keep_what_one_would(clicks, sample):
+    def kept(**share):
+        batches = sample(tk.PBDataset(clicks, **share)).to_batches(features="n", weight=False)
+        return columns(batches)["n"].tolist()
+
+    assert sum((kept(shard_index=i, shard_num=3) for i in range(3)), []) == kept()
+
+
+def test_counts_outlast_stock_steps(clicks):
+    batches = tk.PBDataset(clicks).downsample({0: 0.5}).to_batches(9, weight=False)
+    later = batches.skip(1).shuffle(3).unbatch().batch(5).concatenate(batches.take(0)).cache()
+    list(later)
+    assert [(stage["stage"], stage["in"]) for stage in later.stats()] == [("downsample", 200)]
+
+
+def test_a_dropped_pipeline_leaves_no_graph_behind(clicks):
+    def graphs_after_one():
+        list(tk.PBDataset(clicks).negative_gen(2, **NEGATIVES).take(1))
+        gc.collect(), gc.collect()
+        return sum(issubclass(type(value), tf.Graph) for value in gc.get_objects())
+
+    first = graphs_after_one()
+    graphs_after_one()
+    assert graphs_after_one() <= first

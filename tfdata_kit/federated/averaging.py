@@ -7,11 +7,20 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, check_number, listing, warn_data
+from tfdata_kit.errors import (
+    UsageError,
+    check_int,
+    check_number,
+    listing,
+    suggests_keywords,
+    warn_data,
+)
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.local import LocalTrainer
 from tfdata_kit.federated.partitioned import from_arrays
+from tfdata_kit.federated.partitioners import Partitioner
 from tfdata_kit.federated.reporting import History, reporter
 from tfdata_kit.federated.server import Server
 from tfdata_kit.records.parts import as_json, below, check_facts, digest, nested
@@ -47,6 +56,7 @@ class FedAvg:
             that were `empty` or `non_finite`, and metrics that start with `train_` and `test_`.
     """
 
+    @suggests_keywords()
     def __init__(
         self,
         model: keras.Model,
@@ -65,6 +75,7 @@ class FedAvg:
         self.model, self.clients, self._ids = model, clients, clients.client_ids
         self._per_round = max(round(check_number("fraction", fraction, 0, 1) * len(self._ids)), 1)
         self._rate, self._weighted, self._seed = learning_rate, weighted, check_int("seed", seed, 0)
+        self._is_batched = bool(batched)
         self._settings = (local_epochs, batch_size, shuffle, batched)
         self._local = self._tester = LocalTrainer(
             model, clients.element_type_structure, *self._settings
@@ -120,11 +131,10 @@ class FedAvg:
         """The shared model's metrics over all rows of all clients.
 
         Args:
-            data: Other `ClientData`, or arrays `(x, y)`.
+            data: Other `ClientData`, a `tf.data.Dataset` of rows or batches, or arrays `(x, y)`.
             weighted: False gives the mean of the clients' own metrics instead.
         """
-        clients = self.clients if data is None else data
-        clients = clients if isinstance(clients, ClientData) else from_arrays(*clients)
+        clients = self.clients if data is None else self._as_clients("data", data)
         if (spec := clients.element_type_structure) != self._tester.spec:
             is_own = spec == self._local.spec
             self._tester = self._local if is_own else LocalTrainer(self.model, spec)
@@ -137,6 +147,7 @@ class FedAvg:
             raise UsageError("There are no rows to evaluate on.")
         return {name: float(np.mean([result[name] for result in results])) for name in results[0]}
 
+    @suggests_keywords()
     def fit(
         self,
         rounds: int,
@@ -163,8 +174,8 @@ class FedAvg:
         path = checkpoint_dir and archive_path(checkpoint_dir)
         if path and os.path.exists(path):
             self._restore(str(path))
-        if test_data is not None and not isinstance(test_data, ClientData):
-            test_data = from_arrays(*test_data)
+        if test_data is not None:
+            test_data = self._as_clients("test_data", test_data)
         with reporter(rounds, len(self.history), verbose, log_dir, history_path) as report:
             while len(self.history) < rounds:
                 if stop_when and self.history and stop_when(self.history[-1]):
@@ -177,6 +188,25 @@ class FedAvg:
                     self._save(str(path))
                 report(self.history)
         return self.history
+
+    def _as_clients(self, argument: str, data: Any) -> ClientData:
+        if isinstance(data, ClientData):
+            return data
+        if isinstance(data, tf.data.Dataset):
+            ours, theirs = (
+                tf.nest.flatten(spec)[0].shape.rank
+                for spec in (self._local.spec, data.element_spec)
+            )
+            rows = data.unbatch() if theirs + self._is_batched > ours else data
+            return ClientData([argument], lambda _: rows)
+        if not isinstance(data, tuple | list) or not all(
+            isinstance(p, Partitioner) for p in data[2:]
+        ):
+            raise UsageError(
+                f"{argument} takes ClientData, a tf.data.Dataset or arrays (x, y), not "
+                f"{type(data).__name__}. For weights, pass a dataset of (x, y, weight)."
+            )
+        return from_arrays(*data)
 
     def _variables(self) -> dict[str, list[Any]]:
         server = self._optimizer.variables if self._optimizer else []

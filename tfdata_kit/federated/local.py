@@ -9,9 +9,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_int, warn_data
 from tfdata_kit.federated.client_data import ClientData, row_count
 from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.training.variables import held_by
 
 # A client with more than this is streamed, which is about three times slower.
 CLIENT_BYTES = 256 << 20
@@ -38,6 +39,8 @@ class LocalTrainer:
     ) -> None:
         if getattr(model, "optimizer", None) is None:
             raise UsageError("Compile the model with its loss and the clients' optimizer.")
+        if model.run_eagerly:
+            warn_data("Local training is always traced, whatever run_eagerly says.")
         leaves = tf.nest.flatten(spec)
         if not batched and all(s.shape.rank and s.shape[0] is None for s in leaves):
             raise UsageError("The clients' elements look like batches. Pass batched=True.")
@@ -126,12 +129,15 @@ class LocalTrainer:
 
 
 def _initial_state(model: keras.Model) -> list[tuple[Any, tf.Tensor]]:
-    """The optimizer's variables but its rate, each with the value it had before any step."""
+    """The optimizers' variables but the main rate, each with the value it had before any step."""
     used = model.optimizer
     unused = type(used).from_config(used.get_config())
     unused.build(model.trainable_variables)
     pairs = zip(used.variables, unused.variables, strict=False)
-    return [(own, tf.identity(first)) for own, first in pairs if own is not used.learning_rate]
+    state = [(own, first) for own, first in pairs if own is not used.learning_rate]
+    others = [held for held in held_by(model).values() if isinstance(held, keras.Optimizer)]
+    state += [(variable, variable) for optimizer in others for variable in optimizer.variables]
+    return [(own, tf.identity(first)) for own, first in state]
 
 
 def _gather(table: Any, rows: tf.Tensor) -> Any:

@@ -13,7 +13,8 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, counted, unknown_name
 from tfdata_kit.federated.client_data import ClientData, class_labels
 from tfdata_kit.federated.partitioners import Iid, Partitioner
-from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
+from tfdata_kit.records.batch_layout import BatchLayout
+from tfdata_kit.records.batch_options import BatchOptions
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.storage import filesystem, shards
 from tfdata_kit.storage.description import Description
@@ -162,7 +163,8 @@ def from_dataset(
 
 def _record_store(manifest: Manifest, split: str) -> Callable[[np.ndarray], list[np.ndarray]]:
     sizes = [np.zeros(1, np.int64)]
-    with tempfile.TemporaryFile() as file:
+    elsewhere = filesystem.writing(tempfile.gettempdir(), lambda: "TMPDIR chooses another disk.")
+    with elsewhere, tempfile.TemporaryFile() as file:
         for records in shards.iter_split(manifest, split):
             file.write(b"".join(records))
             sizes.append(records.sizes.copy())

@@ -1,5 +1,7 @@
 """Plots, which need matplotlib."""
 
+import functools
+import io
 import os
 from typing import Any
 
@@ -16,7 +18,15 @@ def new_figure(width: float, height: float) -> Any:
         from matplotlib.figure import Figure
     except ImportError:
         raise UsageError("Plots need matplotlib: pip install matplotlib") from None
-    return Figure((width, height), layout="constrained")
+    # pyplot would choose a backend for the whole process. Without it, a notebook needs this method.
+    figure: Any = Figure((width, height), layout="constrained")
+    figure._repr_png_ = functools.partial(_as_png, figure)
+    return figure
+
+
+def _as_png(figure: Any) -> bytes:
+    figure.savefig(image := io.BytesIO(), format="png")
+    return image.getvalue()
 
 
 def check_plottable(path: PathLike) -> None:

@@ -114,6 +114,7 @@ _ERROR_CODES = (
     (ConnectionError, tf.errors.DEADLINE_EXCEEDED),
     (InterruptedError, tf.errors.CANCELLED),
     (OSError, tf.errors.UNKNOWN),
+    (MemoryError, tf.errors.RESOURCE_EXHAUSTED),
 )
 
 

@@ -53,11 +53,12 @@ class Output:
 
     def settings(self) -> tuple[object, ...]:
         floats = [float(fill) for fill in self.fills] if self.dtype.is_floating else []
-        integer = self.fills[0] if self.fills and self.dtype == tf.int64 else 0
+        integers = list(self.fills) if self.dtype == tf.int64 else []
         text = self.fills[0] if self.fills and self.dtype == tf.string else b""
         shape = (self.dtype.as_datatype_enum, self.width, self.length_rule)
         kinds = (self.accepted, self.ignored)
-        return self.name, self.place, shape, kinds, self.quirks, floats or [0.0], integer, text
+        fills = (floats or [0.0], integers or [0], text)
+        return self.name, self.place, shape, kinds, self.quirks, fills
 
 
 def parse(

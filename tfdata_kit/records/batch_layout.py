@@ -5,26 +5,19 @@ from __future__ import annotations
 import dataclasses
 import math
 import numbers
-import os
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import (
-    DataWarning,
-    UsageError,
-    check_int,
-    counted,
-    listing,
-    unknown_name,
-    warn_data,
-)
+from tfdata_kit.errors import UsageError, check_int, listing, unknown_name, warn_data
 from tfdata_kit.native.places import LINE_ID_FIELDS, NAMED, Kind, Section
 from tfdata_kit.native.plan import RAGGED, SCALAR, LengthRule, Output, Quirk, parse
+from tfdata_kit.records.batch_doubts import Doubts
+from tfdata_kit.records.batch_options import BatchOptions
+from tfdata_kit.records.info import Correction
+from tfdata_kit.records.warning_op import with_warnings
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import FLOAT_TYPES, Feature
@@ -38,39 +31,26 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class BatchOptions:
-    """`tfdata_kit.load` documents each field."""
-
-    label: str | Sequence[str] | None = None
-    features: str | Sequence[str] | None = None
-    weight: str | None = None
-    missing: Any = None
-    normalize: bool | str | Sequence[str] = False
-    clip: float | None = None
-    statistics_from: Any = None
-    stack: bool = False
-    list_length: int | Mapping[str, int] | None = None
-    ragged: bool | str | Sequence[str] = False
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> BatchOptions:
-        known = [field.name for field in dataclasses.fields(cls)]
-        for name in options.keys() - known:
-            raise TypeError(str(unknown_name("option", name, known)))
-        return cls(**options)
-
-
 class BatchLayout:
-    """Checks the options against the schema at once, and parses blocks of records."""
+    """Checks the options against the schema at once, and parses blocks of records.
+
+    Args:
+        correction: The feature in which a transform has left weights for the loss, if one has.
+    """
 
     def __init__(
-        self, record_type: PbType, description: Description, options: BatchOptions
+        self,
+        record_type: PbType,
+        description: Description,
+        options: BatchOptions,
+        correction: Correction | None = None,
     ) -> None:
         self._record_type, self._description, self._options = record_type, description, options
+        self._correction, self._doubts = correction, Doubts(description)
+        self._widened: set[str] = set()  # Integers that are read as floats only to be stacked.
         schema = self._schema = description.schema
         self._labels = self._names(options.label)
-        targets = self._labels + self._names(options.weight)
+        targets = self._labels + self._names(options.weight or None)
         self._features = [n for n in schema if n not in targets and n not in description.on_request]
         if options.features is not None:
             self._features = [name for name in self._names(options.features) if name not in targets]
@@ -94,12 +74,11 @@ class BatchLayout:
         return any(output.width == RAGGED for output in self._outputs.values())
 
     def facts(self) -> dict[str, Any]:
-        """For a checkpoint, which stays valid when datasets move."""
-        source = self._options.statistics_from
-        return vars(self._options) | {
-            "statistics_from": source and os.path.basename(os.path.normpath(source)),
-            "schema": [(name, out.dtype.name, out.width) for name, out in self._outputs.items()],
-        }
+        schema = [
+            (name, "int64" if name in self._widened else output.dtype.name, output.width)
+            for name, output in self._outputs.items()
+        ]
+        return self._options.facts() | {"schema": schema}
 
     def _names(self, names: str | Sequence[str] | None) -> list[str]:
         chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
@@ -113,9 +92,7 @@ class BatchLayout:
 
     def _check_combination(self) -> None:
         options, schema = self._options, self._schema
-        if options.weight is not None:
-            if not isinstance(options.weight, str):
-                raise UsageError(f"weight= takes one feature's name, not {options.weight!r}.")
+        if options.weight:
             if not self._labels:
                 raise UsageError("weight= needs label=, because Keras takes (x, y, weight).")
             if not schema[options.weight].is_numeric or schema[options.weight].shape not in (
@@ -123,7 +100,7 @@ class BatchLayout:
                 (1,),
             ):
                 raise UsageError(f"The weight {options.weight!r} must be one number a record.")
-        if options.clip is not None and not (self._scaled and options.clip > 0):
+        if options.clip is not None and not (self._scaled and _is_positive(options.clip)):
             raise UsageError("clip= takes a positive number of deviations, and needs normalize=.")
         if text := [name for name in self._scaled if not schema[name].is_numeric]:
             raise UsageError(f"Text cannot be normalized: {listing(text)}.")
@@ -135,6 +112,8 @@ class BatchLayout:
         ]
         if vectors := [n for n in reshaped if n in self._scaled and schema[n].width > 1]:
             raise UsageError(f"A normalized vector must keep its length: {listing(vectors)}.")
+        if options.missing is not None and not isinstance(options.missing, Mapping):
+            _check_fill(options.missing, "all numbers")
         unfit = [n for n in self._features if not schema[n].is_numeric or n in self._ragged]
         if options.stack and unfit:
             numeric = [name for name in self._features if name not in unfit]
@@ -149,9 +128,9 @@ class BatchLayout:
         dtype = _DTYPES.get(feature.type, tf.int64)
         if feature.name == self._options.weight:
             dtype, width = tf.float32, SCALAR
-        elif dtype == tf.int64 and feature.name in self._scaled:
+        elif dtype == tf.int64 and feature.name in self._scaled or feature.name in self._widened:
             dtype = tf.float64
-        elif dtype == tf.int64 and not isinstance(fills[0], int):
+        elif dtype == tf.int64 and not _are_integers(fills):
             dtype = self._float_type_for(feature.name)
         kinds = _KINDS.get(feature.type, Kind.INT64 | Kind.FID_V1 | Kind.FID_V2)
         place = self._description.places.get(feature.name, NAMED)
@@ -196,52 +175,68 @@ class BatchLayout:
         # Monolith's own fields have defaults, which are values rather than gaps.
         if part is Section.LINE_ID and not (is_specific and choice is not None):
             return [LINE_ID_FIELDS[name].default]
-        is_weight = name == self._options.weight or part is Section.WEIGHT
+        weights = (self._options.weight, self._correction and self._correction.feature)
+        is_weight = name in weights or part is Section.WEIGHT
         if choice is None or (is_weight and not is_specific):
             return [int(is_weight)]
         fills = self._numeric_fills(feature, choice)
-        if feature.type in FLOAT_TYPES or feature.is_list and is_specific:
+        if feature.type in FLOAT_TYPES or _are_integers(fills) or (feature.is_list and is_specific):
             return fills
-        # An id column must not turn into floats over a fill that it will never use.
-        has_gaps = any(position.missing for position in self._description.overall[name])
-        has_gaps |= not self._description.has_statistics
-        return fills if isinstance(fills[0], int) or (has_gaps and not feature.is_list) else [0]
+        return [0] if feature.is_list else self._fills_of_integers(name, fills)
+
+    def _fills_of_integers(self, name: str, fills: list[Any]) -> list[Any]:
+        """An id column must not turn into floats over a fill that it may never use."""
+        description = self._description
+        if not description.has_statistics or any(p.missing for p in description.overall[name]):
+            return fills
+        if description.knows(name):
+            return [0]
+        if name in self._scaled or name == self._options.weight:
+            return fills
+        if self._options.stack and name in self._features:
+            self._widened.add(name)
+            return fills
+        whole = [round(fill) if abs(fill) < 2**63 else 0 for fill in fills]
+        if whole != fills:
+            self._doubts.of_rounded_fill(name, whole[0])
+        return whole
 
     def _numeric_fills(self, feature: Feature, choice: Any) -> list[Any]:
-        if isinstance(choice, str) and choice.lower() in ("mean", "nan", "zero"):
-            if choice.lower() == "mean":
-                return [position.mean or 0.0 for position in self._reference(feature.name)]
-            return [math.nan if choice.lower() == "nan" else 0]
-        values = list(choice) if isinstance(choice, list | tuple | np.ndarray) else [choice]
-        if len(values) not in (1, feature.width) or not all(
-            isinstance(v, numbers.Real) for v in values
-        ):
-            raise UsageError(
-                f"missing= takes 'mean', 'nan', a number, or a dict of those by feature; for "
-                f"{feature.name!r} ({feature.describe()}) it has {choice!r}."
-            )
+        what = f"{feature.name!r} ({feature.describe()})"
+        values = _check_fill(choice, what, feature.width)
+        if values == ["mean"]:
+            positions = self._reference(feature.name)
+            if any(position.mean is None for position in positions):
+                warn_data(f"There is no mean of {feature.name!r}, so its missing values read as 0.")
+            return [position.mean or 0.0 for position in positions]
         return [int(v) if v % 1 == 0 and -(2**63) <= v < 2**63 else float(v) for v in values]
 
-    def _largest(self, name: str) -> float:
-        positions = self._description.overall[name]
-        return max(max(abs(p.min or 0), abs(p.max or 0)) for p in positions)
-
     def _float_type_for(self, name: str) -> tf.DType:
-        if self._largest(name) > 2**53:
+        largest = self._description.largest(name)
+        if largest > 2**53:
             raise UsageError(
                 f"{name!r} has whole numbers that no float keeps, so it cannot be filled with a "
                 f"mean or NaN. Pass missing= as a dict, with a whole number for {name!r}."
             )
-        is_small = self._description.has_statistics and self._largest(name) <= 2**24
+        is_small = self._description.has_statistics and largest <= 2**24
+        if not self._description.knows(name):
+            text = "Filling {} with a mean or NaN rounds its large values. Fill it with an integer."
+            self._doubts.of_rounding([name], 2**24 if is_small else 2**53, text)
         return tf.float32 if is_small else tf.float64
 
     def _reference(self, name: str) -> list[Statistics]:
-        if self._options.statistics_from is None and not self._description.has_statistics:
+        sources = self._options.statistics_sources
+        if not sources and name in self._description.partial:
+            warn_data(
+                f"The statistics of {name!r} are those of the first of the joined datasets. To use "
+                "those of all, list them in statistics_from=."
+            )
+        if not sources and not self._description.has_statistics:
             raise UsageError(
                 f"Nothing gives the mean of {name!r}. Name a converted dataset with "
                 "statistics_from= or schema=."
             )
-        statistics = self._description.reference(self._options.statistics_from)
+        statistics = self._description.reference(sources)
         if len(statistics.get(name, ())) != self._schema[name].width:
             raise UsageError(f"statistics_from= has no feature {name!r} of the same shape.")
         return statistics[name]
@@ -250,49 +245,72 @@ class BatchLayout:
         positions = self._reference(name)
         if all(position == Statistics() for position in positions):
             warn_data(f"There are no statistics of {name!r}, so it is not normalized.")
+        elif any(p.count and not p.variance and p.min != p.max for p in positions):
+            raise UsageError(
+                f"The variance of {name!r} is beyond float64, so it cannot be normalized. Name the "
+                "other features in normalize=, or change its unit."
+            )
+        elif not all(position.count for position in positions):
+            warn_data(f"The statistics of {name!r} are of no values, so it is not normalized.")
+        if self._options.clip is None and self._schema[name].type in FLOAT_TYPES:
+            self._doubts.of_infinities(name)
         means = np.array([position.mean or 0.0 for position in positions], np.float64)
         deviations = np.sqrt([position.variance or 1.0 for position in positions])
         return means, 1 / deviations
 
     def _warn(self) -> None:
-        missing, sampled = self._options.missing, self._description.sampled_records
-        if sampled is not None and (self._options.features is None or self._scaled):
-            warnings.warn(
+        options, sampled = self._options, self._description.sampled_records
+        if sampled is not None and (options.features is None or self._scaled):
+            warn_data(
                 f"The features and their statistics come from the first {sampled:,} records, so a "
                 "feature that appears only later is left out. Pass features= or schema=, or use "
-                "tfdata_kit.load, which looks at every record.",
-                DataWarning,
-                stacklevel=4,
+                "tfdata_kit.load, which looks at every record."
             )
         for name in self._labels:
-            count = sum(position.missing for position in self._description.own[name])
-            if count and not (isinstance(missing, Mapping) and name in missing):
-                warnings.warn(
-                    f"The label {name!r} has {counted(count, 'missing value')}, filled in like a "
-                    f"feature's. Remove those rows, or pass missing={{{name!r}: ...}}.",
-                    DataWarning,
-                    stacklevel=4,
-                )
-        exact = [
-            n
-            for n in self._features
-            if n not in self._scaled and self._outputs[n].dtype != tf.float32
-        ]
-        if self._options.stack and (
-            large := [name for name in exact if self._largest(name) > 2**24]
+            if not (isinstance(options.missing, Mapping) and name in options.missing):
+                self._doubts.of_label(name)
+        if self._correction and options.weight is not False:
+            self._warn_of_unused(self._correction)
+        if options.stack:
+            unscaled = [name for name in self._features if name not in self._scaled]
+            self._doubts.of_rounding(
+                [name for name in unscaled if self._outputs[name].dtype != tf.float32],
+                2**24,
+                "stack=True rounds the large values of {} to float32. Leave them out with "
+                "features=, or pass normalize=True.",
+            )
+        self._doubts.of_rounding(
+            [n for n in self._outputs if n in self._description.mixed and n != options.weight],
+            2**24,
+            "{} holds both integers and floats, and float32 rounds the large ones. Convert each "
+            "dataset with one type for it.",
+        )
+        if isinstance(options.list_length, Mapping) and (
+            both := [name for name in self._ragged if name in options.list_length]
         ):
-            warnings.warn(
-                f"stack=True rounds the large values of {listing(large)} to float32. Leave them "
-                "out with features=, or pass normalize=True.",
-                DataWarning,
-                stacklevel=4,
+            warn_data(f"list_length= does not apply to {listing(both)}, which ragged= names too.")
+
+    def _warn_of_unused(self, correction: Correction) -> None:
+        name, options = correction.feature, self._options
+        if name != options.weight and name not in self._names(options.features) + self._labels:
+            warn_data(
+                f"{correction.transform} corrects its sampling with weights, which these batches "
+                f"lack, so a model would learn the sample's rates. Pass weight={name!r}, or "
+                "weight=False to do without."
             )
 
     def parse(self, records: tf.Tensor, bundled: bool, checked: bool) -> Any:
         """`x`, `(x, y)` or `(x, y, weight)` for a vector or a bundle of records."""
-        options = self._options
-        parsed = parse(records, self._record_type, list(self._outputs.values()), bundled, checked)
-        tensors = dict(zip(self._outputs, parsed, strict=True))
+        options, watched = self._options, list(self._doubts.gap_warnings)
+        unfilled = [
+            dataclasses.replace(self._outputs[name], width=RAGGED, quirks=Quirk(0))
+            for name in watched
+        ]
+        outputs = [*self._outputs.values(), *unfilled]
+        parsed = iter(parse(records, self._record_type, outputs, bundled, checked))
+        tensors = {name: next(parsed) for name in self._outputs}
+        due = self._doubts.conditions(tensors, dict(zip(watched, parsed, strict=True)))
+        tensors[self._features[0]] = with_warnings(tensors[self._features[0]], due)
         for name, scale in self._scales.items():
             tensors[name] = tf.ragged.map_flat_values(self._standardize, tensors[name], *scale)
         x: Any = {name: tensors[name] for name in self._features}
@@ -308,10 +326,33 @@ class BatchLayout:
             if isinstance(options.label, str)
             else {n: tensors[n] for n in self._labels}
         )
-        return (x, y) if options.weight is None else (x, y, tensors[options.weight])
+        return (x, y, tensors[options.weight]) if options.weight else (x, y)
 
     def _standardize(self, values: tf.Tensor, means: np.ndarray, factors: np.ndarray) -> tf.Tensor:
         # In float32, a timestamp would lose its last two digits before its mean came off.
         scaled = tf.cast((tf.cast(values, tf.float64) - means) * factors, tf.float32)
         clip = self._options.clip
         return scaled if clip is None else tf.clip_by_value(scaled, -clip, clip)
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and float(value) > 0
+
+
+def _are_integers(fills: list[Any]) -> bool:
+    return all(isinstance(fill, int) for fill in fills)
+
+
+def _check_fill(choice: Any, what: str, width: int | None = None) -> list[Any]:
+    """Its numbers, or `["mean"]`."""
+    named = {"mean": "mean", "nan": math.nan, "zero": 0}
+    if isinstance(choice, str) and choice.lower() in named:
+        return [named[choice.lower()]]
+    values = list(choice) if isinstance(choice, list | tuple | np.ndarray) else [choice]
+    fits = len(values) in (1, width or len(values))
+    if not fits or not all(isinstance(value, numbers.Real) for value in values):
+        raise UsageError(
+            f"missing= takes 'mean', 'nan', a number, or a dict of those by feature, where text "
+            f"can have a value too; for {what} it has {choice!r}."
+        )
+    return values

@@ -11,9 +11,9 @@ from tfdata_kit.errors import warn_data
 from tfdata_kit.records.batch_layout import BatchLayout
 from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.interrupts import interruptible
-from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.private_tf import graph_function, scan
 from tfdata_kit.records.randomness import repeated
-from tfdata_kit.records.stages import CountedDataset
+from tfdata_kit.records.stages import CountedDataset, ignoring_errors
 from tfdata_kit.storage.record_types import PbType
 
 _BATCHES_AHEAD = 8
@@ -45,7 +45,7 @@ class BatchDataset(CountedDataset):
         return BatchDataset(repeated(self, count, name), self._info)
 
     def ignore_errors(self, *args: Any, **kwargs: Any) -> tf.data.Dataset:
-        batches = super().ignore_errors(*args, **kwargs)
+        batches = ignoring_errors(self, *args, **kwargs)
         warn_data(
             "With ignore_errors, one bad record can take many batches or a whole shuffle window "
             "with it, uncounted. on_corrupt='skip' loses less, and counts it."
@@ -129,7 +129,7 @@ def whole_batches(blocks: tf.data.Dataset, size: int) -> tf.data.Dataset:
     nothing = tf.zeros([0], tf.string)
     ending = tf.data.Dataset.from_tensors((nothing, True))
     marked = blocks.map(graph_function(lambda block: (block, False))).concatenate(ending)
-    whole = interruptible(marked.scan(nothing, step))
+    whole = interruptible(scan(marked, nothing, step))
     return whole.filter(graph_function(lambda block: tf.size(block) > 0))
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
-from tfdata_kit.records.batch_layout import BatchLayout, BatchOptions
+from tfdata_kit.errors import UsageError, check_int, check_switch, suggests_keywords
+from tfdata_kit.records.batch_layout import BatchLayout
+from tfdata_kit.records.batch_options import BATCH_KEYWORDS, BatchOptions
 from tfdata_kit.records.batching import (
     BatchDataset,
     Bundles,
@@ -32,10 +33,11 @@ from tfdata_kit.records.randomness import (
     shuffle_windows,
     stock_shuffle,
 )
-from tfdata_kit.records.stages import CountedDataset, Stage
+from tfdata_kit.records.stages import CountedDataset, Stage, ignoring_errors
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.inferred_schema import stated_description
 from tfdata_kit.storage.record_types import PbType
+from tfdata_kit.storage.schema import Feature
 
 # For records that a stock method has taken out of their blocks.
 RECORDS_PER_BLOCK = 1024
@@ -98,6 +100,7 @@ class RecordDataset(CountedDataset):
     def record_type(self) -> PbType:
         return self.info.record_type
 
+    @suggests_keywords(*BATCH_KEYWORDS)
     def to_batches(
         self,
         batch_size: int = 256,
@@ -118,7 +121,9 @@ class RecordDataset(CountedDataset):
         batch_size = check_int("batch_size", batch_size, 1)
         if seed is not None:
             seed = check_int("seed", seed, -(2**63), 2**63 - 1)
-        options = BatchOptions.of(layout)
+        shuffle = check_switch("shuffle", shuffle)
+        drop_remainder = check_switch("drop_remainder", drop_remainder)
+        options = BatchOptions(**layout)
         if self.record_type is PbType.PLAINTEXT:
             raise UsageError("PLAINTEXT records cannot be parsed. Choose another output_pb_type.")
         if schema is not None:
@@ -127,7 +132,9 @@ class RecordDataset(CountedDataset):
             description = self.info.describe()
         else:
             raise UsageError("The schema of these records cannot be inferred. Pass schema=.")
-        batch_layout = BatchLayout(self.record_type, description, options)
+        if (correction := self.info.correction) and correction.feature not in description.schema:
+            description = description.with_features([Feature(correction.feature, "float32")], True)
+        batch_layout = BatchLayout(self.record_type, description, options, self.info.correction)
         window = check_int("shuffle_blocks", shuffle_blocks, 1)
         how = Shuffle(seed, window, self.info.replayable) if shuffle else None
         if shuffle:
@@ -135,11 +142,11 @@ class RecordDataset(CountedDataset):
         can_bundle = takes_bundles(batch_layout, self.info)
         bundles = self._bundler(batch_size, how) if self._bundler and can_bundle else None
         source = bundles or (self._shuffler(how) if how else self.blocks)
-        cut = Cut(batch_size, bool(drop_remainder), self._length)
+        cut = Cut(batch_size, drop_remainder, self._length)
         batches = parsed_batches(source, batch_layout, self.info, cut)
         facts = batch_layout.facts()
-        facts |= {"batch_size": batch_size, "shuffle": bool(shuffle) and window}
-        facts |= {"drop_remainder": bool(drop_remainder)}
+        facts |= {"batch_size": batch_size, "shuffle": shuffle and window}
+        facts |= {"drop_remainder": drop_remainder}
         return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
 
     def _note_buffer(self) -> None:
@@ -201,7 +208,9 @@ class RecordDataset(CountedDataset):
         def elements_of(source: RecordDataset) -> tf.data.Dataset:
             if not seeds:
                 return source.blocks if on_blocks else source
-            pairs = numbered(source.blocks, None if None in seeds else seeds[0])
+            pairs = numbered(
+                source.blocks, None if None in seeds else seeds[0], self.info.first_number
+            )
             if on_blocks:
                 return pairs
             return with_length(pairs.map(_position_of_each).unbatch(), self._length)
@@ -285,7 +294,8 @@ class RecordDataset(CountedDataset):
             return self._stock("take_while", *args, **kwargs)
 
     def ignore_errors(self, *args: Any, **kwargs: Any) -> RecordDataset:
-        return self._stock("ignore_errors", *args, **kwargs)
+        """What fails is left out uncounted, often a whole block. Prefer `on_corrupt="skip"`."""
+        return from_records(ignoring_errors(self, *args, **kwargs), self.info)
 
     # Stock methods that work as well on blocks.
 

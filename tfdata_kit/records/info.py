@@ -8,6 +8,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -16,6 +17,13 @@ from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.stages import Stage
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.record_types import PbType
+
+
+class Correction(NamedTuple):
+    """`transform` has changed the rates of some records. The weights in `feature` undo that."""
+
+    transform: str
+    feature: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class RecordInfo:
         checked: They come from our own reader or transforms, so ops need not validate them.
         replayable: False for a stream, which can be read only once and may wait.
         glimpse: Without a manifest, quickly finds the features of the first records.
+        first_number: Of a worker's first record among all, so that its draws are those of one
+            worker that reads everything.
     """
 
     record_type: PbType
@@ -37,6 +47,8 @@ class RecordInfo:
     fields: Fields = Fields()
     stages: tuple[Stage, ...] = ()
     glimpse: Callable[[], Collection[str]] | None = None
+    correction: Correction | None = None
+    first_number: int = 0
 
     @staticmethod
     def merged(infos: Sequence[RecordInfo]) -> RecordInfo:
@@ -51,12 +63,16 @@ class RecordInfo:
             )
 
         def describe() -> Description:
-            return functools.reduce(Description.merge, (describer() for describer in describers))
+            both = functools.reduce(Description.merge, (describer() for describer in describers))
+            return (
+                both if len(describers) == len(infos) else dataclasses.replace(both, is_stated=True)
+            )
 
         return dataclasses.replace(
             first,
             describe=describe if describers else None,
             glimpse=None,
+            correction=next(filter(None, (info.correction for info in infos)), None),
             checked=all(info.checked for info in infos),
             has_manifest=all(info.has_manifest for info in infos),
             replayable=all(info.replayable for info in infos),

@@ -59,6 +59,16 @@ def traced_function(dataset: tf.data.Dataset) -> Callable[..., tf.Tensor]:
     return graph_function(lambda *tensors: tf.nest.flatten(concrete(*tensors))[0])
 
 
+def scan(dataset: tf.data.Dataset, start: Any, step: Callable[..., Any]) -> tf.data.Dataset:
+    """`dataset.scan`, which in eager mode would leave `step` in the default graph for good."""
+    graph = tf.compat.v1.get_default_graph()
+    before = set(graph._functions)
+    scanned = tf.data.Dataset.scan(dataset, start, step)
+    for name in graph._functions.keys() - before if tf.executing_eagerly() else ():
+        graph._remove_function(name)
+    return scanned
+
+
 def upstream(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
     """`dataset` and those it is made from, once each."""
     found: dict[int, tf.data.Dataset] = {}

@@ -93,7 +93,7 @@ def repeated(dataset: tf.data.Dataset, count: Any, name: str | None) -> tf.data.
     return tf.data.Dataset.repeat(dataset, count, name)
 
 
-def numbered(blocks: tf.data.Dataset, seed: int | None) -> tf.data.Dataset:
+def numbered(blocks: tf.data.Dataset, seed: int | None, first: int) -> tf.data.Dataset:
     """Pairs each block with a position: the pass's random key, and its first record's number."""
 
     @graph_function
@@ -103,7 +103,9 @@ def numbered(blocks: tf.data.Dataset, seed: int | None) -> tf.data.Dataset:
         following = tf.stack([key, position[1] + tf.size(block, tf.int64)])
         return following, (block, tf.stack([key, position[1]]))
 
-    return safe_zip(blocks, PassKeys(seed)).scan(tf.zeros([2], tf.int64), step)
+    return private_tf.scan(
+        safe_zip(blocks, PassKeys(seed)), tf.constant([0, first], tf.int64), step
+    )
 
 
 @graph_function

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,24 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
-from tfdata_kit.native.library import Buffer, as_words
+from tfdata_kit.native.library import Buffer, as_words, checked
 from tfdata_kit.records.interrupts import stream_iterator
 from tfdata_kit.records.parts import Part
 from tfdata_kit.records.private_tf import WrappedDataset
 from tfdata_kit.records.service_graph import without_lengths
 
 _COUNTERS = ("in", "out", "dropped", "generated", "noticed", "warm", "forgotten")
+_STOCK_METHODS = (
+    *("apply", "batch", "cache", "concatenate", "enumerate", "filter", "flat_map", "ignore_errors"),
+    *("interleave", "map", "padded_batch", "prefetch", "ragged_batch", "rebatch", "repeat", "scan"),
+    *("shard", "shuffle", "skip", "take", "take_while", "unbatch", "window", "with_options"),
+)
 
 
 def call_ops(name: str, *arguments: int | Buffer | None) -> int:
     function = ops.library[f"tdk_{name}"]
     function.restype = ctypes.c_int64
-    return function(*as_words(arguments))
+    return checked(name, function(*as_words(arguments)))
 
 
 class Stage(Part):
@@ -63,24 +69,14 @@ class Stage(Part):
 
 
 class CountedDataset(WrappedDataset):
-    """A dataset that knows the stages it came through."""
+    """A dataset that knows the stages it came through, also after any stock method."""
 
     def __init__(self, inner: tf.data.Dataset, stages: Iterable[Stage], is_stream: bool) -> None:
-        self.stages, self._is_stream = tuple(stages), is_stream
+        self.stages, self._is_stream = tuple(dict.fromkeys(stages)), is_stream
         super().__init__(inner)
 
     def __iter__(self) -> Any:
         return stream_iterator(super().__iter__()) if self._is_stream else super().__iter__()
-
-    def ignore_errors(self, *args: Any, **kwargs: Any) -> tf.data.Dataset:
-        """What fails is left out uncounted, often a whole block. Prefer `on_corrupt="skip"`."""
-        if names := [stage.name for stage in self.stages if stage.repeats_errors]:
-            raise UsageError(
-                f"{names[0]} never passes over an error, so ignore_errors would retry for ever. "
-                "Pass on_corrupt='skip' to the source."
-            )
-        # A length that is not met is an error at every read, so the end would never come.
-        return tf.data.Dataset.ignore_errors(without_lengths(self), *args, **kwargs)
 
     def stats(self) -> list[dict[str, Any]]:
         """For each transform and filter, the records that came `in`, went `out`, were `dropped`
@@ -89,3 +85,28 @@ class CountedDataset(WrappedDataset):
         The counts cover every pass in this process so far, records that were prefetched included.
         """
         return [stage.stats() for stage in self.stages]
+
+
+def _keeping_stages(method: Callable[..., tf.data.Dataset]) -> Callable[..., CountedDataset]:
+    @functools.wraps(method)
+    def keeps(self: CountedDataset, *args: Any, **kwargs: Any) -> CountedDataset:
+        inputs = [d for d in (self, *args, *kwargs.values()) if isinstance(d, CountedDataset)]
+        stages = [stage for dataset in inputs for stage in dataset.stages]
+        return CountedDataset(method(self, *args, **kwargs), stages, self._is_stream)
+
+    return keeps
+
+
+for _name in _STOCK_METHODS:
+    setattr(CountedDataset, _name, _keeping_stages(getattr(tf.data.Dataset, _name)))
+
+
+def ignoring_errors(dataset: CountedDataset, *args: Any, **kwargs: Any) -> CountedDataset:
+    if names := [stage.name for stage in dataset.stages if stage.repeats_errors]:
+        raise UsageError(
+            f"{names[0]} never passes over an error, so ignore_errors would retry for ever. "
+            "Pass on_corrupt='skip' to the source."
+        )
+    # A length that is not met is an error at every read, so the end would never come.
+    kept = tf.data.Dataset.ignore_errors(without_lengths(dataset), *args, **kwargs)
+    return CountedDataset(kept, dataset.stages, False)

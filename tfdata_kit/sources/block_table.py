@@ -1,14 +1,13 @@
 """Plans which indexed blocks each call of the reader takes, and makes those calls."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import DamagedData, DataWarning, counted
+from tfdata_kit.errors import DamagedData, counted, warn_data
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.native.records import Records
@@ -17,7 +16,7 @@ from tfdata_kit.records.randomness import PassKeys, Shuffle, permuted
 from tfdata_kit.records.service_graph import safe_zip
 from tfdata_kit.storage import filesystem, shards, uris
 from tfdata_kit.storage.block_codec import BLOCK_BYTES
-from tfdata_kit.storage.indexed_files import IndexedFile
+from tfdata_kit.storage.indexed_files import IndexedFile, check_still_listed
 from tfdata_kit.storage.manifest import COMPRESSIONS, Block
 
 _ROW_WIDTH = len(Block._fields) + 3
@@ -36,16 +35,16 @@ def _read_blocks(request: Request) -> Reply:
     for index, (*block, compression, low, high) in enumerate(rows):
         wanted = slice(low + max(start, 0), min(high, low + end))
         start, end = start - (high - low), end - (high - low)
+        path = uris.normalized(request.path(index))
         try:
-            records = shards.read_block(
-                uris.normalized(request.path(index)), COMPRESSIONS[compression], Block(*block)
-            )
+            records = shards.read_block(path, COMPRESSIONS[compression], Block(*block))
         except DamagedData as damage:
+            check_still_listed(path, Block(*block))
             if not request.settings["skip"]:
                 raise
             lost = counted(wanted.stop - wanted.start, "record")
             place = f"the block at byte {block[0]}"
-            warnings.warn(f"Skipped {lost} in {place}. {damage}", DataWarning, stacklevel=1)
+            warn_data(f"Skipped {lost} in {place}. {damage}")
         else:
             parts.append(records.take(wanted))
     records = Records.join(parts)

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
+from tfdata_kit.errors import UsageError, check_bool, check_int, suggests_keywords, unknown_name
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.records.dataset import RecordDataset, from_records
 from tfdata_kit.records.graph_mode import numpy_passes
@@ -20,7 +20,7 @@ from tfdata_kit.sources.file_records import (
     glimpse_of,
 )
 from tfdata_kit.sources.matching import DynamicMatchingFilesDataset, known_patterns
-from tfdata_kit.sources.reading import Reading
+from tfdata_kit.sources.reading import KEYWORDS, Reading
 from tfdata_kit.sources.streamed import stream_blocks
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.description import Description
@@ -57,6 +57,7 @@ class DistributedFilePBDataset(RecordDataset):
         **keywords: Those of `FilePBDataset`, which also explains the other arguments.
     """
 
+    @suggests_keywords(*KEYWORDS)
     def __init__(
         self,
         patterns: Any,

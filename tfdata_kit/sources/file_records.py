@@ -110,10 +110,12 @@ def file_records(
         describe = functools.cache(
             lambda: survey_files(paths, reading.format, SAMPLE_BYTES).description
         )
-    own, wanted, length = _own_part(paths, counts, reading)
+    own, wanted, length, first = _own_part(paths, counts, reading)
     names = [os.fsencode(path and filesystem.absolute(path)) for path in own]
     is_piped = not index and any(path == STDIN or filesystem.is_pipe(path) for path in paths)
-    info = reading.info(describe, has_manifest=bool(index), replayable=not is_piped)
+    info = reading.info(
+        describe, has_manifest=bool(index), replayable=not is_piped, first_number=first
+    )
     if not index:
         info = dataclasses.replace(info, glimpse=glimpse_of(paths, reading))
     # Equal shares are ranges of record numbers, which count through the files one by one.
@@ -148,8 +150,9 @@ def glimpse_of(paths: list[str], reading: Reading) -> Callable[[], Collection[st
 
 def _own_part(
     paths: list[str], counts: list[int] | None, reading: Reading
-) -> tuple[list[str], slice | None, int | None]:
-    """This worker's files, which of their records it wants if not all, and any known number."""
+) -> tuple[list[str], slice | None, int | None, int]:
+    """This worker's files, which of their records it wants if not all, any known number of those,
+    and where they start among all, if they are one stretch."""
     share = reading.share
     if share.is_even:
         if not all(map(filesystem.is_replayable, paths)):
@@ -158,11 +161,12 @@ def _own_part(
         start, end = share.span(sum(counts))
         borders = [0, *itertools.accumulate(counts)]
         first, last = bisect.bisect_right(borders, start) - 1, bisect.bisect_left(borders, end)
-        return paths[first:last], slice(start - borders[first], end - borders[first]), end - start
+        wanted = slice(start - borders[first], end - borders[first])
+        return paths[first:last], wanted, end - start, start
     turns = slice(share.number, None, share.workers)
     if 0 < len(paths) < share.workers:
-        return paths, turns, None if counts is None else len(range(sum(counts))[turns])
-    return paths[turns], None, None if counts is None else sum(counts[turns])
+        return paths, turns, None if counts is None else len(range(sum(counts))[turns]), 0
+    return paths[turns], None, None if counts is None else sum(counts[turns]), 0
 
 
 def _facts(paths: list[str]) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_bool
+from tfdata_kit.errors import UsageError, check_bool, suggests_keywords
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.sources.file_records import file_records, files_part, find_files, streamed_dataset
-from tfdata_kit.sources.reading import Reading
+from tfdata_kit.sources.reading import KEYWORDS, Reading
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.byte_stream import STDIN
 from tfdata_kit.storage.interleave import Cycle
@@ -51,6 +51,7 @@ class FilePBDataset(RecordDataset):
             `load` explains. `TF_CONFIG` is not consulted.
     """
 
+    @suggests_keywords(*KEYWORDS)
     def __init__(
         self,
         file_name: Any = STDIN,

@@ -33,7 +33,7 @@ def indexed_dataset(index: IndexedFiles, reading: Reading) -> RecordDataset:
 
     return RecordDataset(
         part.marked(table.read()),
-        reading.info(lambda: index.description, has_manifest=True),
+        reading.info(lambda: index.description, has_manifest=True, first_number=start),
         length=None if skip else end - start,
         shuffler=lambda how: part.marked(table.read(how)),
         # A skipped block would leave a short bundle.

@@ -3,13 +3,12 @@
 import glob
 import itertools
 import os
-import warnings
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import DataWarning, UsageError
+from tfdata_kit.errors import UsageError, warn_data
 from tfdata_kit.native.host import HostFunction, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.records.parts import Part, digest
@@ -46,7 +45,7 @@ def _match(request: Request) -> Reply:
     pattern, low, high = (uris.normalized(request.path(i)) for i in range(3))
     paths = _expand_from(request.settings["directory"], pattern)
     if not paths and not low:
-        warnings.warn(f"No file matches {pattern!r}.", DataWarning, stacklevel=1)
+        warn_data(f"No file matches {pattern!r}.")
     wanted = [path for path in paths if low <= path and (not high or path < high)]
     return Reply(Records.of(list(map(_for_graph, wanted))))
 

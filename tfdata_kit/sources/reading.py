@@ -76,8 +76,11 @@ class Reading:
         guesses: bool = False,
         follows_cluster: bool = False,
     ) -> "Reading":
-        for name in keywords.keys() - KEYWORDS:
-            raise TypeError(str(unknown_name("keyword", name, KEYWORDS)))
+        if not isinstance(split := keywords.get("split"), str | None):
+            raise UsageError(
+                f"split= takes one name, not {split!r}. To read several, join them with "
+                "PBDataset(path, split=...).concatenate."
+            )
         skips = skips_damage(keywords.get("on_corrupt", "error"))
         share = sharding.Share.of(keywords, follows_cluster)
         if skips and share.is_even:
@@ -97,7 +100,7 @@ class Reading:
         )
         if file_format.input_type:
             check_pair(file_format.input_type, file_format.output_type)
-        return cls(file_format, keywords.get("split"), share, guesses, fields)
+        return cls(file_format, split, share, guesses, fields)
 
     def info(self, describe: Callable[[], Description] | None, **facts: Any) -> RecordInfo:
         """Of the records read, once their type is settled."""

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, counted, unknown_name, warn_data
 from tfdata_kit.records.cluster import current_cluster
 from tfdata_kit.records.parts import Part
-from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.private_tf import graph_function, scan
 
 KEYWORDS = ("shard_index", "shard_num", "input_context", "remainder")
 _REMAINDERS = ("keep", "drop", "pad")
@@ -114,4 +114,4 @@ def sliced(blocks: tf.data.Dataset, wanted: slice) -> tf.data.Dataset:
         kept = block[low : tf.maximum(stop - first, 0) : step]
         return first + tf.size(block, tf.int64), kept
 
-    return blocks.scan(tf.constant(0, tf.int64), cut)
+    return scan(blocks, tf.constant(0, tf.int64), cut)

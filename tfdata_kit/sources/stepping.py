@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.records.private_tf import graph_function, scan
 
 
 def stepped_blocks(
@@ -23,6 +23,6 @@ def stepped_blocks(
         state.set_shape(start.shape)
         return state, (records, tf.equal(state[1], 0))
 
-    steps = tf.data.Dataset.range(2**62).scan(start, step)
+    steps = scan(tf.data.Dataset.range(2**62), start, step)
     blocks = steps.take_while(graph_function(lambda _, goes_on: goes_on))
     return blocks.map(graph_function(lambda records, _: records))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tfdata_kit.errors import UsageError, listing
+from tfdata_kit.errors import UsageError, listing, unknown_name
 from tfdata_kit.native.places import Place, Section
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.manifest import Manifest, read_manifest
@@ -25,6 +25,8 @@ class Description:
         on_request: Features that are in a batch only if they are asked for.
         sampled_records: If not all records were looked at, how many were.
         mixed: Float features that some records still hold as integers.
+        is_stated: The user has named the schema, so any statistics are of other records.
+        partial: Features whose statistics cover only the first of some merged datasets.
     """
 
     schema: Schema
@@ -34,6 +36,8 @@ class Description:
     on_request: frozenset[str] = frozenset()
     sampled_records: int | None = None
     mixed: frozenset[str] = frozenset()
+    is_stated: bool = False
+    partial: frozenset[str] = frozenset()
 
     @classmethod
     def of_manifest(cls, manifest: Manifest, split: str | None = None) -> Description:
@@ -96,6 +100,8 @@ class Description:
 
     def merge(self, other: Description) -> Description:
         """Of both sets of records. Statistics for scaling stay this one's where it has any."""
+        shared = self.schema.keys() & other.schema.keys()
+        differing = {name for name in shared if self._moments(name) != other._moments(name)}
         result, other = self._lacking(other), other._lacking(self)
         for name, feature in other.schema.items():
             known, longest = result.schema[name], other.overall[name][0].max_length
@@ -117,7 +123,20 @@ class Description:
             on_request=result.on_request | (other.on_request - self.schema.keys()),
             sampled_records=self.sampled_records or other.sampled_records,
             mixed=result.mixed | other.mixed,
+            is_stated=self.is_stated or other.is_stated,
+            partial=self.partial | other.partial | differing,
         )
+
+    def _moments(self, name: str) -> list[tuple[float | None, float | None]]:
+        return [(position.mean, position.variance) for position in self.overall[name]]
+
+    def knows(self, name: str) -> bool:
+        """Whether the statistics of a feature are those of all the records."""
+        is_whole = not (self.is_stated or self.sampled_records or name in self.partial)
+        return is_whole and any(p.count or p.missing or p.infinite for p in self.overall[name])
+
+    def largest(self, name: str) -> float:
+        return max(max(abs(p.min or 0), abs(p.max or 0)) for p in self.overall[name])
 
     @functools.cached_property
     def overall(self) -> FeatureStatistics:
@@ -133,15 +152,26 @@ class Description:
         """False for a schema that was only stated."""
         return any(p != Statistics() for positions in self.overall.values() for p in positions)
 
-    def reference(self, source: filesystem.PathLike | None = None) -> FeatureStatistics:
-        """Those of the train split, or of the split or dataset that `source` names."""
-        if source is not None and source not in self.statistics:
-            return Description.of_manifest(read_manifest(source)).reference()
-        if source is None and len(self.statistics) == 1:
+    def reference(self, sources: Sequence[filesystem.PathLike] = ()) -> FeatureStatistics:
+        """Those of the train split, or of the splits and datasets that `sources` name."""
+        if sources:
+            first, *others = map(self._named, sources)
+            for other in others:
+                alike = {n: p for n, p in first.items() if len(p) == len(other.get(n, ()))}
+                first = merge_features(alike, other) if alike else {}
+            return first
+        if len(self.statistics) == 1:
             return next(iter(self.statistics.values()))
-        if source is None and "train" not in self.statistics:
+        if "train" not in self.statistics:
             raise UsageError(
                 "There is no split 'train' to take statistics from. Pass statistics_from= with "
                 f"one of {listing(self.statistics)}."
             )
-        return self.statistics[str(source or "train")]
+        return self.statistics["train"]
+
+    def _named(self, source: filesystem.PathLike) -> FeatureStatistics:
+        if source in self.statistics:
+            return self.statistics[str(source)]
+        if not filesystem.exists(path := filesystem.normalize(source)):
+            raise unknown_name("split or directory for statistics_from=", path, self.statistics)
+        return Description.of_manifest(read_manifest(source)).reference()

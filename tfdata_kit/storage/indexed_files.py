@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tfdata_kit.errors import DataError, counted, listing, warn_data
 from tfdata_kit.storage import filesystem, naming
 from tfdata_kit.storage.description import Description
-from tfdata_kit.storage.manifest import Manifest, Shard, read_manifest
+from tfdata_kit.storage.manifest import Block, Manifest, Shard, read_manifest
 from tfdata_kit.storage.patterns import dataset_root
 from tfdata_kit.storage.statistics import merge_features
 
@@ -58,6 +58,19 @@ def listed_shards(paths: Sequence[str]) -> list[tuple[Manifest, str, IndexedFile
     return listed
 
 
+def check_still_listed(path: str, block: Block) -> None:
+    """Tells a shard that was replaced on purpose from a damaged one."""
+    path = path.replace(f"/{naming.STAGING}/", "/")
+    if (root := dataset_root(os.path.dirname(path))) is None:
+        return
+    shards = (shard for split in read_manifest(root).splits.values() for shard in split.shards)
+    if not any(path.endswith(shard.name) and block in shard.blocks for shard in shards):
+        raise DataError(
+            f"{root} has been converted again since it was opened, which replaced {path}. Load the "
+            "dataset again."
+        )
+
+
 def find_index(paths: Sequence[str]) -> IndexedFiles | None:
     """The index of `paths`, if all are shards of converted datasets."""
     if not (listed := listed_shards(paths)):
@@ -82,8 +95,8 @@ def _check_same_schema(first: Manifest, other: Manifest) -> None:
             two = "made of other columns or cells" if two == one else two
             raise DataError(
                 f"{name!r} is {one} in {first.directory}, but {two} in "
-                f"{other.directory}. Convert one with --schema naming the other, or read each by "
-                "itself and join them with merge_flow."
+                f"{other.directory}. Convert one with schema= (--schema) naming the other, or "
+                "read each by itself and join them with merge_flow."
             )
 
 

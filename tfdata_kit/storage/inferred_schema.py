@@ -1,6 +1,8 @@
 """Describes records that have no manifest: from a census of them, or from what the user states."""
 
+import dataclasses
 import functools
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -46,25 +48,40 @@ def census_description(census: Census, record_type: PbType, is_sample: bool) -> 
 def stated_description(
     schema: filesystem.PathLike | Mapping[str, str], record_type: PbType
 ) -> Description:
-    if not isinstance(schema, Mapping):
-        return Description.of_manifest(read_manifest(schema))
-    features, places = [], {}
-    for name, spec in schema.items():
-        if not (match := _SPEC.fullmatch(str(spec))):
-            raise UsageError(
-                f"schema= takes types such as 'int64', 'string[]' and 'float32[8]', not {spec!r}."
-            )
-        shape = (int(match[3]) if match[3] else None,) if match[2] else ()
-        features.append(Feature(name, match[1], shape))
-        if (
-            record_type is PbType.INSTANCE
-            and (slot := re.fullmatch(r"slot_(\d{1,4})", name))
-            and int(slot[1]) < 1024
-        ):
-            places[name] = Place(Section.FID_SLOT, int(slot[1]))
+    borrowed = None
+    if isinstance(schema, Mapping):
+        features = [_stated_feature(name, spec) for name, spec in schema.items()]
+    elif isinstance(schema, str | bytes | os.PathLike):
+        borrowed = Description.of_manifest(read_manifest(schema))
+        features = list(borrowed.schema.values())
+    else:
+        raise UsageError(f"schema= takes a converted dataset or a dict of types, not {schema!r}.")
+    places = {}
+    for feature in features if record_type is PbType.INSTANCE else ():
+        if (slot := re.fullmatch(r"slot_(\d{1,4})", feature.name)) and int(slot[1]) < 1024:
+            places[feature.name] = Place(Section.FID_SLOT, int(slot[1]))
     if record_type is not PbType.TF_EXAMPLE:
         places |= {name: Place(part) for part, name in _PART_NAMES.items()}
-    return _described(features, {}, places, record_type, None)
+    stated = dataclasses.replace(
+        _described(features, {}, places, record_type, None), is_stated=True
+    )
+    return _with_borrowed(stated, borrowed, record_type) if borrowed else stated
+
+
+def _stated_feature(name: str, spec: str) -> Feature:
+    if not (match := _SPEC.fullmatch(str(spec))):
+        raise UsageError(
+            f"schema= takes types such as 'int64', 'string[]' and 'float32[8]', not {spec!r}."
+        )
+    return Feature(name, match[1], (int(match[3]) if match[3] else None,) if match[2] else ())
+
+
+def _with_borrowed(stated: Description, borrowed: Description, record_type: PbType) -> Description:
+    statistics = {split: stated.overall | own for split, own in borrowed.statistics.items()}
+    result = dataclasses.replace(stated, statistics=statistics)
+    if record_type is PbType.INSTANCE and "label" in result.schema:  # Whose labels are floats.
+        return result.with_features([Feature("label", "float32")], on_request=False)
+    return result
 
 
 def _described(

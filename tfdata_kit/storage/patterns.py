@@ -4,11 +4,10 @@ import datetime
 import logging
 import os
 import re
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from tfdata_kit.errors import DataError, DataWarning, UsageError, check_int, listing
+from tfdata_kit.errors import DataError, UsageError, check_int, listing, warn_data
 from tfdata_kit.storage import filesystem, naming, uris
 from tfdata_kit.storage.manifest import has_manifest, read_manifest
 from tfdata_kit.storage.side_files import without_side_files
@@ -105,7 +104,7 @@ def expand_patterns(patterns: Iterable[str], split: str | None = None) -> list[s
         files += matches
         unmatched += [] if matches else [pattern]
     if files and unmatched:
-        warnings.warn(f"No file matches {listing(unmatched, 10)}.", DataWarning, stacklevel=2)
+        warn_data(f"No file matches {listing(unmatched, 10)}.")
     return files
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from tfdata_kit.errors import DamagedData, DataError, DataWarning, excerpt, warn_data
+from tfdata_kit.errors import DamagedData, DataError, excerpt, warn_data
 from tfdata_kit.native.conversion import SEQUENCE_EXAMPLE, convert_records, score_records
 from tfdata_kit.native.framing import TFRECORD_OVERHEAD, Framing, Scan, Stop
 from tfdata_kit.native.records import Records
@@ -119,7 +118,7 @@ class RecordFile:
             self.close()
             if not self._format.skip_damage:
                 raise
-            warnings.warn(f"Skipped the rest of a file. {damage}", DataWarning, stacklevel=1)
+            warn_data(f"Skipped the rest of a file. {damage}")
             return None
 
     def _fill(self, size: int) -> bool:
@@ -205,7 +204,7 @@ class RecordFile:
         problem = f"it does not have the framing ({self.framing.describe()})"
         if best.clean > 1 or not own.reaches_end or own.clean < 1:
             raise self._damage(0, problem)
-        warnings.warn(f"Perhaps {self._damage(0, problem)}", DataWarning, stacklevel=1)
+        warn_data(f"Perhaps {self._damage(0, problem)}")
 
     def _next_block(self) -> Records | None:
         if not self.identify():
@@ -266,7 +265,7 @@ class RecordFile:
         damage = self._damage(self._position, problem)
         if not self._format.skip_damage:
             raise damage
-        warnings.warn(f"Skipped 1 record. {damage}", DataWarning, stacklevel=1)
+        warn_data(f"Skipped 1 record. {damage}")
         self._position += size
         return _NOTHING
 

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdata_kit.errors import DataError, UsageError
+from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.records import private_tf
 from tfdata_kit.records.parts import State, below, nested
 from tfdata_kit.records.position import Pipeline
@@ -17,7 +17,9 @@ from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.training.archive import archive_path, read_archive, write_archive
 from tfdata_kit.training.variables import (
     assign_variables,
+    assign_what_fits,
     check_variables,
+    held_by,
     save_arrays,
     variables_of,
 )
@@ -35,7 +37,8 @@ class Checkpoint:
     Args:
         iterator: From `iter(dataset)` or `dataset.as_numpy_iterator()`.
         datasets: Others, such as for validation, whose pools and later passes are saved too.
-        **objects: Models, with their optimizers if compiled; optimizers; metrics; variables; lists.
+        **objects: Models, with all the optimizers that they hold; optimizers; metrics; variables;
+            lists of those.
 
     Attributes:
         iterator: Assign each new epoch's iterator to it.
@@ -69,6 +72,17 @@ class Checkpoint:
     def _variables(self) -> dict[str, list[Any]]:
         return {name: variables_of(value) for name, value in self._objects.items()}
 
+    def _held_variables(self) -> dict[str, list[Any]]:
+        """Of what the models hold, unless it was passed too."""
+        passed = {id(variable) for group in self._variables().values() for variable in group}
+        groups = {
+            f"{name}.{attribute}": variables_of(held)
+            for name, model in self._objects.items()
+            if isinstance(model, keras.Model)
+            for attribute, held in held_by(model).items()
+        }
+        return {name: group for name, group in groups.items() if not passed >= set(map(id, group))}
+
     def save(self, path: PathLike, *, extra: State | None = None) -> str:
         """Writes `checkpoint.tdk` in the directory `path`, or a file `*.tdk`. Returns its name.
 
@@ -78,6 +92,7 @@ class Checkpoint:
         path, pipeline = archive_path(path), self._pipeline()
         position = pipeline.save(self._plain_iterator())
         pieces = nested("input", position) | nested("variables", save_arrays(self._variables()))
+        pieces |= nested("held", save_arrays(self._held_variables()))
         pieces |= nested("extra", extra or {}) | {"values.json": _to_json(self.values)}
         write_archive(path, _KIND, pieces)
         pipeline.on_saved(position)
@@ -99,6 +114,11 @@ class Checkpoint:
                 check_variables(variables, self._variables())
             self._pipeline().restore(self._plain_iterator(), below("input", pieces))
         assign_variables(variables, self._variables())
+        if unfit := assign_what_fits(below("held", pieces), self._held_variables()):
+            warn_data(
+                f"{path} has nothing that fits {listing(unfit)}, so these start afresh. An "
+                "optimizer must be built before it can be restored."
+            )
         self.values = json.loads(pieces["values.json"])
         return below("extra", pieces)
 

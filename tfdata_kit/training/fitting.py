@@ -1,6 +1,7 @@
 """`fit`."""
 
 import contextlib
+import inspect
 import logging
 import math
 import warnings
@@ -10,11 +11,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, warn_data
+from tfdata_kit.errors import UsageError, check_int, check_keywords, warn_data
 from tfdata_kit.records.interrupts import keyboard_interrupts
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.training.epochs import Epochs
 from tfdata_kit.training.run_state import RunState
+from tfdata_kit.training.tf_errors import own_message_first
 
 Logs = dict[str, Any] | None
 _log = logging.getLogger("tfdata_kit")
@@ -43,6 +45,7 @@ def fit(
     """
     if not isinstance(dataset, tf.data.Dataset):
         raise UsageError(f"fit takes a tf.data.Dataset, not {type(dataset).__name__}.")
+    _check_keywords(model, fit_args)
     with model.distribute_strategy.scope():
         is_distributed = tf.distribute.has_strategy()
     if save_every is not None:
@@ -58,16 +61,28 @@ def fit(
     if checkpoint_dir is not None:
         state = RunState(checkpoint_dir, model, epochs, arguments.get("validation_data"))
     if state and state.exists():
-        _build(model, feed.element_spec)
+        _build(model, feed.element_spec, epochs.iterator)
         state.restore()
         arguments["initial_epoch"] = arguments["epochs"] if state.is_stopped else state.epoch
         if arguments["initial_epoch"] >= arguments["epochs"]:
             advice = "A callback stopped it" if state.is_stopped else "Raise epochs to go on"
             _log.warning("The run in %s has finished. %s.", state.path, advice)
     arguments["callbacks"] = _Run(model, epochs, state, save_every, is_distributed, arguments)
-    with warnings.catch_warnings(), keyboard_interrupts(), _fetching_first(model):
+    with (
+        warnings.catch_warnings(),
+        own_message_first(),
+        keyboard_interrupts(),
+        _fetching_first(model),
+    ):
         warnings.filterwarnings("ignore", "Your input ran out of data")
         return model.fit(feed, **arguments)
+
+
+def _check_keywords(model: keras.Model, given: dict[str, Any]) -> None:
+    parameters = inspect.signature(model.fit).parameters
+    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters.values()):
+        own = ["checkpoint_dir", "save_every", "steps_per_epoch", "class_weight"]
+        check_keywords(given, [*own, *parameters])
 
 
 @contextlib.contextmanager
@@ -86,10 +101,17 @@ def _fetching_first(model: keras.Model) -> Iterator[None]:
             model.train_function = train
 
 
-def _build(model: keras.Model, spec: Any) -> None:
+def _build(model: keras.Model, spec: Any, iterator: Any) -> None:
     """Tracing a step makes all variables, without taking it and without using up a batch."""
-    step = tf.function(lambda batch: model.distribute_strategy.run(model.train_step, (batch,)))
-    step.get_concrete_function(spec)
+
+    def step(batch: Any) -> Any:
+        return model.distribute_strategy.run(model.train_step, (batch,))
+
+    if not (model.run_eagerly or tf.config.functions_run_eagerly()):
+        tf.function(step).get_concrete_function(spec)
+    elif (batch := iterator.get_next_as_optional()).has_value():
+        # This step may not be traceable. The restore undoes it, and the read.
+        step(batch.get_value())
 
 
 class _Run(keras.callbacks.CallbackList):

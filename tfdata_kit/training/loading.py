@@ -1,27 +1,29 @@
 """`load`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import tensorflow as tf
 
+from tfdata_kit.errors import suggests_keywords
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.sources.file_records import file_records, find_files
 from tfdata_kit.sources.matching import known_patterns
-from tfdata_kit.sources.reading import Reading
+from tfdata_kit.sources.reading import KEYWORDS, Reading
 from tfdata_kit.storage.filesystem import PathLike
 from tfdata_kit.storage.interleave import Cycle
 
 Names = str | Sequence[str]
 
 
+@suggests_keywords(*KEYWORDS, "use_snappy")
 def load(
     path: PathLike | Sequence[PathLike],
     *,
     split: str | None = None,
     label: Names | None = None,
     features: Names | None = None,
-    weight: str | None = None,
+    weight: str | Literal[False] | None = None,
     batch_size: int = 256,
     shuffle: bool = False,
     seed: int | None = None,
@@ -32,7 +34,7 @@ def load(
     missing: Any = None,
     normalize: bool | Names = False,
     clip: float | None = None,
-    statistics_from: PathLike | None = None,
+    statistics_from: PathLike | Sequence[PathLike] | None = None,
     stack: bool = False,
     list_length: int | Mapping[str, int] | None = None,
     ragged: bool | Names = False,
@@ -56,6 +58,7 @@ def load(
         label: A feature, or several for a dict of labels.
         features: The features of `x`. By default all but the label and the weight.
         weight: A feature for Keras's `sample_weight`. Where it is missing, the weight is 1.
+            False says that the weights of `downsample` or `negative_gen` are not wanted.
         shuffle: Mixes blocks from all over the dataset, then the records of `shuffle_blocks`
             megabytes at a time; without a manifest, 2,048 times that many records. Each pass has
             another order.
@@ -72,7 +75,7 @@ def load(
         normalize: Standardises all numeric features of `x`, or the ones named, after filling.
         clip: Limits standardised values to this many deviations.
         statistics_from: The split, or other dataset, that gives the means and variances instead
-            of this dataset's train split.
+            of this dataset's train split; or a list of those.
         stack: Makes `x` one float32 matrix, with the features in order.
         list_length: The length to which lists are cut or padded, or a dict of those. By default
             the longest list of any split.

@@ -28,6 +28,27 @@ def variables_of(value: Any) -> list[Any]:
     return [*value.variables, *(optimizer.variables if optimizer else ())]
 
 
+def held_by(model: keras.Model) -> dict[str, Any]:
+    """The further optimizers and plain variables in the attributes of a model and its layers.
+
+    Keras counts these among neither's `variables`.
+    """
+    found: dict[int, tuple[str, Any]] = {}
+
+    def visit(name: str, value: Any) -> None:
+        if isinstance(value, keras.Optimizer | tf.Variable | tf.random.Generator):
+            found.setdefault(id(value), (name, value))
+        elif isinstance(value, Mapping | list | tuple):
+            for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+                visit(f"{name}.{key}", item)
+
+    for number, layer in enumerate(model._flatten_layers()):
+        for attribute, value in vars(layer).items():
+            visit(f"layer{number}.{attribute}" if number else attribute, value)
+    found.pop(id(getattr(model, "optimizer", None)), None)
+    return dict(found.values())
+
+
 def save_arrays(groups: Mapping[str, list[Any]]) -> State:
     """Takes variables or arrays, by the name of their group."""
     state = {_INDEX: json.dumps(_index(groups)).encode()}
@@ -65,6 +86,14 @@ def check_variables(state: State, groups: Mapping[str, list[Any]]) -> None:
             raise DataError(
                 f"{group} had {len(then)} variables, and has {len(live[group])}. Is it built?"
             )
+
+
+def assign_what_fits(state: State, groups: Mapping[str, list[Any]]) -> list[str]:
+    """Returns the groups for which `state` has nothing, or other shapes."""
+    saved, live = json.loads(state.get(_INDEX, "{}")), _index(groups)
+    unfit = [group for group in groups if saved.get(group) != live[group]]
+    assign_variables(state, {name: group for name, group in groups.items() if name not in unfit})
+    return unfit
 
 
 def assign_variables(state: State, groups: Mapping[str, list[Any]]) -> None:

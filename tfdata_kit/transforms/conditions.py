@@ -62,7 +62,8 @@ def condition(
         if kind in TEXT_TYPES and operands and not is_text:
             raise UsageError(
                 f"{place[0]!r} is {kind}, which is stored as text and cannot be compared with a "
-                f"number. Convert it with --type {place[0]}=float32 or int64."
+                f"number. Convert it with types={{{place[0]!r}: 'float32'}} "
+                f"(--type {place[0]}=float32), or int64."
             )
     values = ([], operands) if is_text else (list(map(_two_floats, operands)), [])
     return place, ALL_OPS.index(op), bool(keep_empty), float(field.default if field else 0), values

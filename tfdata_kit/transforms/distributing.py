@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_int, suggests_keywords
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.graph_mode import value_of
 from tfdata_kit.records.parts import Part, digest, parts_of
@@ -20,6 +20,7 @@ _service = tf.data.experimental.service
 _CONNECT_SECONDS = 30
 
 
+@suggests_keywords()
 def distribute(
     dataset: tf.data.Dataset,
     target: str,

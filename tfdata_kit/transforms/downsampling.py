@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, check_number, unknown_name
+from tfdata_kit.errors import UsageError, check_int, check_number, suggests_keywords, unknown_name
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.transforms.arguments import integers, rows
@@ -17,7 +17,7 @@ class DownsampleDataset(RecordDataset):
     """Keeps a fraction of some records, and divides their weights by it.
 
     Weighted sums so keep their expected value. `to_batches(weight="instance_weight")` hands the
-    weights to Keras. Each pass keeps other records, in input order.
+    weights to Keras, and warns without them. Each pass keeps other records, in input order.
 
     Args:
         keep: The fraction to keep by label or action, as `{0: 0.1}` or "0:0.1". Others all stay.
@@ -25,6 +25,7 @@ class DownsampleDataset(RecordDataset):
         seed: Makes the series of passes repeatable, at any block size or thread count.
     """
 
+    @suggests_keywords()
     def __init__(
         self,
         input_dataset: tf.data.Dataset,
@@ -67,8 +68,6 @@ class DownsampleDataset(RecordDataset):
             "label_index": label_index,
             "action_priority": choice[2],
         }
-        self._become(
-            stage.apply(
-                source, settings, with_weight(source.info), arguments, seed=seed, is_random=True
-            )
-        )
+        corrects = source.info.correction or min(rates.values()) < 1
+        info = with_weight(source.info, "downsample" if corrects else None)
+        self._become(stage.apply(source, settings, info, arguments, seed=seed, is_random=True))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, check_number, warn_data
+from tfdata_kit.errors import UsageError, check_int, check_number, suggests_keywords, warn_data
 from tfdata_kit.records.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.graph_mode import known_cardinality
@@ -35,6 +35,7 @@ class MergeFlowDataset(RecordDataset):
             them it holds only while all have records ready.
     """
 
+    @suggests_keywords()
     def __init__(
         self,
         input_dataset: tf.data.Dataset,

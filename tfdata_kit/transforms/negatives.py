@@ -11,6 +11,7 @@ from tfdata_kit.errors import (
     check_bool,
     check_int,
     check_number,
+    suggests_keywords,
     unknown_name,
     warn_data,
 )
@@ -72,6 +73,7 @@ class NegativeGenDataset(RecordDataset):
         item_pool: For `save_item_pool` and `restore_item_pool`.
     """
 
+    @suggests_keywords()
     def __init__(
         self,
         input_dataset: tf.data.Dataset,
@@ -187,7 +189,8 @@ class NegativeGenDataset(RecordDataset):
             _load_catalogue(
                 as_records(catalogue, info.record_type, info.fields), settings(_STORE_ONLY, 1.0)
             )
-        info = with_weight(info)
+        _warn_about_overwritten_weights(info)
+        info = with_weight(info, None if rest[:2] == (1, 1) else "negative_gen")
         if probability_feature:
             info = with_features(info, Feature(probability_feature, "float32"), on_request=False)
         if info.record_type is PbType.TF_EXAMPLE and actions:
@@ -287,6 +290,20 @@ def _items(info: RecordInfo, features: Sequence[FeatureName]) -> tuple[list[str]
         raise UsageError("item_features must list the features that make up an item.")
     keys = [_key(info, feature) for feature in features]
     return [name for name, _ in keys if name], [slot for _, slot in keys if slot >= 0]
+
+
+def _warn_about_overwritten_weights(info: RecordInfo) -> None:
+    name = info.fields.instance_weight
+    if info.correction:
+        warn_data(
+            f"negative_gen overwrites the weights of {info.correction.transform}, which then no "
+            "longer correct its sampling. Apply that afterwards."
+        )
+    elif (listed := info.listed) and name in listed.schema and listed.knows(name):
+        warn_data(
+            f"negative_gen overwrites the weights in {name!r}. To keep them, name another feature "
+            "with Fields(instance_weight=...)."
+        )
 
 
 def _warn_about_minus_one(info: RecordInfo) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int
+from tfdata_kit.errors import UsageError, check_int, suggests_keywords
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.transforms.arguments import integers, rows
@@ -24,6 +24,7 @@ class InstanceReweightDataset(RecordDataset):
         variant_type: By default the dataset's own type, or else "example".
     """
 
+    @suggests_keywords()
     def __init__(
         self,
         input_dataset: tf.data.Dataset,

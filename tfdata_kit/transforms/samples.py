@@ -12,7 +12,7 @@ from tfdata_kit.native.places import LINE_ID_FIELDS
 from tfdata_kit.records.dataset import RecordDataset, from_records, is_record_spec
 from tfdata_kit.records.decoding import record_type_of
 from tfdata_kit.records.fields import Fields, checked_fields
-from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.records.info import Correction, RecordInfo
 from tfdata_kit.storage.record_types import PbType
 from tfdata_kit.storage.schema import Feature
 
@@ -100,8 +100,9 @@ def with_features(info: RecordInfo, *features: Feature, on_request: bool = True)
     )
 
 
-def with_weight(info: RecordInfo) -> RecordInfo:
+def with_weight(info: RecordInfo, corrector: str | None) -> RecordInfo:
+    """For a transform that writes weights. If they correct its sampling, it gives its name."""
     is_feature = info.record_type is PbType.TF_EXAMPLE
-    return (
-        with_features(info, Feature(info.fields.instance_weight, "float32")) if is_feature else info
-    )
+    name = info.fields.instance_weight if is_feature else "instance_weight"
+    info = dataclasses.replace(info, correction=Correction(corrector, name) if corrector else None)
+    return with_features(info, Feature(name, "float32")) if is_feature else info

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_int, listing
+from tfdata_kit.errors import UsageError, check_int, listing, suggests_keywords
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
 from tfdata_kit.records.private_tf import reads_generator
@@ -28,6 +28,7 @@ class SplitFlowDataset(RecordDataset):
     other `tf.data.Dataset` counts as a file, so each of its iterators must give all the records.
     """
 
+    @suggests_keywords()
     def __init__(
         self,
         input_dataset: tf.data.Dataset,

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import DataWarning
+from tfdata_kit.errors import warn_data
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.host import HostFunction, Reply, Request
@@ -21,6 +20,7 @@ from tfdata_kit.records.parts import Part, as_json
 from tfdata_kit.records.private_tf import graph_function
 from tfdata_kit.records.randomness import numbered, shuffle_windows
 from tfdata_kit.records.stages import Stage
+from tfdata_kit.records.warning_op import with_warnings
 from tfdata_kit.transforms.samples import layout_settings
 
 
@@ -44,31 +44,22 @@ class Transform(Stage):
     ) -> tf.Tensor:
         config = pack(self.id, layout_settings(info), settings)
         records, noticed = self._op(block, position, config=config)
-        if self.notice:
-            warned = tf.cond(
-                tf.reshape(noticed, []),
-                lambda: self._warn(False, records),
-                lambda: tf.zeros([0], tf.string),
-            )
-            # An op runs only if its output is used. `warned` is empty, so this shape is [-1].
-            records = tf.reshape(records, [tf.size(warned) - 1])
         records.set_shape([None])
-        return records
-
-    def _warn(self, at_end: bool, varying: tf.Tensor) -> tf.Tensor:
-        # With only constant inputs, the call would be folded and so made at once.
-        first = varying if at_end else tf.size(varying, tf.int64)
-        numbers = tf.stack([first, tf.constant(self.id, tf.int64), int(at_end)])
-        return _WARN({"name": self.name, "notice": self.notice}, tf.zeros([0], tf.string), numbers)[
-            0
-        ]
+        notices = {f"{self.name}: {self.notice}": tf.reshape(noticed, [])} if self.notice else {}
+        return with_warnings(records, notices)
 
     def then_warn(self, elements: tf.data.Dataset) -> tf.data.Dataset:
         """Issues `at_end`'s warning after the last element."""
         nothing = graph_function(
             lambda _: tf.experimental.Optional.empty(elements.element_spec).get_value()
         )
-        warned = graph_function(lambda one: tf.size(self._warn(True, one)) > 0)
+
+        @graph_function
+        def warned(varying: tf.Tensor) -> tf.Tensor:
+            # With only constant inputs, the call would be folded and so made at once.
+            numbers = tf.stack([varying, tf.constant(self.id, tf.int64)])
+            return tf.size(_WARN_AT_END({}, tf.zeros([0], tf.string), numbers)[0]) > 0
+
         return elements.concatenate(tf.data.Dataset.range(1).filter(warned).map(nothing))
 
     def apply(
@@ -92,7 +83,7 @@ class Transform(Stage):
         run = graph_function(lambda *inputs: self.run(source.info, settings, *inputs))
 
         def transform(blocks: tf.data.Dataset) -> tf.data.Dataset:
-            blocks = numbered(blocks, seed) if is_random else blocks
+            blocks = numbered(blocks, seed, info.first_number) if is_random else blocks
             if uses_pool and info.replayable:
                 blocks = blocks.map(run).prefetch(1)
             else:
@@ -108,13 +99,11 @@ class Transform(Stage):
         )
 
 
-def _issue_warning(request: Request) -> Reply:
-    _, identifier, at_end = request.numbers.tolist()
-    stage = Part.find(identifier)  # None on a worker of the tf.data service.
-    text = stage and stage.at_end(stage.counts()) if at_end else request.settings["notice"]
-    if text:
-        warnings.warn(f"{request.settings['name']}: {text}", DataWarning, stacklevel=1)
+def _warn_at_end(request: Request) -> Reply:
+    stage = Part.find(int(request.numbers[1]))  # None on a worker of the tf.data service.
+    if text := stage and stage.at_end(stage.counts()):
+        warn_data(f"{stage.name}: {text}")
     return Reply(Records.join([]))
 
 
-_WARN = HostFunction("warn", _issue_warning)
+_WARN_AT_END = HostFunction("warn_at_end", _warn_at_end)

@@ -42,7 +42,7 @@ def ours(path: str, pool: int, passes: int) -> dict[str, float]:
     samples = records.negative_gen(
         4, item_features=ITEM_FEATURES, max_item_num=pool, negative_label=0
     )
-    batches = samples.to_batches(BATCH)
+    batches = samples.to_batches(BATCH, weight=False)
     steady_rate(batches, count_labels)
     if len(samples.item_pool.channels()[0].feature_datas) != pool:
         raise RuntimeError("The first pass did not fill the pool.")

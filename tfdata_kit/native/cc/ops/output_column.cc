@@ -1,8 +1,8 @@
 #include "ops/output_column.h"
 
 #include <cfloat>
-#include <charconv>
 
+#include "common/decimal.h"
 #include "common/monolith.h"
 
 namespace tdk {
@@ -20,8 +20,7 @@ TDK_INLINE void ForEachFixed(Bytes run, Emit emit) {
 
 double DoubleFromText(const OutputSpec& spec, Bytes text) {
   double value;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) Refuse(spec, "is not a number");
+  if (!ReadDouble(text, value)) Refuse(spec, "is not a number");
   return value;
 }
 
@@ -59,7 +58,7 @@ TDK_INLINE void Fill(const OutputSpec& spec, size_t position, T& out) {
   if constexpr (std::is_same_v<T, tf::String>) {
     Assign(out, spec.text_fill);
   } else if constexpr (std::is_same_v<T, int64_t>) {
-    out = spec.int_fill;
+    out = spec.int_fills[position];
   } else {
     out = T(spec.float_fills[position]);
   }
@@ -124,7 +123,7 @@ class Dense : public OutputColumn {
       for (size_t i = 0; i < width; ++i) {
         const int64_t present = -int64_t(i < count);
         out[i] = (Load<int64_t>(values.data.data() + (8 * i & present)) & present) |
-                 (spec_.int_fill & ~present);
+                 (spec_.int_fills[i] & ~present);
       }
       return true;
     }

@@ -30,10 +30,12 @@ struct OutputSpec {
         ignored_kinds(config.Int()),
         quirks(config.Int()),
         float_fills(config.Floats()),
-        int_fill(config.Int()),
+        int_fills(config.Ints()),
         text_fill(config.String()) {
-    if (width < kRagged || float_fills.empty()) throw BadInput("an output is ill-defined");
+    if (width < kRagged || float_fills.empty() || int_fills.empty())
+      throw BadInput("an output is ill-defined");
     if (int64_t(float_fills.size()) < width) float_fills.resize(width, float_fills.back());
+    if (int64_t(int_fills.size()) < width) int_fills.resize(width, int_fills.back());
   }
 
   std::string name;
@@ -45,7 +47,7 @@ struct OutputSpec {
   int64_t accepted_kinds, ignored_kinds;
   int64_t quirks;
   std::vector<double> float_fills;
-  int64_t int_fill;
+  std::vector<int64_t> int_fills;
   std::string text_fill;
 };
 

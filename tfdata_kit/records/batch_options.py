@@ -1,0 +1,67 @@
+"""`BatchOptions`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tfdata_kit.errors import UsageError, check_keywords, check_switch
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    """`tfdata_kit.load` documents each field."""
+
+    label: str | Sequence[str] | None = None
+    features: str | Sequence[str] | None = None
+    weight: str | Literal[False] | None = None
+    missing: Any = None
+    normalize: bool | str | Sequence[str] = False
+    clip: float | None = None
+    statistics_from: Any = None
+    stack: bool = False
+    list_length: int | Mapping[str, int] | None = None
+    ragged: bool | str | Sequence[str] = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> BatchOptions:
+        check_keywords(options, BATCH_KEYWORDS)
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        check_switch("stack", self.stack, " Choose what to stack with features=.")
+        if self.weight not in (None, False) and not isinstance(self.weight, str):
+            raise UsageError(f"weight= takes one feature's name, not {self.weight!r}.")
+        for name in ("label", "features", "normalize", "ragged"):
+            value = getattr(self, name)
+            is_switch = isinstance(value, bool) and name in ("normalize", "ragged")
+            if not (value is None or is_switch or isinstance(value, Iterable)):
+                raise UsageError(
+                    f"{name}= takes a feature's name or a list of them, not {value!r}."
+                )
+        if not all(isinstance(source, str | os.PathLike) for source in self.statistics_sources):
+            raise UsageError(
+                "statistics_from= takes a split's name, a dataset's directory or a list of those, "
+                f"not {self.statistics_from!r}."
+            )
+
+    @property
+    def statistics_sources(self) -> list[Any]:
+        source = self.statistics_from
+        return (
+            [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
+        )
+
+    def facts(self) -> dict[str, Any]:
+        """For a checkpoint, which stays valid when datasets move."""
+        names = [os.path.basename(os.path.normpath(source)) for source in self.statistics_sources]
+        return vars(self) | {
+            "statistics_from": ", ".join(names) or None,
+            "weight": self.weight or None,
+        }
+
+
+BATCH_KEYWORDS = tuple(field.name for field in dataclasses.fields(BatchOptions))

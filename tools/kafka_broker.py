@@ -30,6 +30,10 @@ _POM = f"""<project>
   </dependencies>
 </project>"""
 _LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
+_TOKEN_LOGIN = (
+    "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+    'unsecuredLoginStringClaim_sub="broker";'
+)
 
 
 def resolve_jars() -> None:
@@ -52,7 +56,7 @@ def _end_with_parent() -> None:
 class Broker:
     """Attributes:
     servers: The plaintext listener.
-    sasl_servers: The one that takes SASL PLAIN, with `USER` and `PASSWORD`.
+    sasl_servers: The one that takes SASL: `USER` and `PASSWORD`, or an unsigned OAuth token.
     tls_servers: The one that speaks TLS, with the self-signed `certificate`.
     """
 
@@ -75,7 +79,8 @@ class Broker:
             "advertised.listeners": listeners,
             "listener.security.protocol.map": protocols,
             "inter.broker.listener.name": "PLAIN",
-            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+            "listener.name.sasl.oauthbearer.sasl.jaas.config": _TOKEN_LOGIN,
             "listener.name.sasl.plain.sasl.jaas.config": login,
             "ssl.keystore.type": "PKCS12",
             "ssl.keystore.location": directory / "broker.p12",

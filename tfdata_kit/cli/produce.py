@@ -9,7 +9,10 @@ from collections.abc import Iterator
 
 from tfdata_kit.cli.output import print_json, say
 from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
-from tfdata_kit.errors import UsageError, counted
+from tfdata_kit.errors import UsageError, counted, warn_data
+
+# A tf.train.Example with no feature, in more than no bytes: an empty message is no record.
+_NO_FEATURES = b"\x0a\x00"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from tfdata_kit.native.framing import Framing
-    from tfdata_kit.sources.kafka.settings import Connection
+    from tfdata_kit.sources.kafka.settings import Connection, parse_settings, settings_in_file
     from tfdata_kit.storage import filesystem
     from tfdata_kit.storage.file_survey import iter_blocks, with_guessed_type
     from tfdata_kit.storage.indexed_files import files_of_split, listed_shards
@@ -44,13 +47,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("This needs a Kafka client: pip install confluent-kafka") from None
     if arguments.rate is not None and not arguments.rate > 0:
         raise UsageError("--rate must be above 0.")
-    text = (
-        filesystem.read_all(arguments.config_file).decode(errors="replace")
-        if arguments.config_file
-        else ""
-    )
-    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
-    connection = Connection(arguments.servers, None, lines + arguments.config)
+    settings = parse_settings(arguments.config)
+    if (file_name := arguments.config_file) is not None:
+        settings = settings_in_file(file_name, filesystem.read_all(file_name)) | settings
+    settings.pop("group.id", None)  # For the readers that share the file.
+    connection = Connection(arguments.servers, None, settings)
 
     target = open_target(arguments)
     if not isinstance(target, Files):
@@ -65,13 +66,26 @@ def run(arguments: argparse.Namespace) -> int:
         record_type is not PbType.TF_EXAMPLE if arguments.header is None else arguments.header
     )
 
+    empty = 0
+
     def values() -> Iterator[bytes]:
+        nonlocal empty
         for path in target.paths:
             for block in iter_blocks(path, file_format):
-                yield from (frame(r, Framing(0)) for r in block) if is_framed else block
+                if is_framed:
+                    yield from (frame(record, Framing(0)) for record in block)
+                elif record_type is PbType.TF_EXAMPLE:
+                    yield from (record or _NO_FEATURES for record in block)
+                else:
+                    empty += int((block.sizes == 0).sum())
+                    yield from block
 
     started = time.perf_counter()
     sent = produce(values(), arguments.topic, connection, arguments.rate)
+    if empty:
+        warn_data(
+            f"Readers will drop {counted(empty, 'empty record')}. To keep them, use --header."
+        )
     result = {"messages": sent, "variant_type": record_type.to_name(), "has_header": is_framed}
     if arguments.json:
         print_json(result | {"topic": arguments.topic, "seconds": time.perf_counter() - started})

@@ -69,14 +69,15 @@ class Topic:
             self._producer.produce(self.name, value, partition=where, **options)
         assert self._producer.flush(60) == 0
 
+    def producer(self, **settings):
+        return Producer({"bootstrap.servers": self.servers, "log_level": 0} | settings)
+
     def fill(self, wanted, **options):
         self.send(map(instance, wanted), **options)
 
     def options(self, **changes):
         """Of a dataset that ends with the first silence."""
         settings = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300}
-        if self.dataset_type is tk.PyKafkaDataset and not IS_REAL:
-            settings["api_version"] = "2.3"
         usual = {"topics": [self.name], "group_id": self.group, "servers": self.servers}
         usual |= {"has_header": False, "start": "earliest"}
         usual |= {"stream_timeout": 200, "message_poll_timeout": 200}

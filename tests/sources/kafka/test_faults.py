@@ -1,5 +1,7 @@
+import base64
 import gc
 import itertools
+import json
 import logging
 import threading
 import time
@@ -14,6 +16,7 @@ import tfdata_kit as tk
 from tests.sources.kafka.conftest import instance, needs_real_kafka, numbers, wait_for
 from tests.support import listed
 from tfdata_kit.records.private_tf import dataset_graph
+from tfdata_kit.sources.kafka import session
 from tools.kafka_broker import PASSWORD, USER
 
 pytestmark = needs_real_kafka
@@ -82,6 +85,8 @@ def test_a_broker_that_stays_away(topic, broker):
 def test_an_unknown_topic(topic, record_file, cli):
     with pytest.raises(tf.errors.NotFoundError, match="no topic 'absent'"):
         listed(topic.dataset(topics=[topic.name, "absent"]))
+    with pytest.raises(tf.errors.NotFoundError, match=f"Did you mean '{topic.name}'"):
+        listed(topic.dataset(topics=[topic.name[1:]]))
     arguments = ("--topic", "absent", "--servers", topic.servers)
     status, _, errors = cli("produce", record_file([instance(1)]), *arguments)
     assert (status, "no topic 'absent'" in errors) == (2, True)
@@ -202,6 +207,79 @@ def test_without_commits_a_second_pass_ignores_the_group(fast_topic):
     settings = {"configuration": {"enable.auto.commit": "false"}, "poll_batch_size": 5}
     records = fast_topic.dataset(start=dict.fromkeys(range(4), 0), **settings)
     assert set(numbers(records.take(12)) + numbers(records)) == set(range(40))
+
+
+def add_partitions(topic, total):
+    """Puts the number of each new partition into it."""
+    topic.admin.create_partitions([NewPartitions(topic.name, total)])[topic.name].result(30)
+    producer = topic.producer()
+    wait_for(lambda: len(producer.list_topics(topic.name).topics[topic.name].partitions) == total)
+    for number in range(4, total):
+        producer.produce(topic.name, instance(number), partition=number)
+    assert producer.flush(30) == 0
+
+
+def test_added_partitions_are_dealt_out_without_a_group(topic):
+    topic.fill(range(4))
+    options = {"group_id": None, "stream_timeout": -1, "shard_num": 2}
+    shares = [iter(topic.dataset(shard_index=i, **options)) for i in (0, 1)]
+    assert [sorted(numbers(itertools.islice(s, 2))) for s in shares] == [[0, 2], [1, 3]]
+    add_partitions(topic, 6)
+    assert [numbers([next(share)]) for share in shares] == [[4], [5]]
+    topic.fill([8, 9])
+    assert [numbers([next(share)]) for share in shares] == [[8], [9]]
+
+
+def test_silence_is_no_end_while_an_added_partition_waits(topic, monkeypatch):
+    monkeypatch.setattr(session, "_GROWTH_SECONDS", 3600)
+    topic.fill([0])
+    iterator = iter(topic.dataset(group_id=None, stream_timeout=5000))
+    next(iterator)
+    add_partitions(topic, 5)
+    assert numbers(iterator) == [4]
+
+
+def test_a_fenced_trainer_fails(fast_topic):
+    fast_topic.fill([1])
+    options = {"stream_timeout": -1, "configuration": {"group.instance.id": "twin"}}
+    first, second = (iter(fast_topic.dataset(**options)) for _ in range(2))
+    next(first)
+    next(second)
+    with pytest.raises(tf.errors.UnknownError, match="(?i)failed for good.*fenced"):
+        list(first)
+
+
+def test_a_failed_token_refresh_is_tried_again(fast_topic, broker, caplog):
+    asked = []
+
+    def token(_):
+        asked.append(now := time.time())
+        if caplog.text.count("tries again") == 0 and now > asked[0] + 1:
+            raise ConnectionError("The login service is busy.")
+        parts = [{"alg": "none"}, {"sub": USER, "iat": now - 1, "exp": now + 600}]
+        encoded = (base64.urlsafe_b64encode(json.dumps(p).encode()).rstrip(b"=") for p in parts)
+        return b".".join([*encoded, b""]).decode(), now + 3
+
+    settings = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanisms": "OAUTHBEARER"}
+    options = {"servers": broker.sasl_servers, "group_id": None, "stream_timeout": -1}
+    records = fast_topic.dataset(configuration=settings | {"oauth_cb": token}, **options)
+    asked.clear()
+    fast_topic.fill([1])
+    iterator = iter(records)
+    next(iterator)
+    wait_for(lambda: "tries again" in caplog.text, 20)
+    failed = len(asked)
+    wait_for(lambda: len(asked) > failed, 20)
+    fast_topic.fill([2])
+    assert numbers([next(iterator)]) == [2]
+
+
+def test_a_token_that_never_comes(fast_topic, broker):
+    settings = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanisms": "OAUTHBEARER"}
+    settings |= {"enable.sasl.oauthbearer.unsecure.jwt": True, "sasl.oauthbearer.config": "a=b"}
+    options = {"servers": broker.sasl_servers, "connect_timeout": 1000}
+    with pytest.raises(tf.errors.PermissionDeniedError, match="Failed to acquire"):
+        listed(fast_topic.dataset(configuration=settings, **options))
 
 
 def test_a_refused_join_is_an_error(topic):

@@ -1,3 +1,4 @@
+import contextlib
 import datetime
 import itertools
 import json
@@ -8,11 +9,13 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.sources.kafka.conftest import instance, needs_real_kafka, numbers
+from tests.sources.kafka.conftest import instance, numbers, wait_for
 from tests.support import listed, plain
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.native.kafka_queue import KafkaQueue
 from tfdata_kit.native.library import library_path
+from tfdata_kit.sources.kafka.rdkafka import RdKafkaClient
+from tfdata_kit.sources.kafka.settings import Connection
 from tfdata_kit.storage.record_writer import frame
 
 
@@ -71,9 +74,14 @@ def test_empty_messages(topic, has_header):
     topic.send([None, *values, b""], partition=0)
     filtered = topic.whole(has_header=has_header, filter_empty=True)
     assert (numbers(filtered), filtered.stats()[0]["dropped"]) == ([1, 2], 3)
-    kept = [b"", instance(1), b"", instance(2), b""]
-    expected = kept if topic.dataset_type is tk.KafkaDataset else list(filter(None, kept))
-    assert listed(topic.whole(has_header=has_header)) == expected
+    records = topic.whole(has_header=has_header)
+    if topic.dataset_type is tk.PyKafkaDataset:
+        assert numbers(records) == [1, 2]
+        return
+    # Only a frame says that an empty record was meant.
+    with pytest.warns(tk.DataWarning, match="partition 0, offset 0 is a tombstone"):
+        assert listed(records) == [instance(1), *[b""] * has_header, instance(2)]
+    assert records.stats()[0].items() >= {"in": 5, "dropped": 3 - has_header}.items()
 
 
 @pytest.mark.parametrize(
@@ -126,13 +134,14 @@ def test_a_bounded_pass_of_a_group_commits_and_replays(topic):
     assert (len(first), topic.committed(), sorted(numbers(records))) == (25, 25, first)
 
 
-@needs_real_kafka  # The embedded broker has no index of times.
 def test_times_as_bounds(topic):
     now = datetime.datetime.now().replace(microsecond=0)
     times = [now + datetime.timedelta(seconds=i) for i in range(3)]
     for i, moment in enumerate(times):
         topic.fill(range(8 * i, 8 * i + 8), timestamp=int(moment.timestamp() * 1000))
     assert sorted(numbers(topic.dataset(start=times[1], end=times[2]))) == list(range(8, 16))
+    before, after = now - datetime.timedelta(days=1), now + datetime.timedelta(seconds=9)
+    assert sorted(numbers(topic.dataset(start=before, end=after))) == list(range(24))
 
 
 def test_a_new_group_says_that_it_starts_at_the_end(fast_topic, caplog):
@@ -220,6 +229,32 @@ def test_a_malformed_setting_is_not_shown():
         tk.KafkaDataset("t", "g", "127.0.0.1:1", configuration=["sasl.password: c2VjcmV0=="])
 
 
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_compressed_topics(topic, codec):
+    producer = topic.producer(**{"compression.type": codec})
+    for _ in range(200):
+        producer.produce(topic.name, instance(7), partition=1)
+    assert producer.flush(30) == 0
+    assert numbers(topic.whole()) == [7] * 200
+
+
+def test_a_pause_at_a_partitions_end_skips_nothing(fast_topic):
+    client, partition = (
+        RdKafkaClient(Connection(fast_topic.servers, None, None)),
+        (fast_topic.name, 0),
+    )
+    fast_topic.fill(range(3), partition=0)
+    with contextlib.closing(client):
+        client.assign({partition: 0})
+        wait_for(lambda: client.poll(10, 0.05).reached == {partition: 3})
+        client.set_paused({partition: 3})
+        fast_topic.fill([3, 4], partition=0)
+        client.set_paused({})
+        offsets = []
+        wait_for(lambda: offsets.extend(client.poll(10, 0.05).messages.offsets) or 4 in offsets)
+    assert offsets == [3, 4]
+
+
 def test_a_future_start_is_refused(fast_topic):
     with pytest.raises(tf.errors.InvalidArgumentError, match="in the future"):
         listed(fast_topic.whole(start=datetime.datetime.now() + datetime.timedelta(hours=1)))
@@ -232,8 +267,8 @@ def test_both_ways_out_of_librdkafka_agree(fast_topic, monkeypatch, has_own_plug
     values = [instance(n) for n in range(1, 200)]
     fast_topic.send([*values, None, b""], partition=2)
     settings = {"plugin.library.paths": library_path("core")} if has_own_plugin else {}
-    records = fast_topic.whole(configuration=settings, poll_batch_size=64)
-    assert list(records.as_numpy_iterator()) == [*values, b"", b""]
+    records = fast_topic.whole(configuration=settings, poll_batch_size=64, filter_empty=True)
+    assert (list(records.as_numpy_iterator()), records.stats()[0]["dropped"]) == (values, 2)
     assert sum(int((t.errors == 0).sum()) for t in taken) == (0 if has_own_plugin else 201)
 
 

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import datetime
+import difflib
 import time
 from collections.abc import Mapping
 from typing import Any
 
-from tfdata_kit.errors import DataError, UsageError, check_int
-from tfdata_kit.sources.kafka.client import EARLIEST, LATEST, Client, Offsets, Partition, describe
+from tfdata_kit.errors import DataError, UsageError, check_int, unknown_name
+from tfdata_kit.sources.kafka.client import (
+    EARLIEST,
+    EMBEDDED_ID,
+    LATEST,
+    Client,
+    Offsets,
+    Partition,
+    describe,
+)
+from tfdata_kit.sources.kafka.settings import Connection
 
 # A time in milliseconds, EARLIEST, LATEST, or offsets.
 Bound = int | Offsets
@@ -30,9 +40,14 @@ def bound_of(name: str, value: Any, topics: list[str]) -> Bound | None:
                 )
                 for (topic, number), offset in zip(keys, value.values(), strict=True)
             }
+        for key in keys:
+            if len(key) == 2 and key[0] not in topics:
+                raise UsageError(f"{name}=: {unknown_name('topic', key[0], topics)}")
+    close = difflib.get_close_matches(str(value).lower(), ("earliest", "latest"), n=1, cutoff=0.7)
     raise UsageError(
         f"{name}= takes 'earliest', 'latest', a datetime, or offsets as {{(topic, partition): "
         f"offset}} or for one topic {{partition: offset}}, not {value!r}."
+        + "".join(f" Did you mean {choice!r}?" for choice in close)
     )
 
 
@@ -41,13 +56,23 @@ def is_in_future(bound: Bound) -> bool:
     return isinstance(bound, int) and bound / 1000 > time.time() + 60
 
 
-def resolve(bound: Bound, partitions: list[Partition], client: Client, timeout: float) -> Offsets:
+def resolve(
+    bound: Bound, partitions: list[Partition], client: Client, connection: Connection
+) -> Offsets:
     """Only stated offsets may leave out a partition."""
+    timeout = connection.timeout
     if not isinstance(bound, int):
         return {partition: bound[partition] for partition in partitions if partition in bound}
+    if bound < 0:
+        return client.offsets_at(partitions, bound, timeout)
     # The end first: a message that comes between the two requests is then not passed over.
-    ends = {} if bound < 0 else client.offsets_at(partitions, LATEST, timeout)
-    return ends | client.offsets_at(partitions, bound, timeout)
+    ends = client.offsets_at(partitions, LATEST, timeout)
+    if not client.cluster_id().startswith(EMBEDDED_ID):
+        return ends | client.offsets_at(partitions, bound, timeout)
+    from tfdata_kit.sources.kafka.embedded import offsets_by_reading  # Needs confluent-kafka.
+
+    lows = client.offsets_at(partitions, EARLIEST, timeout)
+    return ends | offsets_by_reading(connection.servers, lows, bound, timeout)
 
 
 def check_known(bound: Bound | None, partitions: list[Partition]) -> None:

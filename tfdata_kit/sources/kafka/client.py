@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,6 +20,7 @@ EARLIEST, LATEST = -2, -1  # As the protocol has them, in place of a time.
 SESSION_TIMEOUT_MS = 10_000
 # A request for offsets waits behind a fetch, so that must not wait long.
 FETCH_WAIT_MS = 100
+EMBEDDED_ID = "mockCluster"  # How the embedded broker's cluster id starts.
 
 
 def describe(partition: Partition) -> str:
@@ -28,20 +29,25 @@ def describe(partition: Partition) -> str:
 
 @dataclass(frozen=True)
 class Messages:
-    """In columns: message i is of `partitions[owners[i]]`, at `offsets[i]`."""
+    """In columns: message i is of `partitions[owners[i]]`, at `offsets[i]`.
+
+    Attributes:
+        fault: Why these messages have no values, if they could not be unpacked.
+    """
 
     values: Records
     partitions: list[Partition]
     owners: np.ndarray
     offsets: np.ndarray
+    fault: str = ""
 
     @classmethod
-    def of(cls, rows: Sequence[tuple[bytes | None, Partition, int]]) -> Messages:
+    def of(cls, rows: Sequence[tuple[bytes | None, Partition, int]], fault: str = "") -> Messages:
         known: dict[Partition, int] = {}
         owners = [known.setdefault(partition, len(known)) for _, partition, _ in rows]
         values = Records.of([value or b"" for value, _, _ in rows])
         offsets = np.array([offset for _, _, offset in rows], np.int64)
-        return cls(values, list(known), np.array(owners, np.int64), offsets)
+        return cls(values, list(known), np.array(owners, np.int64), offsets, fault)
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -57,11 +63,30 @@ class Messages:
         return self.partitions[self.owners[index]], int(self.offsets[index])
 
     def take(self, which: slice | np.ndarray) -> Messages:
-        values = self.values.take(which)
-        return Messages(values, self.partitions, self.owners[which], self.offsets[which])
+        owners, offsets = self.owners[which], self.offsets[which]
+        return Messages(self.values.take(which), self.partitions, owners, offsets, self.fault)
 
     def where(self, wanted: Callable[[Partition, int], bool]) -> Messages:
         return self.take(np.array([wanted(*self.place(i)) for i in range(len(self))], bool))
+
+
+class Damage(NamedTuple):
+    """A batch of messages that fails its checksum or does not unpack, and its first offset."""
+
+    partition: Partition
+    offset: int
+    fault: str
+
+
+class Polled(NamedTuple):
+    """Attributes:
+    reached: Offsets that are known to be reached, as after a transaction's marker.
+    damage: What follows the messages. Such a partition goes on only after a `seek`.
+    """
+
+    messages: Messages
+    reached: Offsets
+    damage: Sequence[Damage] = ()
 
 
 class Listener(Protocol):
@@ -82,7 +107,13 @@ class Client(Protocol):
     def check(connection: Connection) -> None:
         """Refuses unknown settings, without connecting."""
 
-    def partitions(self, topic: str) -> list[Partition]: ...
+    def cluster_id(self) -> str: ...
+
+    def partitions(self, topic: str) -> list[Partition]:
+        """At the first contact, so it explains why there is no answer."""
+
+    def partitions_now(self, topic: str, timeout: float) -> list[Partition]:
+        """Asks the brokers once more, without disturbing the reading."""
 
     def offsets_at(self, partitions: Iterable[Partition], time_ms: int, timeout: float) -> Offsets:
         """Leaves out partitions that have no message at or after that time."""
@@ -91,12 +122,15 @@ class Client(Protocol):
 
     def subscribe(self, topics: list[str], listener: Listener) -> None: ...
 
-    def assign(self, starts: Offsets) -> None: ...
+    def assign(self, starts: Offsets) -> None:
+        """Adds to the partitions that are read."""
 
-    def poll(self, count: int, timeout: float) -> tuple[Messages, Offsets]:
-        """Also gives offsets that it knows were reached, as after a transaction's marker."""
+    def seek(self, partition: Partition, offset: int) -> None: ...
 
-    def set_paused(self, partitions: set[Partition]) -> None: ...
+    def poll(self, count: int, timeout: float) -> Polled: ...
+
+    def set_paused(self, positions: Offsets) -> None:
+        """Pauses these partitions, which will go on at these offsets, and resumes all others."""
 
     def commit(self, offsets: Offsets, wait: bool) -> None:
         """A failure is no error: it can only cause repeats."""

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
+from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name, warn_data
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.decoding import string_to_variant
@@ -17,7 +17,7 @@ from tfdata_kit.sources.kafka.bounds import bound_of
 from tfdata_kit.sources.kafka.decoding import Decoder
 from tfdata_kit.sources.kafka.placement import Placement
 from tfdata_kit.sources.kafka.session import Pace
-from tfdata_kit.sources.kafka.settings import Connection, names
+from tfdata_kit.sources.kafka.settings import Connection, names, warn_unused
 from tfdata_kit.sources.kafka.source import KafkaSource
 from tfdata_kit.sources.reading import (
     FRAMING_FLAGS,
@@ -53,6 +53,8 @@ class KafkaDataset(RecordDataset):
         stream_timeout: The silence that ends the dataset; -1 for none. It is rounded down to a
             multiple of `message_poll_timeout`, and is at least that.
         poll_batch_size: The most messages in a block.
+        filter_empty: Drops frames that hold an empty record. A message with no value, or an empty
+            one, never gives a record.
         configuration: librdkafka's settings, as a list of "key=value" or a dict.
         chnids: With `datasources` and `default_datasource`, as for `string_to_variant`.
         schema: A converted dataset, or a dict of types, for `to_batches`.
@@ -62,7 +64,8 @@ class KafkaDataset(RecordDataset):
         max_records: Ends the dataset with the message that reaches this count. With this or `end`,
             every pass gives the same records; with `start` too, the group plays no part, and
             `shard_index` and `shard_num` or `TF_CONFIG` deal out the partitions.
-        on_corrupt: "skip" counts and passes over a message that does not parse.
+        on_corrupt: "skip" counts and passes over a message that fails its checksum, does not
+            parse, or does not fit the schema of `to_batches`.
         connect_timeout: For the first contact with the brokers.
         outage_timeout: How long they may be gone later.
     """
@@ -101,6 +104,7 @@ class KafkaDataset(RecordDataset):
         if group_id is not None and not (isinstance(group_id, str) and group_id):
             raise UsageError(f"group_id must be a name, not {group_id!r}.")
         connection = Connection(servers, group_id, configuration, connect_timeout)
+        connection.overrule("allow.auto.create.topics", False, "a misspelt topic must be an error")
         placement = _placement(
             connection, names("topics", topics), start, end, max_records, keywords
         )
@@ -116,6 +120,8 @@ class KafkaDataset(RecordDataset):
         if has_header is not None or input_type is not PbType.TF_EXAMPLE:
             has_header = has_header is None or check_bool("has_header", has_header)
         framing = framing_of(keywords, guesses=False, has_sort_id=False) or Framing(0)
+        if has_header is False and (parts := [n for n in FRAMING_FLAGS if keywords.get(n)]):
+            warn_data(f"With has_header=False there is no frame, so leave out {listing(parts)}.")
         mapping = {
             "chnids": or_flag(chnids, "chnids"),
             "datasources": or_flag(datasources, "datasources"),
@@ -135,14 +141,22 @@ class KafkaDataset(RecordDataset):
         )
         client_type = self._client_type()
         client_type.check(connection)
-        source = KafkaSource(client_type, placement, pace, decoder, skips_damage(on_corrupt))
+        description = None if schema is None else stated_description(schema, output_type)
+        stated = description.schema if description else {}
+        source = KafkaSource(
+            client_type, placement, pace, decoder, skips_damage(on_corrupt), stated
+        )
         blocks = source.blocks()
         header_has_key = has_header and Framing.lagrangex_header in framing
         if any(mapping.values()) and is_sample and not header_has_key:
             blocks = blocks.map(
                 graph_function(lambda b: string_to_variant(b, output_type, **mapping))
             )
-        description = None if schema is None else stated_description(schema, output_type)
+        elif not is_sample and any(map(bool, (chnids, datasources, default_datasource))):
+            warn_data(
+                f"chnids, datasources and default_datasource do nothing for {input_type.name} "
+                "messages, only for INSTANCE and EXAMPLE. Leave them out."
+            )
         info = RecordInfo(
             output_type,
             None if description is None else lambda: description,
@@ -187,6 +201,8 @@ def _placement(
     keywords: dict[str, Any],
 ) -> Placement:
     bounds = (bound_of("start", start, topics), bound_of("end", end, topics))
+    if isinstance(start, str) and connection.reset not in (None, start):
+        warn_unused("auto.offset.reset", connection.reset, f"start={start!r} decides that")
     limit = None if max_records is None else check_int("max_records", max_records, 1)
     whole = Placement(connection, topics, *bounds, limit, slice(None))
     share = sharding.Share.of(keywords, follows_cluster=whole.is_range)

@@ -28,14 +28,17 @@ class Decoder:
     clears_keys: bool
 
     def decode(self, values: Records) -> tuple[Records, int]:
-        """The records, and the number of empty ones dropped.
+        """The records, and the number of empty values and empty records dropped.
 
         Raises `DataError` for a bad value, and perhaps for several that are not all alike. Only
         for a single value does it say what is wrong.
         """
+        # A tombstone or an empty value would parse, as a record that nobody sent.
+        if dropped := len(values) - int(np.count_nonzero(values.sizes)):
+            values = values.take(np.flatnonzero(values.sizes))
         payloads, keys = self._payloads(values)
-        dropped = len(payloads) - int(np.count_nonzero(payloads.sizes)) if self.drops_empty else 0
-        if dropped:
+        if self.drops_empty and not payloads.sizes.all():
+            dropped += len(payloads) - int(np.count_nonzero(payloads.sizes))
             kept = np.flatnonzero(payloads.sizes)
             payloads, keys = payloads.take(kept), None if keys is None else keys[kept]
         if self.output_type is PbType.PLAINTEXT:
@@ -53,7 +56,7 @@ class Decoder:
         return Records.join(parts), dropped
 
     def _payloads(self, values: Records) -> tuple[Records, np.ndarray | None]:
-        if self.has_header is False or not values.sizes.any():
+        if self.has_header is False or not len(values):
             return values, None
         # A bare tf.train.Example starts with a tag and a length, which no frame's header does.
         if self.has_header is None and not self._is_frames(values[0]):
@@ -63,7 +66,7 @@ class Decoder:
         frames = scan_frames(data, capacity, self.framing)
         # If every value ends where a frame does, each would give the same frames alone.
         borders, ends = frames.starts + frames.sizes, np.cumsum(values.sizes)
-        if frames.consumed < len(data) or not values.sizes.all():
+        if frames.consumed < len(data):
             raise DataError(f"{frames.fault()}. {self._advice(data)}")
         if len(values) > 1 and (borders[np.searchsorted(borders, ends)] != ends).any():
             raise DataError("a frame runs on into the next message")

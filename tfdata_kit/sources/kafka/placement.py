@@ -40,13 +40,18 @@ class Placement:
         check_known(self.end, partitions)
         return partitions
 
+    def share_of_added(self, first: list[Partition], added: list[Partition]) -> list[Partition]:
+        """Each topic's turns go on, so trainers agree whenever each of them notices."""
+        number, workers = self.share.start, self.share.step
+        return [p for p in added if (first.index((p[0], 0)) + p[1]) % workers == number]
+
     def ends(self, client: Client, partitions: list[Partition]) -> Offsets:
         if self.end is None:
             return {}
         if is_in_future(self.end):
             _log.warning("end= is in the future, so reading stops at the messages there are now.")
-        latest = resolve(LATEST, partitions, client, self.connection.timeout)
-        return latest | resolve(self.end, partitions, client, self.connection.timeout)
+        latest = resolve(LATEST, partitions, client, self.connection)
+        return latest | resolve(self.end, partitions, client, self.connection)
 
     def starts(
         self, client: Client, partitions: list[Partition], known: Progress, known_wins: bool
@@ -59,7 +64,7 @@ class Placement:
             assert self.start is not None
             if is_in_future(self.start):
                 raise UsageError("start= is in the future, where Kafka has no offsets yet.")
-            starts |= resolve(self.start, partitions, client, timeout)
+            starts |= resolve(self.start, partitions, client, self.connection)
         for partition in known.handed.keys() & partitions:
             own = known.handed[partition]
             starts[partition] = (
@@ -74,7 +79,7 @@ class Placement:
 
     def _new_starts(self, client: Client, partitions: list[Partition], is_first: bool) -> Offsets:
         connection = self.connection
-        lows = resolve(EARLIEST, partitions, client, connection.timeout)
+        lows = resolve(EARLIEST, partitions, client, connection)
         # A partition that was added to the topic under way has only new messages.
         is_added = not is_first and not any(lows.values())
         wants_all = (
@@ -84,12 +89,11 @@ class Placement:
             return lows
         if self.start is None and connection.reset == "error":
             raise DataError(f"The group has no offset for {describe(partitions[0])}. Pass start=.")
-        highs = resolve(LATEST, partitions, client, connection.timeout)
+        highs = resolve(LATEST, partitions, client, connection)
         if self.start is None and (waiting := sum(highs[p] - lows[p] for p in partitions)):
             _log.warning(
-                "The new group %r starts at the end of %s, after %s. To read those too, pass "
-                "start='earliest'.",
-                connection.group_id,
+                "%s starts at the end of %s, after %s. To read those too, pass start='earliest'.",
+                f"The new group {connection.group_id!r}" if connection.group_id else "Reading",
                 ", ".join(map(repr, self.topics)),
                 counted(waiting, "message"),
             )

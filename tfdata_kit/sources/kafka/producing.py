@@ -7,8 +7,8 @@ from typing import Any
 
 from confluent_kafka import KafkaException, Producer
 
-from tfdata_kit.sources.kafka.rdkafka import Reports
-from tfdata_kit.sources.kafka.settings import Connection
+from tfdata_kit.sources.kafka.reports import Reports, refusal_of_settings
+from tfdata_kit.sources.kafka.settings import Connection, warn_unused
 
 
 def produce(
@@ -20,14 +20,17 @@ def produce(
     def note_failure(error: Any, _: Any) -> None:
         failures[error.str()] += 1
 
+    connection.overrule("delivery.report.only.error", True, "only failures are looked at")
+    if partitioner := connection.settings.get("partitioner"):
+        warn_unused("partitioner", partitioner, "records are dealt over the partitions in turn")
     # Idempotence keeps a retry from repeating or reordering messages.
     defaults = {"enable.idempotence": True, "message.timeout.ms": 120_000}
     own = {"bootstrap.servers": connection.servers, "delivery.report.only.error": True}
     try:
         settings: dict[str, Any] = defaults | connection.settings | own | reports.settings()
         producer = Producer(settings | {"on_delivery": note_failure})
-    except KafkaException as error:
-        raise connection.misconfigured(error) from None
+    except (KafkaException, TypeError, ValueError) as error:
+        raise refusal_of_settings(connection, error) from None
     count = len(reports.topic_partitions(producer, topic, lambda: producer.poll(0)))
     sent, started = 0, time.monotonic()
     try:

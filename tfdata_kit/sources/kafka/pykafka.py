@@ -2,18 +2,29 @@
 
 import contextlib
 import logging
+import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.structs import OffsetAndMetadata
 
-from tfdata_kit.errors import unknown_name
+from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.sources.kafka import client
-from tfdata_kit.sources.kafka.client import Listener, Messages, OffsetGone, Offsets, Partition
-from tfdata_kit.sources.kafka.settings import Connection
+from tfdata_kit.sources.kafka.client import (
+    Damage,
+    Listener,
+    Messages,
+    OffsetGone,
+    Offsets,
+    Partition,
+    Polled,
+)
+from tfdata_kit.sources.kafka.settings import Connection, truth, warn_unused, whole_number, word
 
 # librdkafka's names, where they differ by more than dots for underscores.
 _NAMES = {
@@ -27,6 +38,14 @@ _NAMES = {
     "ssl.crl.location": "ssl_crlfile",
     "ssl.cipher.suites": "ssl_ciphers",
     "fetch.wait.max.ms": "fetch_max_wait_ms",
+    "topic.metadata.refresh.interval.ms": "metadata_max_age_ms",
+}
+_ASSIGNORS = {"range": RangePartitionAssignor, "roundrobin": RoundRobinPartitionAssignor}
+# Settings that would do nothing here, and the argument that does their job.
+_ARGUMENTS = {
+    "bootstrap.timeout.ms": "connect_timeout",
+    "consumer.timeout.ms": "stream_timeout",
+    "max.poll.records": "poll_batch_size",
 }
 _DEFAULTS = {
     "session_timeout_ms": client.SESSION_TIMEOUT_MS,
@@ -41,6 +60,9 @@ _FORCED = {
     "allow_auto_create_topics": False,
 }
 _JOIN_POLL_MS = 400
+# The embedded broker garbles its answer to a later version's first request.
+_EMBEDDED_API = (2, 3)
+_FAILED_CRC = re.compile(r"topic='(.+)', partition=(\d+)\) at offset (\d+) failed crc")
 _REFUSALS = ("SaslAuthenticationFailed", "UnsupportedSaslMechanism", "CERTIFICATE_VERIFY_FAILED")
 
 
@@ -71,16 +93,34 @@ def _keywords(connection: Connection) -> dict[str, Any]:
     for key, value in connection.settings.items():
         if key == "ssl.endpoint.identification.algorithm":
             key, value = "ssl.check.hostname", value != "none"
+        if key == "group.protocol":
+            if word(value) != "classic":
+                raise UsageError("kafka-python has only group.protocol=classic. Use KafkaDataset.")
+            continue
         name = _NAMES.get(key, key.replace(".", "_"))
         if name not in known:
-            raise unknown_name("kafka-python setting", name, known)
-        if isinstance(value, str) and name == "api_version":
-            value = tuple(map(int, value.split(".")))
-        elif isinstance(value, str) and isinstance(known[name], int):
-            value = {"true": True, "false": False}[value.lower()] if value.isalpha() else int(value)
-        keywords[name] = value.upper() if name == "security_protocol" else value
+            dotted = [other.replace("_", ".") for other in known]
+            raise unknown_name("kafka-python setting", key, [*_NAMES, *dotted])
+        keywords[name] = _from_text(name, key, value) if isinstance(value, str) else value
     own = {"bootstrap_servers": connection.servers.split(","), "group_id": connection.group_id}
     return keywords | _FORCED | own | {"bootstrap_timeout_ms": int(connection.timeout * 1000)}
+
+
+def _from_text(name: str, key: str, text: str) -> Any:
+    default = KafkaConsumer.DEFAULT_CONFIG[name]
+    if name == "api_version":
+        return tuple(whole_number(key, part) for part in text.split("."))
+    if name == "partition_assignment_strategy":
+        chosen = [word(part) for part in text.split(",")]
+        for part in set(chosen) - _ASSIGNORS.keys():
+            raise unknown_name(key, part, _ASSIGNORS)
+        return [_ASSIGNORS[part] for part in chosen]
+    if isinstance(default, bool):
+        return truth(key, text)
+    if isinstance(default, int) or name.endswith("_bytes"):
+        return whole_number(key, text)
+    # librdkafka leaves out the spaces after "key =" too.
+    return text.strip().upper() if name == "security_protocol" else text.lstrip(" ")
 
 
 class PyKafkaClient(ConsumerRebalanceListener):
@@ -91,9 +131,9 @@ class PyKafkaClient(ConsumerRebalanceListener):
         self._lock, self._is_joining = threading.Lock(), False
         _connection_log.failures.clear()
         try:
-            self._consumer = KafkaConsumer(**_keywords(connection))
-            with self._within_timeout():
-                self._consumer.bootstrap(connection.timeout * 1000)
+            keywords = _keywords(connection)
+            if not self._connect_if_embedded(keywords):
+                self._connect(keywords)
         except (errors.KafkaConfigurationError, ValueError, FileNotFoundError) as error:
             raise connection.misconfigured(error) from None
         except errors.KafkaError as error:
@@ -106,12 +146,26 @@ class PyKafkaClient(ConsumerRebalanceListener):
                     raise connection.refused(cause) from None
             raise connection.unreachable(connection.timeout, causes[0]) from None
 
+    def _connect(self, keywords: dict[str, Any]) -> None:
+        self._consumer = KafkaConsumer(**keywords)
+        with self._within_timeout():
+            self._consumer.bootstrap(self._connection.timeout * 1000)
+
+    def _connect_if_embedded(self, keywords: dict[str, Any]) -> bool:
+        is_plain = keywords.get("security_protocol", "PLAINTEXT") == "PLAINTEXT"
+        is_local = re.fullmatch(r"(127\.0\.0\.1|localhost):\d+", self._connection.servers)
+        if keywords.get("api_version") or not (is_plain and is_local):
+            return False
+        self._connect(keywords | {"api_version": _EMBEDDED_API})
+        if not (is_embedded := self.cluster_id().startswith(client.EMBEDDED_ID)):
+            self.close()
+        return is_embedded
+
     @staticmethod
     def check(connection: Connection) -> None:
-        try:
-            _keywords(connection)
-        except (KeyError, ValueError) as error:
-            raise connection.misconfigured(error) from None
+        for key in _ARGUMENTS.keys() & connection.settings.keys():
+            warn_unused(key, connection.settings.pop(key), f"{_ARGUMENTS[key]}= decides that")
+        _keywords(connection)
 
     @contextlib.contextmanager
     def _within_timeout(self) -> Iterator[None]:
@@ -132,10 +186,26 @@ class PyKafkaClient(ConsumerRebalanceListener):
             raise OffsetGone from None
         except (errors.AuthorizationError, errors.SaslAuthenticationFailedError) as error:
             raise self._connection.refused(error) from None
+        except errors.UnsupportedCodecError as error:
+            extras = "kafka-python[lz4,snappy,zstd]"
+            raise OSError(f"{error}. Install them: pip install '{extras}'") from None
+        except errors.CorruptRecordError as error:
+            raise DataError(f"Kafka's messages are damaged: {error}") from None
         except errors.KafkaError as error:
             if error.retriable or isinstance(error, errors.KafkaTimeoutError):
                 raise TimeoutError(error) from None
             raise OSError(f"The Kafka client failed: {self._connection.scrub(error)}") from None
+
+    def cluster_id(self) -> str:
+        return self._consumer._cluster.cluster_id or ""
+
+    def partitions_now(self, topic: str, timeout: float) -> list[Partition]:
+        # The public `topics` would ask for every topic, and without a time limit.
+        consumer = self._consumer
+        with self._asking():
+            update = consumer._cluster.request_update()
+            consumer._net.run(consumer._manager.wait_for, update, timeout * 1000)
+        return [(topic, n) for n in sorted(consumer._cluster.partitions_for_topic(topic) or ())]
 
     def partitions(self, topic: str) -> list[Partition]:
         # A topic that was only just made takes a moment to be known.
@@ -144,7 +214,7 @@ class PyKafkaClient(ConsumerRebalanceListener):
             with self._asking(), self._within_timeout():
                 if numbers := self._consumer.partitions_for_topic(topic):
                     return [(topic, number) for number in sorted(numbers)]
-        raise self._connection.unknown_topic(topic)
+        raise self._connection.unknown_topic(topic, self._consumer._cluster.topics())
 
     def offsets_at(self, partitions: Iterable[Partition], time_ms: int, timeout: float) -> Offsets:
         consumer, own = self._consumer, _own(partitions)
@@ -185,15 +255,20 @@ class PyKafkaClient(ConsumerRebalanceListener):
             self.commit(self._listener.on_revoked(list(revoked)), False)
 
     def assign(self, starts: Offsets) -> None:
-        self._consumer.assign(_own(starts))
+        self._consumer.assign(_own(self._consumer.assignment() | starts.keys()))
         self._seek(starts)
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        with self._lock:
+            if partition not in (self._unplaced or ()):
+                self._seek({partition: offset})
 
     def _seek(self, starts: Offsets) -> None:
         for partition in self._consumer.assignment() & starts.keys():
             self._consumer.seek(TopicPartition(*partition), starts[partition])
             self._consumer.resume(TopicPartition(*partition))
 
-    def poll(self, count: int, timeout: float) -> tuple[Messages, Offsets]:
+    def poll(self, count: int, timeout: float) -> Polled:
         if self._listener and (unplaced := self._unplaced) is not None:
             starts = self._listener.on_assigned(list(unplaced))
             with self._lock:
@@ -205,21 +280,31 @@ class PyKafkaClient(ConsumerRebalanceListener):
         with self._asking():
             # A join that ends between two polls is begun again.
             wait = _JOIN_POLL_MS if self._is_joining else timeout * 1000
-            batches = self._consumer.poll(wait, count).items()
+            try:
+                batches = self._consumer.poll(wait, count).items()
+            except errors.CorruptRecordError as error:
+                if not (place := _FAILED_CRC.search(str(error))):
+                    raise
+                fault = f"the batch at offset {place[3]} failed its CRC check"
+                damage = Damage((place[1], int(place[2])), int(place[3]), fault)
+                return Polled(Messages.of([]), {}, [damage])
             messages = Messages.of(
                 [(m.value, tuple(p), m.offset) for p, batch in batches for m in batch]
             )
             if messages:
-                return messages, {}
+                return Polled(messages, {})
             reached = {}
             with contextlib.suppress(
                 errors.IllegalStateError, ValueError, KeyError
             ):  # Just revoked.
                 for partition in self._consumer.assignment() - self._consumer.paused():
                     reached[partition] = self._consumer.position(partition, timeout_ms=1) or 0
-            return messages, reached
+            return Polled(messages, reached)
 
-    def set_paused(self, partitions: set[Partition]) -> None:
+    def set_paused(self, positions: Offsets) -> None:
+        if self._consumer._fetcher._next_in_line_exception_metadata:
+            return  # A pause would make kafka-python forget this error, and later spin on it.
+        partitions = set(positions)
         with self._lock, contextlib.suppress(KeyError):  # Just revoked.
             placed = self._consumer.assignment() - set(self._unplaced or ())
             self._consumer.pause(*_own(placed & partitions))

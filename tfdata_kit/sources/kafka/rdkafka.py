@@ -2,26 +2,38 @@
 
 import contextlib
 import logging
-import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, cimpl
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, cimpl, libversion
 
 from tfdata_kit.native.kafka_queue import Taken, consumer_with_queue
 from tfdata_kit.sources.kafka import client
-from tfdata_kit.sources.kafka.client import Listener, Messages, OffsetGone, Offsets, Partition
-from tfdata_kit.sources.kafka.settings import Connection
+from tfdata_kit.sources.kafka.client import (
+    Damage,
+    Listener,
+    Messages,
+    OffsetGone,
+    Offsets,
+    Partition,
+    Polled,
+)
+from tfdata_kit.sources.kafka.reports import Reports, refusal_of_settings
+from tfdata_kit.sources.kafka.settings import Connection, word
 
 _log = logging.getLogger("tfdata_kit.kafka")
-# An error or the end of a partition. These come among the messages.
-_Event = tuple[Any, Partition, int]
-_REFUSALS = (
-    KafkaError._AUTHENTICATION,
-    KafkaError._SSL,
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
+# An error or the end of a partition, and how many of the poll's messages came before it.
+_Event = tuple[Any, Partition, int, int]
+# Before 2.13.2, a batch poll counts such an event as a message, and so a pause then skips one.
+_PAUSE_SKIPS = libversion()[1] < 0x020D0200
+_DAMAGE = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION)
+# librdkafka would go on after these messages, or ask for them for ever.
+_UNREADABLE = (
+    KafkaError._NOT_IMPLEMENTED,
+    KafkaError.INVALID_MSG,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.UNSUPPORTED_COMPRESSION_TYPE,
 )
 _JOIN_REFUSALS = (
     KafkaError.INVALID_SESSION_TIMEOUT,
@@ -30,7 +42,7 @@ _JOIN_REFUSALS = (
     KafkaError.GROUP_MAX_SIZE_REACHED,
 )
 _DEFAULTS = {
-    "session.timeout.ms": client.SESSION_TIMEOUT_MS,
+    "check.crcs": True,
     "fetch.wait.max.ms": client.FETCH_WAIT_MS,
     "fetch.queue.backoff.ms": 10,  # By default, a full queue stops fetching for a whole second.
     "reconnect.backoff.max.ms": 2000,
@@ -44,69 +56,25 @@ _FORCED = {
 }
 
 
-class Reports:
-    """Takes librdkafka's log lines and errors, which it hands over during a poll."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self.last: object = "none"
-        self._final: Exception | None = None
-
-    def settings(self) -> dict[str, Any]:
-        return {"error_cb": self.note, "logger": self}
-
-    def log(self, level: int, template: str, *arguments: Any) -> None:
-        _log.info("%s", self._connection.scrub(template % arguments))
-
-    def note(self, error: Any) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self.last = error.str()
-        # A broker that is shutting down cuts logins short, which is no refusal.
-        if error.code() in _REFUSALS and "disconnect" not in error.str().lower():
-            self._final = self._connection.refused(error.str())
-        elif error.fatal():
-            self._final = OSError(f"The Kafka client failed: {self._connection.scrub(error.str())}")
-
-    def raise_final(self) -> None:
-        if self._final:
-            raise self._final
-
-    def topic_partitions(self, handle: Any, topic: str, serve: Any) -> list[Partition]:
-        """In short tries, between which `serve` lets a failed login show."""
-        deadline, wait = time.monotonic() + self._connection.timeout, 0.5
-        while True:
-            error = None
-            with contextlib.suppress(KafkaException):
-                found = handle.list_topics(topic, wait).topics[topic]
-                if not (error := found.error) and found.partitions:
-                    return [(topic, number) for number in sorted(found.partitions)]
-            if error:
-                self.note(error)
-                time.sleep(wait)
-            serve()
-            self.raise_final()
-            # A topic that was only just made takes a moment to be known.
-            if error and wait > 1 and error.code() != KafkaError.LEADER_NOT_AVAILABLE:
-                raise self._connection.unknown_topic(topic)
-            if time.monotonic() > deadline:
-                raise self._connection.unreachable(self._connection.timeout, self.last)
-            wait = min(wait * 1.5, max(deadline - time.monotonic(), 0.1))
-
-
 class RdKafkaClient:
     def __init__(self, connection: Connection, connects: bool = True) -> None:
         self._connection, self._reports = connection, Reports(connection)
         self._paused: set[Partition] = set()
         settings = _DEFAULTS | connection.settings | _FORCED | self._reports.settings()
+        self._is_incremental = word(settings.get("group.protocol")) == "consumer"
+        if not self._is_incremental:  # With that protocol, the broker decides.
+            settings.setdefault("session.timeout.ms", client.SESSION_TIMEOUT_MS)
+        self._is_incremental |= "cooperative" in word(settings.get("partition.assignment.strategy"))
         settings["group.id"] = connection.group_id or "tfdata_kit"
         settings |= {"bootstrap.servers": connection.servers} if connects else {}
         try:
             self._consumer, self._queue = consumer_with_queue(Consumer, settings, cimpl.__file__)
         except (KafkaException, TypeError, ValueError) as error:
-            raise connection.misconfigured(error) from None
+            raise refusal_of_settings(connection, error) from None
 
     @staticmethod
     def check(connection: Connection) -> None:
+        connection.overrule("enable.partition.eof", True, "a range's end could then be missed")
         RdKafkaClient(connection, connects=False).close()
 
     @contextlib.contextmanager
@@ -117,6 +85,15 @@ class RdKafkaClient:
             self._reports.note(error.args[0])
             self._reports.raise_final()
             raise TimeoutError(self._reports.last) from None
+
+    def cluster_id(self) -> str:
+        with self._asking():
+            return self._consumer.list_topics(timeout=self._connection.timeout).cluster_id or ""
+
+    def partitions_now(self, topic: str, timeout: float) -> list[Partition]:
+        with self._asking():
+            found = self._consumer.list_topics(topic, timeout).topics[topic]
+        return [(topic, number) for number in sorted(found.partitions)]
 
     def partitions(self, topic: str) -> list[Partition]:
         return self._reports.topic_partitions(self._consumer, topic, lambda: self._consumer.poll(0))
@@ -132,23 +109,21 @@ class RdKafkaClient:
             return _offsets(self._consumer.committed(queries, self._connection.timeout))
 
     def subscribe(self, topics: list[str], listener: Listener) -> None:
-        settings = self._connection.settings
-        is_incremental = settings.get("group.protocol") == "consumer" or "cooperative" in str(
-            settings.get("partition.assignment.strategy")
-        )
-
         def on_assign(consumer: Any, given: list[Any]) -> None:
             starts = self._followed(listener.on_assigned([(p.topic, p.partition) for p in given]))
-            (consumer.incremental_assign if is_incremental else consumer.assign)(starts)
+            (consumer.incremental_assign if self._is_incremental else consumer.assign)(starts)
 
         def on_revoke(_: Any, taken: list[Any]) -> None:
-            self.set_paused(set())  # A pause would outlast the assignment.
+            self.set_paused({})  # A pause would outlast the assignment.
             self.commit(listener.on_revoked([(p.topic, p.partition) for p in taken]), True)
 
         self._consumer.subscribe(topics, on_assign=on_assign, on_revoke=on_revoke)
 
     def assign(self, starts: Offsets) -> None:
-        self._consumer.assign(self._followed(starts))
+        self._consumer.incremental_assign(self._followed(starts))
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        self._consumer.seek(TopicPartition(*partition, offset))
 
     def _followed(self, starts: Offsets) -> list[Any]:
         if self._queue:
@@ -156,47 +131,52 @@ class RdKafkaClient:
                 self._queue.follow(*partition)
         return _listed(starts)
 
-    def poll(self, count: int, timeout: float) -> tuple[Messages, Offsets]:
+    def poll(self, count: int, timeout: float) -> Polled:
         # The consumer's own poll is still what serves rebalances and reports.
         batch = self._consumer.consume(count, 0 if self._queue else timeout)
         if self._queue and not batch:
             messages, events = _split_taken(self._queue.take(count, timeout))
         else:
             messages, events = _split_objects(batch)
-        reached = {}
-        for error, partition, offset in events:
+        reached: Offsets = {}
+        damage: dict[Partition, Damage] = {}
+        is_sound = np.ones(len(messages), bool)
+        for error, partition, offset, before in events:
+            if partition in damage:
+                continue
             if error.code() == KafkaError._PARTITION_EOF:
                 reached[partition] = offset
+            elif error.code() in _DAMAGE and partition[1] >= 0:
+                damage[partition] = Damage(partition, offset, error.str())
+                # librdkafka has gone on, but what follows must wait its turn.
+                is_other = np.array([p != partition for p in messages.partitions], bool)
+                is_sound[before:] &= is_other[messages.owners[before:]]
             else:
                 self._note_fetch_error(error, partition[0])
         self._reports.raise_final()
-        return messages, reached
+        return Polled(messages.take(is_sound) if damage else messages, reached, [*damage.values()])
 
     def _note_fetch_error(self, error: Any, topic: str) -> None:
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise OffsetGone
         if error.code() in (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC):
             raise self._connection.unknown_topic(topic)
-        if error.code() in (
-            KafkaError._BAD_MSG,
-            KafkaError._BAD_COMPRESSION,
-            KafkaError._NOT_IMPLEMENTED,
-        ):
-            # librdkafka would go on after these messages.
+        if error.code() in _DAMAGE + _UNREADABLE:
             raise OSError(f"Messages of topic {topic!r} cannot be unpacked: {error.str()}")
         if error.code() in _JOIN_REFUSALS:
             raise self._connection.misconfigured(error.str())
         _log.warning("%s", self._connection.scrub(error.str()))
         self._reports.note(error)
 
-    def set_paused(self, partitions: set[Partition]) -> None:
-        for change, chosen in (
-            (self._consumer.pause, partitions - self._paused),
-            (self._consumer.resume, self._paused - partitions),
-        ):
+    def set_paused(self, positions: Offsets) -> None:
+        new, old = positions.keys() - self._paused, self._paused - positions.keys()
+        for change, chosen in ((self._consumer.pause, new), (self._consumer.resume, old)):
             if chosen:
                 change([TopicPartition(*partition) for partition in chosen])
-        self._paused = partitions
+        for partition in new if _PAUSE_SKIPS else ():
+            with contextlib.suppress(KafkaException):  # Not fetched from yet, so it has not moved.
+                self.seek(partition, positions[partition])
+        self._paused = set(positions)
 
     def commit(self, offsets: Offsets, wait: bool) -> None:
         with contextlib.suppress(KafkaException):
@@ -212,7 +192,8 @@ class RdKafkaClient:
 
 def _split_objects(batch: list[Any]) -> tuple[Messages, list[_Event]]:
     rows = [(m.error(), m.value(), (m.topic(), m.partition()), m.offset()) for m in batch]
-    events = [(error, partition, offset) for error, _, partition, offset in rows if error]
+    others = [(i, row) for i, row in enumerate(rows) if row[0]]
+    events = [(error, p, at, i - n) for n, (i, (error, _, p, at)) in enumerate(others)]
     return Messages.of([row[1:] for row in rows if not row[0]]), events
 
 
@@ -220,13 +201,10 @@ def _split_taken(taken: Taken) -> tuple[Messages, list[_Event]]:
     messages = Messages(taken.values, taken.partitions, taken.owners, taken.offsets)
     if not (indices := np.flatnonzero(taken.errors)).size:
         return messages, []
-    events = [
-        (
-            KafkaError(int(taken.errors[i]), text.decode(errors="replace") or None),
-            *messages.place(i),
-        )
-        for i, text in zip(indices.tolist(), taken.values.take(indices), strict=True)
-    ]
+    events = []
+    for n, i in enumerate(indices.tolist()):
+        error = KafkaError(int(taken.errors[i]), taken.values[i].decode(errors="replace") or None)
+        events.append((error, *messages.place(i), i - n))
     return messages.take(taken.errors == 0), events
 
 

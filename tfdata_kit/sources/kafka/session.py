@@ -13,7 +13,16 @@ from dataclasses import dataclass
 
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.sources.kafka.bounds import check_kept
-from tfdata_kit.sources.kafka.client import LATEST, Client, Messages, OffsetGone, Offsets, Partition
+from tfdata_kit.sources.kafka.client import (
+    EARLIEST,
+    LATEST,
+    Client,
+    Damage,
+    Messages,
+    OffsetGone,
+    Offsets,
+    Partition,
+)
 from tfdata_kit.sources.kafka.placement import Placement
 from tfdata_kit.sources.kafka.progress import Progress
 
@@ -23,6 +32,7 @@ _POLLS_AHEAD = 8
 _PAUSE_AFTER_SECONDS = 1.0
 _PROBE_SECONDS = 2.0
 _CLOSE_SECONDS = 3.0
+_GROWTH_SECONDS = 5.0  # Between looks for new partitions, where no group does that.
 _sessions: weakref.WeakSet[Session] = weakref.WeakSet()
 
 
@@ -70,6 +80,7 @@ class Session:
         self._may_commit = placement.start == LATEST
         self.error: Exception | None = None
         self._heard = self._contact = self._probed = self._committed = time.monotonic()
+        self._looked = self._heard
         self._thread = threading.Thread(target=self._run, name="tfdata_kit kafka", daemon=True)
         _sessions.add(self)
         self._thread.start()
@@ -116,6 +127,7 @@ class Session:
     def _open(self) -> None:
         placement, progress, client = self._placement, self._progress, self._client
         self._partitions = placement.partitions(client)
+        self._known = set(self._partitions)
         ends = progress.ends or placement.ends(client, self._partitions)
         with self._changed:
             progress.ends = ends
@@ -137,6 +149,10 @@ class Session:
                 if self._is_closing or time.monotonic() > deadline:
                     raise
                 time.sleep(_POLL_SECONDS)
+        return self._own(starts)
+
+    def _own(self, starts: Offsets) -> Offsets:
+        progress = self._progress
         with self._changed:
             for partition, start in starts.items():
                 if progress.handed.get(partition) == start:
@@ -182,12 +198,18 @@ class Session:
             has_room = self._changed.wait_for(
                 lambda: len(self.waiting) < _POLLS_AHEAD or self._is_closing, _PAUSE_AFTER_SECONDS
             )
-            unfinished = self._unfinished()
-            paused = self.owned.keys() - (unfinished if has_room else set())
+            wanted = self._unfinished() if has_room else set()
+            paused = {p: at for p, at in self.owned.items() if p not in wanted}
         # Polling goes on while paused: it answers rebalances and keeps the membership.
         self._client.set_paused(paused)
         with contextlib.suppress(TimeoutError):
-            self._accept(*self._client.poll(self._pace.poll_size, _POLL_SECONDS))
+            messages, reached, damage = self._client.poll(self._pace.poll_size, _POLL_SECONDS)
+            self._accept(messages, reached)
+            for batch in damage:
+                self._step_over(batch)
+        if time.monotonic() - self._looked > _GROWTH_SECONDS:
+            with contextlib.suppress(TimeoutError):
+                self._take_added()
         now = time.monotonic()
         if now - self._committed > self._connection.commit_seconds:
             self._committed = now
@@ -223,6 +245,27 @@ class Session:
                 if not self._may_commit:
                     self._may_commit, self._committed = True, 0
 
+    def _step_over(self, damage: Damage) -> None:
+        """By one message, since a damaged batch cannot be trusted to say where it ends."""
+        partition = damage.partition
+        if (position := self.owned.get(partition)) is not None:
+            offset = max(position, damage.offset)
+            self._accept(Messages.of([(None, partition, offset)], damage.fault), {})
+            self._client.seek(partition, offset + 1)
+
+    def _take_added(self) -> bool:
+        """Whether it now reads partitions that were added to a topic, from their start."""
+        self._looked = time.monotonic()
+        if self._in_group or self._progress.ends or self._progress.replays:
+            return False
+        client, placement = self._client, self._placement
+        found = [p for t in placement.topics for p in client.partitions_now(t, _PROBE_SECONDS)]
+        added = [partition for partition in found if partition not in self._known]
+        if own := placement.share_of_added(self._partitions, added):
+            client.assign(self._own(client.offsets_at(own, EARLIEST, _PROBE_SECONDS)))
+        self._known.update(added)
+        return bool(own)
+
     def _probe(self) -> None:
         """Tells a quiet topic from a dead broker, and ends the dataset only for the former."""
         self._probed = asked = time.monotonic()
@@ -237,7 +280,9 @@ class Session:
         self._contact = time.monotonic()
         is_behind = any(self.owned.get(p, at) < at for p, at in latest.items())
         if self.is_placed and not is_behind and asked - self._heard >= self._pace.silence:
-            self._finish()
+            with contextlib.suppress(TimeoutError):
+                if not self._take_added():
+                    self._finish()
 
     def _finish(self) -> None:
         with self._changed:

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
 import threading
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, warn_data
 from tfdata_kit.native.host import HostFunction, Reply, Request, new_token, release_dropped
+from tfdata_kit.native.plan import Output
 from tfdata_kit.native.records import Records
+from tfdata_kit.records.info import RecordInfo
 from tfdata_kit.records.parts import Part, State
 from tfdata_kit.records.stages import Stage
 from tfdata_kit.sources.kafka.client import Client, Messages, Offsets, describe
 from tfdata_kit.sources.kafka.decoding import Decoder
+from tfdata_kit.sources.kafka.expectation import Expectation
 from tfdata_kit.sources.kafka.placement import Placement
 from tfdata_kit.sources.kafka.progress import Progress
 from tfdata_kit.sources.kafka.session import Pace, Session
 from tfdata_kit.sources.stepping import stepped_blocks
+from tfdata_kit.storage.schema import Schema
 
 # After this long an empty block goes out, so that saving, Ctrl-C and exit need not wait.
 _WAIT_SECONDS = 0.1
@@ -40,6 +46,7 @@ class KafkaSource(Stage):
         pace: Pace,
         decoder: Decoder,
         skips_corrupt: bool,
+        schema: Schema,
     ) -> None:
         super().__init__("kafka")
         share = placement.share
@@ -48,6 +55,7 @@ class KafkaSource(Stage):
         self.is_whole = placement.is_range and share.step == 1
         self._client_type, self._placement, self._pace = client_type, placement, pace
         self._decoder, self._skips_corrupt = decoder, skips_corrupt
+        self._expected, self._warned = Expectation(decoder.output_type, schema), set[str]()
         self._changed, self._reading = threading.Condition(), threading.RLock()
         self._progress, self._tally = Progress(), Counter[str]()
         self._session: Session | None = None
@@ -61,6 +69,9 @@ class KafkaSource(Stage):
             return _READ.with_state({}, tf.zeros([0], tf.string), numbers)
 
         return self.marked(stepped_blocks(call))
+
+    def on_batches(self, info: RecordInfo, schema: Schema, outputs: Iterable[Output]) -> None:
+        self._expected.add(info, schema, outputs)
 
     def read(self, token: int) -> Reply:
         """`token` is from the iterator's last reply, or 0."""
@@ -155,36 +166,60 @@ class KafkaSource(Stage):
 
     def _decode(self, messages: Messages, room: float) -> tuple[Records, int]:
         """The records of the first messages, and how many messages that were."""
-        try:
-            records, empty = self._decoder.decode(messages.values)
+        with contextlib.suppress(DataError):
+            records, empty = self._records(messages)
             if len(records) <= room:
-                self._tally["empty"] += empty
+                self._count_empty(messages, empty)
                 return records, len(messages)
-        except DataError:
-            pass
         parts: list[Records] = []
         for index in range(len(messages)):
+            message = messages.take(slice(index, index + 1))
             try:
-                records, empty = self._decoder.decode(messages.values.take(slice(index, index + 1)))
+                records, empty = self._records(message)
             except DataError as error:
-                partition, offset = messages.place(index)
-                place = f"{describe(partition)}, offset {offset}"
+                place = _place(message, 0)
                 if self._skips_corrupt:
                     self._tally["corrupt"] += 1
-                    if self._tally["corrupt"] == 1:
-                        warn_data(f"Skipped Kafka's {place}: {error}. stats() counts any more.")
+                    self._warn_once(
+                        "corrupt", f"Skipped {place}: {error}. stats() counts any more."
+                    )
                 elif index:
                     return Records.join(parts), index
                 else:
-                    raise DataError(
-                        f"Kafka's {place}: {error}, or pass on_corrupt='skip'."
-                    ) from None
+                    raise DataError(f"{place}: {error}, or pass on_corrupt='skip'.") from None
             else:
                 parts.append(records)
-                self._tally["empty"] += empty
+                self._count_empty(message, empty)
                 if (room := room - len(records)) <= 0:
                     break
         return Records.join(parts), index + 1
+
+    def _records(self, messages: Messages) -> tuple[Records, int]:
+        """As `Decoder.decode`, but refuses what would fail a whole batch too."""
+        if messages.fault:
+            raise DataError(f"{messages.fault}. Start after that batch")
+        records, empty = self._decoder.decode(messages.values)
+        if "misfit" not in self._warned and (misfit := self._expected.misfit(records)):
+            if self._skips_corrupt or self._expected.is_certain or len(messages) > 1:
+                raise DataError(misfit)
+            advice = "It fails its batch, unless a step before that drops or mends it"
+            self._warn_once("misfit", f"{_place(messages, 0)}: {misfit}. {advice}.")
+        return records, empty
+
+    def _count_empty(self, messages: Messages, count: int) -> None:
+        self._tally["empty"] += count
+        if count and not self._decoder.drops_empty:
+            self._warn_once(
+                "empty",
+                f"{_place(messages, int(messages.values.sizes.argmin()))} is a tombstone or has "
+                "an empty value, so it gives no record. stats() counts any more as dropped. With "
+                "filter_empty=True, there is no warning.",
+            )
+
+    def _warn_once(self, kind: str, text: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            warn_data(text)
 
     def stats(self) -> dict[str, Any]:
         """`in` counts messages, and `out` records."""
@@ -218,6 +253,11 @@ class KafkaSource(Stage):
 
     def on_saved(self, state: State) -> None:
         self._saved = Progress.from_json(state["progress.json"]).done
+
+
+def _place(messages: Messages, index: int) -> str:
+    partition, offset = messages.place(index)
+    return f"Kafka's {describe(partition)}, offset {offset}"
 
 
 def _read(request: Request) -> Reply:

@@ -1,0 +1,43 @@
+"""What `to_batches` will ask of a topic's records. Only at the source is their offset known."""
+
+from collections.abc import Callable, Iterable
+
+from tfdata_kit.native.misfit import Fitting
+from tfdata_kit.native.plan import Output
+from tfdata_kit.native.records import Records
+from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.storage.record_types import PbType
+from tfdata_kit.storage.schema import Schema
+
+_CHOOSERS = ("filter", "split_flow")
+
+
+class Expectation:
+    """Args:
+        stated: The source's own schema, which may be empty.
+
+    Attributes:
+        is_certain: False if a step between may drop or mend a record that does not fit.
+    """
+
+    def __init__(self, record_type: PbType, stated: Schema) -> None:
+        self._record_type, self._stated = record_type, stated
+        self._outputs: dict[str, Output] = {}
+        self.misfit: Callable[[Records], str] = lambda _: ""
+        self.is_certain = True
+
+    def add(self, info: RecordInfo, schema: Schema, outputs: Iterable[Output]) -> None:
+        """Flows each have their batches. For one feature, the latest wish counts."""
+        if info.record_type is not self._record_type:
+            return
+        steps = {stage.name.partition("[")[0] for stage in info.stages}
+        self.is_certain &= info.checked and steps.isdisjoint(_CHOOSERS)
+        # Batches of rewritten records, or of one flow, say nothing of other features here.
+        is_direct = info.checked and "split_flow" not in steps
+        self._outputs |= {
+            output.name: output
+            for output in outputs
+            if is_direct or schema[output.name] == self._stated.get(output.name)
+        }
+        if self._outputs:
+            self.misfit = Fitting(self._record_type, self._outputs.values()).misfit

@@ -68,6 +68,17 @@ def test_a_damaged_batch_costs_only_its_messages(read):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
+def test_a_group_passes_the_damage(damaged, strategy):
+    settings = {"partition.assignment.strategy": strategy, "auto.offset.reset": "earliest"}
+    options = {"has_header": False, "end": "latest", "on_corrupt": "skip"}
+    records = tk.KafkaDataset("t", strategy, damaged.servers, configuration=settings, **options)
+    with pytest.warns(tk.DataWarning, match="CRC"):
+        assert sorted(numbers(records)) == [0, 1, 5, 10, 11]
+    assert records.stats()[0]["corrupt"] == 4
+
+
+@pytest.mark.slow
 def test_a_pause_does_not_hide_the_damage(read, monkeypatch):
     monkeypatch.setattr(session, "_POLLS_AHEAD", 1)
     monkeypatch.setattr(session, "_PAUSE_AFTER_SECONDS", 0)

@@ -71,7 +71,10 @@ class Messages:
 
 
 class Damage(NamedTuple):
-    """A batch of messages that fails its checksum or does not unpack, and its first offset."""
+    """A batch of messages that fails its checksum or does not unpack, and its first offset.
+
+    Without a `fault`, no message is at fault: an earlier batch has made the client lose its place.
+    """
 
     partition: Partition
     offset: int
@@ -81,7 +84,7 @@ class Damage(NamedTuple):
 class Polled(NamedTuple):
     """Attributes:
     reached: Offsets that are known to be reached, as after a transaction's marker.
-    damage: What follows the messages. Such a partition goes on only after a `seek`.
+    damage: What follows the messages. Such a partition goes on only after a `restart`.
     """
 
     messages: Messages
@@ -125,7 +128,8 @@ class Client(Protocol):
     def assign(self, starts: Offsets) -> None:
         """Adds to the partitions that are read."""
 
-    def seek(self, partition: Partition, offset: int) -> None: ...
+    def restart(self, partition: Partition, positions: Offsets) -> None:
+        """Fetches the partition anew. `positions` are where all that are assigned go on."""
 
     def poll(self, count: int, timeout: float) -> Polled: ...
 

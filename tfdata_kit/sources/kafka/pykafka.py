@@ -258,10 +258,10 @@ class PyKafkaClient(ConsumerRebalanceListener):
         self._consumer.assign(_own(self._consumer.assignment() | starts.keys()))
         self._seek(starts)
 
-    def seek(self, partition: Partition, offset: int) -> None:
+    def restart(self, partition: Partition, positions: Offsets) -> None:
         with self._lock:
             if partition not in (self._unplaced or ()):
-                self._seek({partition: offset})
+                self._seek({partition: positions[partition]})
 
     def _seek(self, starts: Offsets) -> None:
         for partition in self._consumer.assignment() & starts.keys():

@@ -60,6 +60,9 @@ class RdKafkaClient:
     def __init__(self, connection: Connection, connects: bool = True) -> None:
         self._connection, self._reports = connection, Reports(connection)
         self._paused: set[Partition] = set()
+        self._restarts: Offsets = {}
+        self._unsettled: Offsets = {}  # Those that a restart may have stopped.
+        self._is_subscribed = False
         settings = _DEFAULTS | connection.settings | _FORCED | self._reports.settings()
         self._is_incremental = word(settings.get("group.protocol")) == "consumer"
         if not self._is_incremental:  # With that protocol, the broker decides.
@@ -117,13 +120,21 @@ class RdKafkaClient:
             self.set_paused({})  # A pause would outlast the assignment.
             self.commit(listener.on_revoked([(p.topic, p.partition) for p in taken]), True)
 
+        self._is_subscribed = True
         self._consumer.subscribe(topics, on_assign=on_assign, on_revoke=on_revoke)
 
     def assign(self, starts: Offsets) -> None:
         self._consumer.incremental_assign(self._followed(starts))
 
-    def seek(self, partition: Partition, offset: int) -> None:
-        self._consumer.seek(TopicPartition(*partition, offset))
+    def restart(self, partition: Partition, positions: Offsets) -> None:
+        # Not a seek: librdkafka may have stopped, at a wild offset from the damaged batch.
+        offset = self._restarts[partition] = positions[partition]
+        self._unsettled |= positions
+        if self._is_subscribed and not self._is_incremental:
+            self._consumer.assign(self._followed(positions))
+        else:
+            self._consumer.incremental_unassign([TopicPartition(*partition)])
+            self.assign({partition: offset})
 
     def _followed(self, starts: Offsets) -> list[Any]:
         if self._queue:
@@ -132,6 +143,7 @@ class RdKafkaClient:
         return _listed(starts)
 
     def poll(self, count: int, timeout: float) -> Polled:
+        self._followed(self._unsettled)  # A stop undoes that, at a time that is not known.
         # The consumer's own poll is still what serves rebalances and reports.
         batch = self._consumer.consume(count, 0 if self._queue else timeout)
         if self._queue and not batch:
@@ -151,10 +163,16 @@ class RdKafkaClient:
                 # librdkafka has gone on, but what follows must wait its turn.
                 is_other = np.array([p != partition for p in messages.partitions], bool)
                 is_sound[before:] &= is_other[messages.owners[before:]]
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET and self._is_wild(partition, offset):
+                damage[partition] = Damage(partition, offset, "")
             else:
                 self._note_fetch_error(error, partition[0])
         self._reports.raise_final()
         return Polled(messages.take(is_sound) if damage else messages, reached, [*damage.values()])
+
+    def _is_wild(self, partition: Partition, offset: int) -> bool:
+        """An offset that is really gone fails again, as the very one of the next restart."""
+        return self._restarts.get(partition, offset) != offset
 
     def _note_fetch_error(self, error: Any, topic: str) -> None:
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
@@ -175,7 +193,7 @@ class RdKafkaClient:
                 change([TopicPartition(*partition) for partition in chosen])
         for partition in new if _PAUSE_SKIPS else ():
             with contextlib.suppress(KafkaException):  # Not fetched from yet, so it has not moved.
-                self.seek(partition, positions[partition])
+                self._consumer.seek(TopicPartition(*partition, positions[partition]))
         self._paused = set(positions)
 
     def commit(self, offsets: Offsets, wait: bool) -> None:

@@ -248,10 +248,13 @@ class Session:
     def _step_over(self, damage: Damage) -> None:
         """By one message, since a damaged batch cannot be trusted to say where it ends."""
         partition = damage.partition
-        if (position := self.owned.get(partition)) is not None:
+        if damage.fault and (position := self.owned.get(partition)) is not None:
             offset = max(position, damage.offset)
             self._accept(Messages.of([(None, partition, offset)], damage.fault), {})
-            self._client.seek(partition, offset + 1)
+        with self._changed:
+            positions = dict(self.owned)
+        if partition in positions:
+            self._client.restart(partition, positions)
 
     def _take_added(self) -> bool:
         """Whether it now reads partitions that were added to a topic, from their start."""

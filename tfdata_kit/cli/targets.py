@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, NamedTuple
 
+from tfdata_kit.cli.output import warn
 from tfdata_kit.errors import UsageError
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ def open_target(arguments: argparse.Namespace, only: list[str] | None = None) ->
 
     patterns = [filesystem.normalize(path) for path in only or arguments.paths]
     if len(patterns) == 1 and has_manifest(patterns[0]):
+        if arguments.framing or arguments.record_type not in (None, "tf_example"):
+            warn(f"--record-type and --framing do not apply to the dataset {patterns[0]}.")
         return read_manifest(patterns[0])
     if arguments.split is not None:
         raise UsageError("--split needs the directory of one converted dataset.")

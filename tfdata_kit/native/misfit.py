@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
-from tfdata_kit.native.library import as_words
+from tfdata_kit.native.ops import call_ops
 from tfdata_kit.native.plan import Output
 from tfdata_kit.native.records import Records
 
@@ -14,10 +13,9 @@ from tfdata_kit.native.records import Records
 class Fitting:
     def __init__(self, record_type: int, outputs: Iterable[Output]) -> None:
         self._config = pack(record_type, [output.settings() for output in outputs])
-        self._misfit = ops.library["tdk_misfit"]
 
     def misfit(self, records: Records) -> str:
         """What is wrong with the first of these checked records that does not fit, if any."""
         config, text = self._config, np.empty(1024, np.uint8)
         arguments = (config, len(config), *records.arguments(), len(records), text, len(text))
-        return text[: self._misfit(*as_words(arguments))].tobytes().decode(errors="replace")
+        return text[: call_ops("misfit", *arguments)].tobytes().decode(errors="replace")

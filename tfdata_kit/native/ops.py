@@ -4,7 +4,7 @@ import ctypes
 
 import tensorflow as tf
 
-from tfdata_kit.native.library import library_path
+from tfdata_kit.native.library import Buffer, as_words, checked, library_path
 
 # In this order: ops register while the file is first loaded, and only TensorFlow's loader
 # collects them.
@@ -17,3 +17,10 @@ if failure := library.tdk_registration_failure().decode(errors="replace"):
         f"TensorFlow {tf.__version__} cannot load tfdata_kit's ops, as {failure}. "
         "tfdata_kit needs TensorFlow 2.16 or later."
     )
+
+
+def call_ops(name: str, *arguments: int | Buffer | None) -> int:
+    """Like `library.call`."""
+    function = library[f"tdk_{name}"]
+    function.restype = ctypes.c_int64
+    return checked(name, function(*as_words(arguments)))

@@ -73,6 +73,10 @@ class BatchLayout:
     def has_ragged(self) -> bool:
         return any(output.width == RAGGED for output in self._outputs.values())
 
+    @property
+    def outputs(self) -> list[Output]:
+        return list(self._outputs.values())
+
     def facts(self) -> dict[str, Any]:
         schema = [
             (name, "int64" if name in self._widened else output.dtype.name, output.width)

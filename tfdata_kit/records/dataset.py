@@ -135,6 +135,8 @@ class RecordDataset(CountedDataset):
         if (correction := self.info.correction) and correction.feature not in description.schema:
             description = description.with_features([Feature(correction.feature, "float32")], True)
         batch_layout = BatchLayout(self.record_type, description, options, self.info.correction)
+        for stage in self.stages:
+            stage.on_batches(self.info, description.schema, batch_layout.outputs)
         window = check_int("shuffle_blocks", shuffle_blocks, 1)
         how = Shuffle(seed, window, self.info.replayable) if shuffle else None
         if shuffle:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import weakref
 from collections.abc import Callable, Iterable
@@ -14,7 +13,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
-from tfdata_kit.native.library import Buffer, as_words, checked
+from tfdata_kit.native.ops import call_ops
 from tfdata_kit.records.interrupts import stream_iterator
 from tfdata_kit.records.parts import Part
 from tfdata_kit.records.private_tf import WrappedDataset
@@ -26,12 +25,6 @@ _STOCK_METHODS = (
     *("interleave", "map", "padded_batch", "prefetch", "ragged_batch", "rebatch", "repeat", "scan"),
     *("shard", "shuffle", "skip", "take", "take_while", "unbatch", "window", "with_options"),
 )
-
-
-def call_ops(name: str, *arguments: int | Buffer | None) -> int:
-    function = ops.library[f"tdk_{name}"]
-    function.restype = ctypes.c_int64
-    return checked(name, function(*as_words(arguments)))
 
 
 class Stage(Part):
@@ -62,6 +55,9 @@ class Stage(Part):
         counts = self.counts()
         extras = {shown: counts[counter] for counter, shown in self._extras.items()}
         return {"stage": self.name, **{name: counts[name] for name in _COUNTERS[:4]}, **extras}
+
+    def on_batches(self, info: Any, schema: Any, outputs: Any) -> None:
+        """Hears that `to_batches` parses these outputs from records that came through here."""
 
     def count_verdicts(self, keep: tf.Tensor) -> tf.Tensor:
         """Passes on the verdicts of a filter."""

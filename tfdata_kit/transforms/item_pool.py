@@ -13,9 +13,10 @@ import tensorflow as tf
 from tfdata_kit.errors import DataError, UsageError, check_int, listing, warn_data
 from tfdata_kit.native import ops
 from tfdata_kit.native.config import pack
+from tfdata_kit.native.ops import call_ops
 from tfdata_kit.records.parts import State
 from tfdata_kit.records.private_tf import graph_function
-from tfdata_kit.records.stages import Stage, call_ops
+from tfdata_kit.records.stages import Stage
 from tfdata_kit.storage.messages import example_pb2, tf_example_pb2
 from tfdata_kit.storage.messages.item_pool_pb2 import ChannelCache, FeatureData
 from tfdata_kit.storage.record_types import PbType

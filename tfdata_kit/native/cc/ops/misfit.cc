@@ -1,39 +1,18 @@
 // Tells beforehand whether TdkParse would refuse a record. `native/misfit.py` is the Python side.
-#include <charconv>
-
 #include "common/conversion.h"
 #include "ops/locator.h"
 
 namespace tdk {
 namespace {
 
-bool IsNumber(Bytes text) {
-  double value;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size();
-}
-
-[[noreturn, gnu::cold]] void Refuse(const OutputSpec& spec, const std::string& problem) {
-  throw BadInput("feature '" + spec.name + "' " + problem);
-}
-
-// The rules of `output_column.cc`, for the outputs that `to_batches` makes.
 TDK_INLINE void Check(const OutputSpec& spec, const Values& values) {
-  if (values.data.empty() || spec.ignored_kinds >> values.kind & 1) return;
-  if (!(spec.accepted_kinds >> values.kind & 1))
-    Refuse(spec, std::string("holds ") + ValueKindName(values.kind) + " values, unlike the schema");
-  if (values.kind == kBytesKind && spec.dtype != tf::kString) {
-    ForEachContent(values.data, values.bytes_field, [&](Bytes text) {
-      if (!IsNumber(text)) Refuse(spec, "is not a number");
-    });
-  }
+  if (!IsRead(spec, values)) return;
+  if (values.kind == kBytesKind && spec.dtype != tf::kString)
+    ForEachContent(values.data, values.bytes_field,
+                   [&](Bytes text) { DoubleFromText(spec, text); });
   if (spec.width == OutputSpec::kRagged) return;
   const size_t length = values.Count(), width = std::max<int64_t>(spec.width, 1);
-  const LengthRule rule = spec.length_rule;
-  if (rule == kExactLength ? length > 0 && length != width : rule == kPadOnly && length > width) {
-    Refuse(spec, "has " + std::to_string(length) + " values, not " + std::to_string(width) +
-                     ". Read it with list_length= or ragged=");
-  }
+  if (length != width) CheckLength(spec, length, width);
 }
 
 class Fitting {
@@ -72,13 +51,15 @@ class Fitting {
 // returns the size of that text, or 0.
 TDK_EXPORT int64_t tdk_misfit(const char* config, int64_t config_size, const char* const* records,
                               const int64_t* sizes, int64_t count, char* text, int64_t capacity) {
-  try {
-    Fitting fitting(Config({config, size_t(config_size)}));
-    for (int64_t i = 0; i < count; ++i) fitting.Try({records[i], size_t(sizes[i])});
-  } catch (const std::exception& error) {
-    return Bytes(error.what()).copy(text, capacity);
-  }
-  return 0;
+  return Guarded([&]() -> size_t {
+    try {
+      Fitting fitting(Config({config, size_t(config_size)}));
+      for (int64_t i = 0; i < count; ++i) fitting.Try({records[i], size_t(sizes[i])});
+    } catch (const BadInput& error) {
+      return Bytes(error.what()).copy(text, capacity);
+    }
+    return 0;
+  });
 }
 
 }  // namespace tdk

@@ -2,15 +2,10 @@
 
 #include <cfloat>
 
-#include "common/decimal.h"
 #include "common/monolith.h"
 
 namespace tdk {
 namespace {
-
-[[noreturn, gnu::cold]] void Refuse(const OutputSpec& spec, const std::string& problem) {
-  throw BadInput("feature '" + spec.name + "' " + problem);
-}
 
 template <class Stored, class Emit>
 TDK_INLINE void ForEachFixed(Bytes run, Emit emit) {
@@ -18,21 +13,10 @@ TDK_INLINE void ForEachFixed(Bytes run, Emit emit) {
   for (size_t i = 0; i < run.size(); i += sizeof(Stored)) emit(Load<Stored>(run.data() + i));
 }
 
-double DoubleFromText(const OutputSpec& spec, Bytes text) {
-  double value;
-  if (!ReadDouble(text, value)) Refuse(spec, "is not a number");
-  return value;
-}
-
 // Calls `emit` with each value, as a T; for strings, as Bytes.
 template <class T, class Emit>
 TDK_INLINE void Decode(const OutputSpec& spec, const Values& values, Emit emit) {
-  if (values.data.empty() || (values.nested && spec.quirks & kIgnoreSequences)) return;
-  if (!(spec.accepted_kinds >> values.kind & 1)) {
-    if (spec.ignored_kinds >> values.kind & 1) return;
-    Refuse(spec, std::string("holds ") + ValueKindName(values.kind) +
-                     " values in a record, which is not the type expected");
-  }
+  if (!IsRead(spec, values)) return;
   if constexpr (std::is_same_v<T, tf::String>) {
     ForEachContent(values.data, values.bytes_field, emit);
   } else if (values.kind == kInt64Kind) {
@@ -96,11 +80,7 @@ class Dense : public OutputColumn {
         });
       }
       if (length == width) continue;
-      const LengthRule rule = spec_.length_rule;
-      if ((rule == kExactLength && length > 0) || (rule == kPadOnly && length > width)) {
-        Refuse(spec_, "has " + std::to_string(length) + " values in a record, not " +
-                          std::to_string(width) + "; read it with list_length= or ragged=");
-      }
+      CheckLength(spec_, length, width);
       for (; length < width; ++length) Fill(spec_, length, out[length]);
       if constexpr (std::is_same_v<T, float>) {
         const bool is_empty_list = values->kind == kFloatKind && values->data.empty();

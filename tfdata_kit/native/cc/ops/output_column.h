@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "common/decimal.h"
 #include "common/values.h"
 #include "ops/kernel.h"
 
@@ -50,6 +51,36 @@ struct OutputSpec {
   std::vector<int64_t> int_fills;
   std::string text_fill;
 };
+
+// What an output refuses. `misfit.cc` asks these too, before a record is in a batch.
+
+[[noreturn, gnu::cold]] inline void Refuse(const OutputSpec& spec, const std::string& problem) {
+  throw BadInput("feature '" + spec.name + "' " + problem);
+}
+
+// False for values that count as missing.
+TDK_INLINE bool IsRead(const OutputSpec& spec, const Values& values) {
+  if (values.data.empty() || (values.nested && spec.quirks & kIgnoreSequences)) return false;
+  if (spec.accepted_kinds >> values.kind & 1) return true;
+  if (spec.ignored_kinds >> values.kind & 1) return false;
+  Refuse(spec, std::string("holds ") + ValueKindName(values.kind) +
+                   " values in a record, which is not the type expected");
+}
+
+inline double DoubleFromText(const OutputSpec& spec, Bytes text) {
+  double value;
+  if (!ReadDouble(text, value)) Refuse(spec, "is not a number");
+  return value;
+}
+
+// For a `length` other than `width`.
+TDK_INLINE void CheckLength(const OutputSpec& spec, size_t length, size_t width) {
+  const LengthRule rule = spec.length_rule;
+  if ((rule == kExactLength && length > 0) || (rule == kPadOnly && length > width)) {
+    Refuse(spec, "has " + std::to_string(length) + " values in a record, not " +
+                     std::to_string(width) + "; read it with list_length= or ragged=");
+  }
+}
 
 class OutputColumn {
  public:

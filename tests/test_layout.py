@@ -6,6 +6,7 @@ from tests.support import ROOT, optional, run_python
 
 LAYERS = [
     "errors",
+    "spelling",
     "native",
     "storage",
     "convert",

@@ -73,7 +73,7 @@ def test_split_at(convert, times, cuts):
 
 
 def test_a_row_without_a_time_cannot_be_placed(convert):
-    with pytest.raises(tk.DataError, match="line 3.*--split-at needs a value"):
+    with pytest.raises(tk.DataError, match=r"line 3.*--split-at\) needs a value"):
         convert("id,t\n1,5\n2,\n", split_at="t=3")
 
 

@@ -104,8 +104,8 @@ def test_a_later_split_cannot_change_the_schema(convert):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shards": 0}, "--shards must be"),
-        ({"level": 10}, "--level must be"),
+        ({"shards": 0}, r"shards= \(--shards\) must be"),
+        ({"level": 10}, r"level= \(--level\) must be"),
         ({"compression": "lz4"}, "Choose from: 'gzip'"),
         ({"name": "../up"}, "cannot name a split"),
         ({"name": "_hidden"}, "cannot name a split"),
@@ -113,8 +113,8 @@ def test_a_later_split_cannot_change_the_schema(convert):
         ({"types": {"wrod": "int"}}, "Did you mean 'word'"),
         ({"pack": {"word": ["id"]}}, "name of another column"),
         ({"split": "a=0.5,b=0.6"}, "add up to 1"),
-        ({"split_by": "id"}, "needs --split"),
-        ({"hourly": True}, "needs --partition-by-time"),
+        ({"split_by": "id"}, r"needs split= \(--split\)"),
+        ({"hourly": True}, r"needs partition_by_time= \(--partition-by-time\)"),
         ({"encoding": "klingon"}, "no encoding"),
         ({"time_format": "%m %m"}, "valid strptime pattern"),
         ({"names": "only"}, "gives 1 name"),

@@ -68,7 +68,7 @@ def test_floats_round_as_python_does(convert):
 def test_the_report_names_only_columns_that_float32_narrows(convert):
     report = convert("a,b\n0.1,0.123456789012\n1234.567,1.5\n")
     assert report.narrowed == {"b": 1}
-    assert "'b'. --type COL=float64" in " ".join(report.notices)
+    assert "'b'. types={'COL': 'float64'} (--type COL=float64)" in " ".join(report.notices)
 
 
 def test_pack_refuses_to_change_a_whole_number_unless_told(convert):

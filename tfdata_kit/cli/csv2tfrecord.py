@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfdata_kit.cli.output import byte_size, print_json, print_table, say, warn
 from tfdata_kit.errors import counted
+from tfdata_kit.spelling import errors_spelled, for_command_line
 
 if TYPE_CHECKING:
     from tfdata_kit.convert.report import Progress, Report
@@ -95,11 +96,12 @@ def run(arguments: argparse.Namespace) -> int:
     from tfdata_kit.convert.options import Options
 
     values = {name: getattr(arguments, name) for name in Options.__dataclass_fields__}
-    options = Options(**{k: v if k in ("name", "schema") else _utf8(v) for k, v in values.items()})
-    with _progress_display() as progress:
+    values = {k: v if k in ("name", "schema") else _utf8(v) for k, v in values.items()}
+    with errors_spelled(for_command_line), _progress_display() as progress:
+        options = Options(**values)
         report = convert(
             arguments.inputs, arguments.output, options, progress, scheduler=arguments.scheduler
-        )
+        ).spelled(for_command_line)
     for text in _first_few(report.warnings):
         warn(text)
     if arguments.json:

@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Any
 
-from tfdata_kit.cli.output import print_json, say
+from tfdata_kit.cli.output import print_json, say, warn
 from tfdata_kit.errors import UsageError, counted
 
 _IMAGES = {"mnist": "mnist", "fashionmnist": "fashion-mnist", "cifar10": "cifar10"}
@@ -59,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--partition column and --by go together.")
     if arguments.rounds < 1 or arguments.seed < 0:
         raise UsageError("--rounds must be at least 1, and --seed at least 0.")
+    _warn_of_idle_flags(arguments)
     for path in filter(None, (arguments.plot, arguments.plot_labels, arguments.history)):
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     import keras
@@ -78,7 +79,9 @@ def run(arguments: argparse.Namespace) -> int:
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(_optimizer(arguments.client_optimizer, arguments.lr), loss, metrics=["accuracy"])
     server, target = arguments.server_optimizer, arguments.target_accuracy
-    server_rate = arguments.server_lr or (0.01 if server.startswith("ada") else 1.0)
+    server_rate = arguments.server_lr
+    if server_rate is None:
+        server_rate = 0.01 if server.startswith("ada") else 1.0
     history = federated.FedAvg(
         model,
         clients,
@@ -106,6 +109,19 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         say(f"Test accuracy after {counted(len(history), 'round')}: {accuracy:.2%}")
     return 0 if any(entry["clients"] for entry in history) else 1
+
+
+def _warn_of_idle_flags(arguments: argparse.Namespace) -> None:
+    given, kind = getattr(arguments, "given", {}), arguments.partition
+    for name, is_used, setting in (
+        ("alpha", kind == "dirichlet", f"--partition {kind}"),
+        ("clients", kind not in ("one-label", "column"), f"--partition {kind}"),
+        ("shards_per_client", "shards" in kind or kind == "non-iid", f"--partition {kind}"),
+        ("data_dir", not arguments.label, "a converted dataset"),
+        ("features", arguments.label, "images"),
+    ):
+        if name in given and not is_used:
+            warn(f"{given[name]} has no effect with {setting}.")
 
 
 def _optimizer(name: str, rate: float) -> Any:

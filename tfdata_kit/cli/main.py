@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from tfdata_kit import __version__
 from tfdata_kit.cli import csv2tfrecord, fedavg, head, inspect, patterns, produce, serve, verify
 from tfdata_kit.cli.output import print_json
+from tfdata_kit.cli.repeats import Parser
 from tfdata_kit.errors import DataError, UsageError, printable
 
 _COMMANDS = (csv2tfrecord, inspect, head, verify, patterns, produce, serve, fedavg)
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="tfdata-kit",
         description="Makes, checks, serves and trains on TFRecord datasets.",
         epilog="Exit status: 0 done, 1 bad data or a failed check, 2 bad usage.",

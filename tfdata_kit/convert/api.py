@@ -14,6 +14,7 @@ from tfdata_kit.convert.output_directory import locked_output
 from tfdata_kit.convert.parallel import Workers, dask_workers
 from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.errors import DataWarning, UsageError
+from tfdata_kit.spelling import errors_spelled, for_python
 from tfdata_kit.storage.filesystem import PathLike, normalize
 
 Names = Sequence[str] | str
@@ -113,8 +114,10 @@ def csv_to_tfrecord(
         UsageError: An option is.
     """
     arguments = locals()
-    options = Options(**{field: arguments[field] for field in Options.__dataclass_fields__})
-    report = convert(inputs, output, options, progress, executor=executor, scheduler=scheduler)
+    with errors_spelled(for_python):
+        options = Options(**{field: arguments[field] for field in Options.__dataclass_fields__})
+        report = convert(inputs, output, options, progress, executor=executor, scheduler=scheduler)
+    report = report.spelled(for_python)
     for text in report.warnings:
         warnings.warn(text, DataWarning, stacklevel=2)
     return report
@@ -131,7 +134,11 @@ def convert(
 ) -> Report:
     if executor is not None and (scheduler or not isinstance(executor, Executor)):
         raise UsageError("executor= takes a concurrent.futures.Executor, and excludes scheduler=.")
-    paths, notices = expand_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    if progress and not callable(progress):
+        raise UsageError(f"progress= takes a function, such as print, not {progress!r}.")
+    if not isinstance(output, str | bytes | os.PathLike):
+        raise UsageError(f"output= takes the path of a directory, not {output!r}.")
+    paths, notices = expand_inputs(_paths(inputs))
     notify = progress or (lambda _: None)
     waiting = Progress("Waiting for another run on this directory")
     own = contextlib.nullcontext(Workers(options.worker_count, executor))
@@ -140,3 +147,17 @@ def convert(
         locked_output(normalize(output), lambda: notify(waiting)) as directory,
     ):
         return Conversion(paths, directory, options, notify, workers).run(notices)
+
+
+def _paths(inputs: Any) -> list[PathLike]:
+    # Iterating over a table, a dict or an open file would make paths of its names or lines.
+    is_content = isinstance(inputs, Mapping) or any(hasattr(inputs, a) for a in ("columns", "read"))
+    is_many = isinstance(inputs, Iterable) and not isinstance(inputs, str | os.PathLike)
+    paths = list(inputs) if is_many and not is_content else [inputs]
+    for path in paths:
+        if not isinstance(path, str | bytes | os.PathLike):
+            raise UsageError(
+                f"inputs= takes paths, not {type(path).__name__}. Save a table that is in memory "
+                "as a Parquet or CSV file, and name that."
+            )
+    return paths

@@ -24,6 +24,7 @@ from tfdata_kit.native.columns import Column, ExampleEncoder
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage.block_codec import BlockCodec, PackedBlock
 from tfdata_kit.storage.schema import Feature
 from tfdata_kit.storage.statistics import FeatureStatistics, Statistics
@@ -121,7 +122,7 @@ class ChunkJob:
         ).tolist():
             problem = "makes a record above the limit of 256 MiB"
             bad[row] = table.bad_row(
-                row, None, None, problem, "Leave out some of it with --columns"
+                row, None, None, problem, f"Leave out some of it with {flag('--columns')}"
             )
         bad_rows = sorted([*table.bad_rows, *bad.values()], key=lambda row: row.line)
         if bad_rows and stops:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from tfdata_kit.convert.chunk_job import ChunkJob, WrongGuess
+from tfdata_kit.convert.idle_options import idle_options
 from tfdata_kit.convert.inference import Plan, Planner
 from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.options import Options
@@ -24,6 +25,7 @@ from tfdata_kit.convert.survey import Ambiguous, Survey
 from tfdata_kit.convert.table import Chunk, Notice, Table
 from tfdata_kit.convert.writer import SplitsWriter
 from tfdata_kit.errors import DataError, UsageError, listing
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage.manifest import Inputs, Manifest, Split, read_manifest
 from tfdata_kit.storage.schema import FLOAT_TYPES, Schema
 
@@ -79,11 +81,13 @@ class Conversion:
         if replaced and not self._options.overwrite:
             raise UsageError(
                 f"{self._output.path} already has the split {listing(replaced)}. Replace it with "
-                "--overwrite, or add another split with --name."
+                f"{flag('--overwrite')}, or add another split with {flag('--name')}."
             )
         return {name: split for name, split in existing.items() if name not in replaced}
 
     def run(self, notices: list[Notice]) -> Report:
+        notices = notices + self._options.notices
+        notices += idle_options(self._options, self._inputs, self._recipe)
         chunks = self._chunks()
         head = list(itertools.islice(chunks, 1 if self._inputs.replayable else _PIPE_HEAD_CHUNKS))
         survey = self._survey(head)
@@ -151,7 +155,8 @@ class Conversion:
         for name in self._recipe.vocabulary:
             if schema[name].type in FLOAT_TYPES:
                 raise UsageError(
-                    f"--vocab {name}: the column holds floats. Pass --type {name}=string."
+                    f"{flag('--vocab', name)}: the column holds floats. Pass "
+                    f"{flag('--type', name, 'string')}."
                 )
         if not (self._kept and self._output.existing):
             return schema
@@ -177,7 +182,8 @@ class Conversion:
             raise DataError(f"Every row is bad. The first: {writer.first_bad_row.describe()}.")
         names = [source.name for source in self._inputs.sources]
         raise DataError(
-            f"{listing(names, 5)} has a header but no rows. If that line is data, pass --no-header."
+            f"{listing(names, 5)} has a header but no rows. If that line is data, pass "
+            f"{flag('--no-header')}."
         )
 
     def _report(

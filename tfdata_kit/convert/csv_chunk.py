@@ -9,6 +9,7 @@ from tfdata_kit.convert.table import BadRow, Notice, Table
 from tfdata_kit.errors import DataError, counted, excerpt
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.csv import Grid, RowState
+from tfdata_kit.spelling import flag
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ class CsvChunk:
             if all(part.count(layout.separator.encode()) == layout.width - 1 for part in parts):
                 text = (
                     f"{layout.name}, line {self.first_line + lines[row]}: one quoted value spans "
-                    f"{len(parts)} lines that each look like a row. If they are, pass --quote none."
+                    f"{len(parts)} lines that each look like a row. If they are, pass "
+                    f"{flag('--quote', 'none')}."
                 )
                 return [*notices, Notice(text, True)]
         return notices
@@ -113,19 +115,27 @@ class CsvChunk:
             # Skipping this "row" would drop the whole rest of the file.
             raise DataError(
                 f"{layout.name}, line {line}: {excerpt(text)} opens a quote that is never closed. "
-                "Close it, or pass --quote none if quotes in this file are plain text."
+                f"Close it, or pass {flag('--quote', 'none')} if quotes in this file are plain "
+                "text."
             )
         if undecodable:
-            problem, remedy = "is not valid UTF-8", "Name the file's encoding with --encoding"
+            problem, remedy = (
+                "is not valid UTF-8",
+                f"Name the file's encoding with {flag('--encoding')}",
+            )
         elif row["state"] == RowState.TEXT_AFTER_QUOTE:
             problem = "has text after a closing quote"
             remedy = (
-                "Double any quote inside a quoted value, pass --quote none if quotes are plain text"
+                "Double any quote inside a quoted value, "
+                f"pass {flag('--quote', 'none')} if quotes are plain text"
             )
         else:
             cells, columns = counted(int(row["width"]), "cell"), counted(layout.width, "column")
             problem = f"has {cells}, but the table has {columns}"
-            remedy = "Mend the row, check --separator, --skip-rows and --skip-footer"
+            remedy = (
+                f"Mend the row, check {flag('--separator')}, {flag('--skip-rows')} and "
+                f"{flag('--skip-footer')}"
+            )
         return BadRow(layout.name, line, None, None, problem, remedy, text)
 
 

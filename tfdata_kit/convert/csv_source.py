@@ -16,6 +16,7 @@ from tfdata_kit.convert.sample import non_blank_rows, sample_rows
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, UsageError, counted, excerpt
 from tfdata_kit.native.csv import Grid, count_line_ends, last_row_border
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage import filesystem
 
 CHUNK_BYTES = 2 << 20
@@ -64,7 +65,8 @@ class _Text:
                 raise DataError(
                     f"{self.stream.name}, line {self.line}: the row that starts "
                     f"{excerpt(self.buffer)} is longer than 64 MiB, the limit. Look for a quote "
-                    "that is never closed, or pass --quote none if quotes here are plain text."
+                    f"that is never closed, or pass {flag('--quote', 'none')} if quotes here are "
+                    "plain text."
                 )
             size = min(2 * size, MAX_ROW_BYTES + 2)
 
@@ -111,8 +113,8 @@ class CsvSource:
             n for r in rows for n in (r.width, r.filled)
         }:
             raise UsageError(
-                f"--names gives {counted(len(options.names), 'name')}, but {self.name} has "
-                f"{counted(rows[-1].width, 'column')}."
+                f"{flag('--names')} gives {counted(len(options.names), 'name')}, but {self.name} "
+                f"has {counted(rows[-1].width, 'column')}."
             )
         above = indices[: heading.rows_above_data]
         if len(above):
@@ -200,7 +202,9 @@ class CsvSource:
         else:
             dropped = non_blank_rows(grid)[-count:]
             if len(dropped) < count and not whole_file:
-                raise UsageError(f"--skip-footer {count} reaches too far back into {self.name}.")
+                raise UsageError(
+                    f"{flag('--skip-footer', count)} reaches too far back into {self.name}."
+                )
             first = int(dropped[0]) if len(dropped) else None
             chunk.notices = [
                 Notice(f"{self.name}: dropped the last {counted(len(dropped), 'row')}.")

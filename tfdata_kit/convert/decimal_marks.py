@@ -7,6 +7,7 @@ from tfdata_kit.convert.survey import Ambiguous, Profile, count, first, number_t
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage.schema import TIME_UNITS
 
 
@@ -35,7 +36,8 @@ class DecimalMarks:
 
     def possible(self, need: Need) -> str:
         # Parquet's numbers were turned into text here, with a point.
-        return "." if need.least_type not in (None, "string") else self._stated or ".,"
+        is_printed = need.least_type not in (None, "string") and not self._separators
+        return "." if is_printed else self._stated or ".,"
 
     def commas_divide(self, need: Need) -> bool:
         """In a comma-separated file that has decimal points, "1,5" is two things."""
@@ -54,7 +56,9 @@ class DecimalMarks:
                 raise self._ambiguous(need, with_point)
             if not self._own[need]:
                 text = f"Column {need.column!r}: {with_point} is read as thousands"
-                reason = "since other columns have a decimal comma. --decimal sets the mark."
+                reason = (
+                    f"since other columns have a decimal comma. {flag('--decimal')} sets the mark."
+                )
                 self._notices.append(Notice(f"{text}, {reason}", True))
         if mark or self._separators <= {","}:
             return mark or "."
@@ -92,5 +96,5 @@ class DecimalMarks:
     def _ambiguous(self, need: Need, cell: str | None) -> Ambiguous:
         return Ambiguous(
             f"Column {need.column!r}: {cell} may have a decimal mark or a thousands separator. "
-            "Name the decimal mark with --decimal . or --decimal ,"
+            f"Name the decimal mark with {flag('--decimal', '.')} or {flag('--decimal', ',')}"
         )

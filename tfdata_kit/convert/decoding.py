@@ -5,6 +5,7 @@ import re
 
 from tfdata_kit.convert.inputs import InputStream
 from tfdata_kit.errors import DataError
+from tfdata_kit.spelling import flag
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (
@@ -91,7 +92,7 @@ class Utf8Stream:
     def _refusal(self, problem: str) -> DataError:
         return DataError(
             f"{self._stream.name} {problem}. Save it as UTF-8 CSV, or name its encoding with "
-            "--encoding (such as cp1252, cp1251, shift_jis or gb18030)."
+            f"{flag('--encoding')} (such as cp1252, cp1251, shift_jis or gb18030)."
         )
 
 

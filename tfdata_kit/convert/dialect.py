@@ -10,6 +10,7 @@ from tfdata_kit.errors import DataError, listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.csv import Grid, RowState
 from tfdata_kit.native.text import Text
+from tfdata_kit.spelling import flag
 
 CANDIDATES = ",;\t|"
 _ROWS_JUDGED = 500
@@ -45,13 +46,15 @@ def detect_separator(head: bytes, quote: str | None, name: str) -> str:
         best = [separator for separator in best if shares[separator] == max(shares.values())]
     if len(best) > 1:
         raise DataError(
-            f"{name}: its rows divide evenly at {listing(best)}. Choose one with --separator."
+            f"{name}: its rows divide evenly at {listing(best)}. Choose one with "
+            f"{flag('--separator')}."
         )
     if not fits[best[0]].splits_first_row and _may_be_one_column(fits[best[0]]):
         unused = ";" if best[0] != ";" else ","
         raise DataError(
             f"{name}: this is either one column with {best[0]!r} in its values, or a title above "
-            f"several columns. Choose with --separator {unused!r} or --separator {best[0]!r}."
+            f"several columns. Choose with {flag('--separator', unused)} or "
+            f"{flag('--separator', best[0])}."
         )
     return best[0]
 

@@ -12,6 +12,7 @@ from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, counted, excerpt, listing
 from tfdata_kit.native.csv import MAX_COLUMNS
+from tfdata_kit.spelling import flag
 
 _BRACKETED = re.compile(r"[(\[][^\d].*[)\]]")
 _UNIT = re.compile(
@@ -59,18 +60,20 @@ class HeadingFinder:
             self._warn(
                 junk,
                 f"skipped {counted(start, 'line')} above the table, starting {excerpt(junk.text)}. "
-                "--skip-rows N sets how many.",
+                f"{flag('--skip-rows', 'N')} sets how many.",
             )
         first = self._rows[start]
         if first.width > MAX_COLUMNS:
             raise self._refusal(
-                first, f"has more than {MAX_COLUMNS:,} columns, the limit. Check --separator"
+                first,
+                f"has more than {MAX_COLUMNS:,} columns, the limit. Check {flag('--separator')}",
             )
         if not self._is_header(start):
             return Heading(self._names_without_header(first), None, start, self._notices)
         if not first.well_formed:
             raise self._refusal(
-                first, "has a stray quote in the header. Mend it, or pass --quote none"
+                first,
+                f"has a stray quote in the header. Mend it, or pass {flag('--quote', 'none')}",
             )
         end = start + (self._options.header_rows or 1 + self._has_units_row(start))
         return Heading(self._options.names or self._header_names(first), first, end, self._notices)
@@ -123,25 +126,34 @@ class HeadingFinder:
         if self._options.names:
             if verdict is Verdict.ALL_TEXT:
                 self._warn(
-                    row, f"{excerpt(row.text)} is read as data. If it is a header, pass --header."
+                    row,
+                    f"{excerpt(row.text)} is read as data. If it is a header, pass "
+                    f"{flag('--header')}.",
                 )
             if verdict is Verdict.HEADER:
                 self._warn(
                     row,
-                    f"--names replaces the header {excerpt(row.text)}. --no-header keeps it.",
+                    f"{flag('--names')} replaces the header {excerpt(row.text)}. "
+                    f"{flag('--no-header')} keeps it.",
                 )
             return verdict is Verdict.HEADER
         if verdict is Verdict.UNCLEAR:
             raise self._refusal(
-                row, "could be a header or data. Choose with --header or --no-header"
+                row,
+                f"could be a header or data. Choose with {flag('--header')} or "
+                f"{flag('--no-header')}",
             )
         if verdict is Verdict.ALL_TEXT:
             self._note(
-                row, "taken for the header, as the table is all text. --no-header keeps it as data."
+                row,
+                f"taken for the header, as the table is all text. {flag('--no-header')} keeps it "
+                "as data.",
             )
         if verdict is Verdict.HEADER and Kind.NUMBER in row.kinds:
             self._note(
-                row, "read as the header although it holds numbers. --no-header keeps it as data."
+                row,
+                f"read as the header although it holds numbers. {flag('--no-header')} keeps it as "
+                "data.",
             )
         return verdict is not Verdict.DATA
 
@@ -152,7 +164,8 @@ class HeadingFinder:
         if row.non_empty and all(_MARKDOWN_RULE.fullmatch(cell) for cell in row.cells if cell):
             raise self._refusal(
                 row,
-                "is the rule of a Markdown table. Save it as CSV, or pass --header-rows 2",
+                "is the rule of a Markdown table. Save it as CSV, or pass "
+                f"{flag('--header-rows', 2)}",
             )
         # The last row may be a footer.
         body = [other for other in body[:-1] or body if other.width >= self._width]
@@ -179,16 +192,20 @@ class HeadingFinder:
         if not is_names and (not words or any(is_typed(kind) for _, kind, _ in typed)):
             return False
         if words and all(_BRACKETED.fullmatch(word) for word in words):
-            self._warn(row, f"dropped the units row {excerpt(row.text)}. --header-rows 1 keeps it.")
+            self._warn(
+                row,
+                f"dropped the units row {excerpt(row.text)}. {flag('--header-rows', 1)} keeps it.",
+            )
             return True
         # One word in one column is more likely a stray value, which draws its own warning.
         if len(words) == 1 and not has_gaps and (len(body) < 2 or not _UNIT.fullmatch(words[0])):
             return False
         raise self._refusal(
             row,
-            "looks like a units row or the second row of the header. Drop it with --header-rows 2, "
-            f"make it the header with --skip-rows {self._line(row) - 1}, or keep it as data with "
-            "--header-rows 1",
+            "looks like a units row or the second row of the header. Drop it with "
+            f"{flag('--header-rows', 2)}, make it the header with "
+            f"{flag('--skip-rows', self._line(row) - 1)}, or keep it as data with "
+            f"{flag('--header-rows', 1)}",
         )
 
     def _header_names(self, header: SampleRow) -> list[str]:
@@ -197,14 +214,14 @@ class HeadingFinder:
             cells = ["", *cells]
         if "\ufffd" in header.text:
             raise self._refusal(
-                header, "is not valid UTF-8. Name the file's encoding with --encoding"
+                header, f"is not valid UTF-8. Name the file's encoding with {flag('--encoding')}"
             )
         names, renamed = unique_names(cells)
         if renamed:
             self._note(
                 header,
                 f"unnamed or repeated columns are called {listing(renamed, 10)}. "
-                "--names sets all names.",
+                f"{flag('--names')} sets all names.",
             )
         return names
 
@@ -232,7 +249,7 @@ class HeadingFinder:
             self._note(
                 first,
                 f"read as data, so there is no header; the columns are called {listing(names, 3)}. "
-                "Set names with --names, or use this row with --header.",
+                f"Set names with {flag('--names')}, or use this row with {flag('--header')}.",
             )
         return names
 

@@ -13,6 +13,7 @@ from tfdata_kit.convert.time_styles import time_style
 from tfdata_kit.errors import listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage.manifest import ColumnNotes
 from tfdata_kit.storage.schema import TIME_UNITS, Feature, Schema
 
@@ -87,11 +88,11 @@ class Planner:
         if blank:
             self._note(
                 f"No values in {listing(blank, 10)}: typed as string. "
-                "--type or --schema sets a type."
+                f"{flag('--type')} or {flag('--schema')} sets a type."
             )
         has_commas = any(reading.mark == "," for reading in readings.values())
         if has_commas and not self._options.decimal:
-            self._note("Numbers are read with a decimal comma. --decimal sets the mark.")
+            self._note(f"Numbers are read with a decimal comma. {flag('--decimal')} sets the mark.")
         return Plan(
             readings, list(dict.fromkeys(self._notices)), has_commas and self._marks.doubts_commas
         )
@@ -143,7 +144,8 @@ class Planner:
         ):
             self._note(
                 f"Column {name!r} is read as text, because {cell} is not a number. To make such "
-                f"rows bad rows instead, declare it with --type {name}=float32 or int64.",
+                f"rows bad rows instead, declare it with {flag('--type', name, 'float32')} or "
+                "int64.",
                 True,
             )
         elif numeric == total:

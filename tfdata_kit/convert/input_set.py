@@ -8,6 +8,7 @@ from tfdata_kit.convert.names import match_names
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.table import Chunk, Notice, Source
 from tfdata_kit.errors import DataError, listing
+from tfdata_kit.spelling import flag
 
 
 def open_source(path: str, known: Sequence[str], options: Options) -> Source:
@@ -65,10 +66,11 @@ class InputSet:
         elif extra:
             missing = [name for name in self.columns if name not in positions]
             lacks = f", and lacks {listing(missing)}" if missing else ""
-            union = " keep all with --allow-missing-columns," if may_grow else ""
+            union = f" keep all with {flag('--allow-missing-columns')}," if may_grow else ""
             raise DataError(
                 f"{source.name} has columns that {self._reference} does not: {listing(extra)}"
-                f"{lacks}. Rename them,{union} or choose the columns to keep with --columns."
+                f"{lacks}. Rename them,{union} or choose the columns to keep with "
+                f"{flag('--columns')}."
             )
 
     def source_names(self, source: Source) -> dict[str, str]:
@@ -83,7 +85,7 @@ class InputSet:
             if not self._options.allow_missing_columns or len(missing) == len(needed):
                 raise DataError(
                     f"{source.name} lacks these columns: {listing(missing)}. Add them, or read "
-                    "them as missing values with --allow-missing-columns."
+                    f"them as missing values with {flag('--allow-missing-columns')}."
                 )
             self.notices.append(Notice(f"{source.name} lacks {listing(missing)}: read as missing."))
 

@@ -8,13 +8,16 @@ import csv
 import datetime
 import math
 import numbers
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name
 from tfdata_kit.native.library import available_cores
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.block_codec import DEFAULT_LEVEL
 from tfdata_kit.storage.manifest import COMPRESSIONS
@@ -86,6 +89,8 @@ class Options:
     def __post_init__(self) -> None:
         for name in ("overwrite", "allow_missing_columns", "shuffle", "hourly"):
             check_bool(name, getattr(self, name))
+        self._check_kinds()
+        self.notices = _header_notices(self.header)
         self.header = None if self.header is None else check_bool("header", self.header)
         self._check_output()
         self._check_columns()
@@ -106,6 +111,17 @@ class Options:
     def worker_count(self) -> int:
         return self.workers or available_cores()
 
+    def _check_kinds(self) -> None:
+        for name in ("name", "separator", "encoding", "partition_by_time"):
+            if not isinstance(value := getattr(self, name), str | None):
+                option = flag("--" + name.replace("_", "-"))
+                raise UsageError(f"{option} takes one string, not {value!r}.")
+        if not isinstance(self.schema, str | bytes | os.PathLike | None):
+            raise UsageError(
+                f"{flag('--schema')} takes the directory of an earlier dataset, not "
+                f"{type(self.schema).__name__}. Types by column go into {flag('--type')}."
+            )
+
     def _check_output(self) -> None:
         naming.check_split_name(self.name)
         self.compression = str(self.compression).lower()
@@ -113,17 +129,19 @@ class Options:
             raise unknown_name("compression", self.compression, COMPRESSIONS)
         for name, high in (("shards", naming.MAX_SHARDS), ("level", 9), ("workers", None)):
             if getattr(self, name) is not None:
-                setattr(self, name, check_int(f"--{name}", getattr(self, name), 1, high))
+                setattr(self, name, check_int(flag(f"--{name}"), getattr(self, name), 1, high))
         if self.level and self.compression == "none":
-            raise UsageError("--level has no effect with --compression none.")
+            raise UsageError(
+                f"{flag('--level')} has no effect with {flag('--compression', 'none')}."
+            )
 
     def _check_columns(self) -> None:
         self.columns = _names("--columns", self.columns)
         self.vocab = _names("--vocab", self.vocab)
         self.types = {c: _type_name(t) for c, t in _pairs("--type", "COL=TYPE", self.types).items()}
         self.lists = _pairs("--list", "COL=SEPARATOR", self.lists)
-        if not all(isinstance(separator, str) for separator in self.lists.values()):
-            raise UsageError("--list takes COL=SEPARATOR, such as genres='|'.")
+        if not all(isinstance(separator, str) and separator for separator in self.lists.values()):
+            raise UsageError(f"{flag('--list')} takes COL=SEPARATOR, such as genres='|'.")
         packs = _pairs("--pack", "NAME=COL,COL", self.pack)
         self.pack = {name: _names("--pack", columns) for name, columns in packs.items()}
 
@@ -134,7 +152,9 @@ class Options:
             )
         self.quote = None if self.quote in (None, "", "none") else _character("--quote", self.quote)
         if self.quote is not None and self.quote in (self.separator, " "):
-            raise UsageError("--quote must differ from the separator, and cannot be a space.")
+            raise UsageError(
+                f"{flag('--quote')} must differ from the separator, and cannot be a space."
+            )
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
@@ -142,48 +162,83 @@ class Options:
             except LookupError:
                 raise UsageError(f"There is no encoding {self.encoding!r}; try cp1252.") from None
         if self.decimal not in (None, ".", ","):
-            raise UsageError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise UsageError(f"{flag('--decimal')} takes '.' or ',', not {self.decimal!r}.")
         self.time_format = _time_formats(self.time_format)
-        is_one = isinstance(self.na, str | numbers.Number)
-        self.na = list(map(str, [self.na] if is_one else self.na or ()))
+        self.na = _missing_marks(self.na)
         self.names = _names("--names", self.names)
         for name, low in (("skip_rows", 0), ("header_rows", 1), ("skip_footer", 0)):
             if getattr(self, name) is not None:
-                check_int("--" + name.replace("_", "-"), getattr(self, name), low)
+                check_int(flag("--" + name.replace("_", "-")), getattr(self, name), low)
         if self.header_rows and self.header is False:
-            raise UsageError("--header-rows and --no-header exclude each other.")
+            raise UsageError(
+                f"{flag('--header-rows')} and {flag('--no-header')} exclude each other."
+            )
         if self.on_bad_row not in ("error", "skip"):
-            raise unknown_name("--on-bad-row choice", self.on_bad_row, ("error", "skip"))
+            raise unknown_name(f"{flag('--on-bad-row')} choice", self.on_bad_row, ("error", "skip"))
 
     def _check_shaping(self) -> None:
         self.split = _shares(self.split) if self.split else None
         self.split_by = _names("--split-by", self.split_by)
         self.split_at = _cuts(self.split_at) if self.split_at else None
         if self.seed is not None:
-            self.seed = check_int("--seed", self.seed, 0)
+            self.seed = check_int(flag("--seed"), self.seed, 0)
         for broken, message in (
-            (self.split and self.split_at, "--split and --split-at exclude each other."),
-            (self.split_by and not self.split, "--split-by needs --split."),
+            (
+                self.split and self.split_at,
+                f"{flag('--split')} and {flag('--split-at')} exclude each other.",
+            ),
+            (self.split_by and not self.split, f"{flag('--split-by')} needs {flag('--split')}."),
             (
                 (self.split or self.split_at) and self.name != "train",
-                "--name cannot be used with --split or --split-at, which name their own splits.",
+                f"{flag('--name')} cannot be used with {flag('--split')} or {flag('--split-at')}, "
+                "which name their own splits.",
             ),
-            (self.hourly and not self.partition_by_time, "--hourly needs --partition-by-time."),
-            (self.seed is not None and not self.shuffle, "--seed needs --shuffle."),
+            (
+                self.hourly and not self.partition_by_time,
+                f"{flag('--hourly')} needs {flag('--partition-by-time')}.",
+            ),
+            (
+                self.seed is not None and not self.shuffle,
+                f"{flag('--seed')} needs {flag('--shuffle')}.",
+            ),
         ):
             if broken:
                 raise UsageError(message)
 
 
+def _header_notices(header: Any) -> list[Notice]:
+    """In pandas the number is the header's row, so 0 means the opposite there."""
+    if isinstance(header, bool) or not isinstance(header, numbers.Integral):
+        return []
+    text = f"header={header} is read as header={bool(header)}, not as a row's number."
+    return [Notice(f"{text} Pass True or False, and skip_rows= for lines above the table.", True)]
+
+
+def _items(value: Any) -> list[Any]:
+    """Of a collection; anything else is its own only item."""
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
+        return list(value)
+    return [] if value is None else [value]
+
+
+def _missing_marks(value: Any) -> list[str]:
+    marks = _items(value)
+    if isinstance(value, bool) or not all(
+        isinstance(m, str | numbers.Number | None) for m in marks
+    ):
+        raise UsageError(f"{flag('--na')} takes texts, which hold for all columns, not {value!r}.")
+    return list(map(str, marks))
+
+
 def _time_formats(value: Any) -> dict[str, str]:
     """By column, with "*" for all others."""
     if not isinstance(value, Mapping):
-        items = [value] if isinstance(value, str) else value or ()
-        value = [item if re.match("[^%=]+=", str(item)) else f"*={item}" for item in items]
+        value = [item if re.match("[^%=]+=", str(item)) else f"*={item}" for item in _items(value)]
     formats = _pairs("--time-format", "FORMAT or COL=FORMAT", value)
     if not all(text in TIME_STYLES or _is_strptime(text) for text in formats.values()):
         raise UsageError(
-            f"--time-format takes a valid strptime pattern or one of {listing(TIME_STYLES)}."
+            f"{flag('--time-format')} takes a valid strptime pattern or one of "
+            f"{listing(TIME_STYLES)}."
         )
     return formats
 
@@ -197,9 +252,9 @@ def _is_strptime(pattern: Any) -> bool:
     return "%" in pattern
 
 
-def _character(flag: str, value: Any) -> str:
+def _character(option: str, value: Any) -> str:
     if not (isinstance(value, str) and len(value) == 1 and value.isascii() and value not in "\r\n"):
-        raise UsageError(f"{flag} takes one ASCII character, not {value!r}.")
+        raise UsageError(f"{flag(option)} takes one ASCII character, not {value!r}.")
     return value
 
 
@@ -211,28 +266,37 @@ def _comma_list(text: str) -> list[str]:
         raise UsageError(f"Cannot read the list {text!r}: {error}") from None
 
 
-def _names(flag: str, value: Any) -> list[str] | None:
+def _names(option: str, value: Any) -> list[str] | None:
     if value is None:
         return None
-    names = _comma_list(value) if isinstance(value, str) else list(value)
+    if isinstance(value, Mapping) and option in ("--columns", "--split-by"):
+        value = list(value)
+    names = _comma_list(value) if isinstance(value, str) else _items(value)
+    if isinstance(value, set | frozenset) and len(value) > 1 and option in ("--names", "--pack"):
+        raise UsageError(f"{flag(option)} takes column names in order, which a set does not keep.")
     if not names or not all(isinstance(name, str) and name for name in names):
-        raise UsageError(f"{flag} takes column names, not {value!r}.")
+        raise UsageError(f"{flag(option)} takes column names, not {value!r}.")
     if len(set(names)) < len(names):
-        raise UsageError(f"{flag} names a column twice: {listing(names)}.")
+        raise UsageError(f"{flag(option)} names a column twice: {listing(names)}.")
     return names
 
 
-def _pairs(flag: str, form: str, value: Mapping[str, Any] | Iterable[str] | None) -> dict[str, Any]:
+def _pairs(
+    option: str, form: str, value: Mapping[str, Any] | Iterable[str] | None
+) -> dict[str, Any]:
     if isinstance(value, Mapping):
+        if not all(isinstance(key, str) for key in value):
+            raise UsageError(f"{flag(option)} takes names as keys, not {list(value)!r}.")
         return dict(value)
     pairs: dict[str, str] = {}
-    for item in [value] if isinstance(value, str) else value or ():
+    for item in _items(value):
+        text = item if isinstance(item, str) else ""
         # A type never holds "=", so there a column's name may.
-        key, _, rest = item.rpartition("=") if flag == "--type" else item.partition("=")
+        key, _, rest = text.rpartition("=") if option == "--type" else text.partition("=")
         if not key or not rest:
-            raise UsageError(f"{flag} takes {form}, not {item!r}.")
+            raise UsageError(f"{flag(option)} takes {form}, not {item!r}.")
         if pairs.setdefault(key, rest) != rest:
-            raise UsageError(f"{flag} is given twice for {key!r}.")
+            raise UsageError(f"{flag(option)} is given twice for {key!r}.")
     return pairs
 
 
@@ -250,12 +314,14 @@ def _shares(value: Any) -> dict[str, float]:
     try:
         shares = {naming.check_split_name(name): float(share) for name, share in pairs.items()}
     except (TypeError, ValueError) as error:
-        raise UsageError(f"--split takes {form}: {error}") from None
+        raise UsageError(f"{flag('--split')} takes {form}: {error}") from None
     total = sum(shares.values())
     if not all(share > 0 for share in shares.values()) or not math.isclose(total, 1, abs_tol=1e-6):
-        raise UsageError(f"--split's shares must be above 0 and add up to 1, not {total:g}.")
+        raise UsageError(
+            f"{flag('--split')}'s shares must be above 0 and add up to 1, not {total:g}."
+        )
     if len(shares) > MAX_SPLITS:
-        raise UsageError(f"--split makes at most {MAX_SPLITS} splits.")
+        raise UsageError(f"{flag('--split')} makes at most {MAX_SPLITS} splits.")
     return shares
 
 
@@ -265,5 +331,7 @@ def _cuts(value: Any) -> tuple[str, list[str]]:
     if not isinstance(cuts, list | tuple):
         cuts = _comma_list(str(cuts))
     if len(pairs) != 1 or len(cuts) not in (1, 2):
-        raise UsageError("--split-at takes one column and one or two cuts: COL=T1 or COL=T1,T2.")
+        raise UsageError(
+            f"{flag('--split-at')} takes one column and one or two cuts: COL=T1 or COL=T1,T2."
+        )
     return column, [str(cut) for cut in cuts]

@@ -16,6 +16,7 @@ from tfdata_kit.convert.table import Notice, Table
 from tfdata_kit.errors import DataError
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage import filesystem
 
 _CELLS_PER_CHUNK = 1 << 18
@@ -33,7 +34,8 @@ class ParquetChunk:
     def table(self) -> Table:
         cells = {name: self._cells(name) for name in self.batch.schema.names}
         lines = np.arange(self.batch.num_rows) + self.first_row
-        return Table(self.name, cells, lines, self._row_text, unit="row")
+        printed = {f.name for f in self.batch.schema if _least_type(f.type) != "string"}
+        return Table(self.name, cells, lines, self._row_text, unit="row", printed=printed)
 
     def _row_text(self, row: int) -> str:
         return json.dumps(self.batch.slice(row, 1).to_pylist()[0], default=str)
@@ -50,7 +52,7 @@ class ParquetChunk:
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise DataError(
                 f"{self.name}: column {name!r} has the type {array.type}, which a tf.train.Example "
-                "cannot hold. Flatten it, or leave it out with --columns."
+                f"cannot hold. Flatten it, or leave it out with {flag('--columns')}."
             ) from None
 
 

@@ -12,6 +12,7 @@ from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage.manifest import ColumnNotes, Manifest
 from tfdata_kit.storage.schema import FLOAT_TYPES
 
@@ -80,6 +81,8 @@ class Recipe:
     Attributes:
         plain: The features that are one column each.
         packs: The features that are vectors of several columns.
+        arrow_lists: The columns that Parquet stores as lists.
+        csv_columns: The columns that some CSV has.
     """
 
     def __init__(self, inputs: InputSet, earlier: Manifest | None, options: Options) -> None:
@@ -87,26 +90,35 @@ class Recipe:
         self._notes = earlier.inputs.columns if earlier else {}
         self._columns = dict.fromkeys(inputs.columns)
         self._inherited, self._options = inherited, options
-        self._declared = {self._resolve(c): t for c, t in options.types.items() if c != "*"}
+        self._declared = {self.resolve(c): t for c, t in options.types.items() if c != "*"}
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
-        self._separators |= {self._resolve(c): s for c, s in options.lists.items()}
+        self._separators |= {self.resolve(c): s for c, s in options.lists.items()}
         self._time_formats = {
-            self._resolve(c): f for c, f in options.time_format.items() if c != "*"
+            self.resolve(c): f for c, f in options.time_format.items() if c != "*"
         }
-        self._least_types, self._arrow_lists = _parquet_types(inputs)
+        self._least_types, self.arrow_lists = _parquet_types(inputs)
+        self.csv_columns = {
+            column
+            for source in inputs.sources
+            if source.detected["format"] == "csv"
+            for column in inputs.source_names(source)
+        }
+        for column in self.csv_columns & self._least_types.keys():
+            if self._least_types[column] == "float32":  # The CSV's values may need more.
+                self._least_types[column] = "float"
 
         packs = options.pack or {f.name: f.columns for f in inherited.values() if f.columns}
         self.packs = {
-            name: [self._packed(self._resolve(column), name) for column in columns]
+            name: [self._packed(self.resolve(column), name) for column in columns]
             for name, columns in packs.items()
         }
         self.plain = {column: self._need(column) for column in self._plain_columns()}
         for name in self.packs.keys() & self.plain.keys():
             raise UsageError(
-                f"--pack {name}=... has the name of another column. Choose a new name."
+                f"{flag('--pack', name, '...')} has the name of another column. Choose a new name."
             )
 
-        self.split_by = [self._need(self._resolve(column)) for column in options.split_by or ()]
+        self.split_by = [self._need(self.resolve(column)) for column in options.split_by or ()]
         self.partition = self._time(options.partition_by_time, "--partition-by-time")
         self.split_at = self._split_at()
         self.vocabulary = [self._vocabulary_name(name) for name in options.vocab or ()]
@@ -115,7 +127,7 @@ class Recipe:
         self.needs = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
         self.columns = list(dict.fromkeys(need.column for need in self.needs))
 
-    def _resolve(self, name: str) -> str:
+    def resolve(self, name: str) -> str:
         if name in self._columns:
             return name
         alike = [column for column in self._columns if fold(column) == fold(name)]
@@ -127,19 +139,17 @@ class Recipe:
         packed = {need.column for needs in self.packs.values() for need in needs}
         if self._options.columns:
             # A vector's name in --columns only confirms that it is wanted.
-            return [self._resolve(name) for name in self._options.columns if name not in self.packs]
+            return [self.resolve(name) for name in self._options.columns if name not in self.packs]
         if self._inherited and (
             not self._options.pack or self.packs.keys() <= self._inherited.keys()
         ):
-            return [self._resolve(f.name) for f in self._inherited.values() if not f.columns]
+            return [self.resolve(f.name) for f in self._inherited.values() if not f.columns]
         return [column for column in self._columns if column not in packed]
 
     def _need(self, column: str) -> Need:
         separator = self._separators.get(column)
         inherited = self._inherited.get(column)
-        is_list = bool(
-            separator or column in self._arrow_lists or (inherited and inherited.is_list)
-        )
+        is_list = bool(separator or column in self.arrow_lists or (inherited and inherited.is_list))
         least_type, notes = self._least_types.get(column), self._notes.get(column, _NO_NOTES)
         need = Need(
             column,
@@ -169,8 +179,8 @@ class Recipe:
             self._declared.get(column) not in (None, "float32") and not stands_alone
         ):
             raise UsageError(
-                f"--pack {pack}=... makes a float32 vector, so {column!r} cannot be a list or have "
-                "another type. Leave it out of the vector."
+                f"{flag('--pack', pack, '...')} makes a float32 vector, so {column!r} cannot be a "
+                "list or have another type. Leave it out of the vector."
             )
         rounds = need.type == "float32" and need.leniency is Leniency.DECLARED
         rounds |= need.earlier.declared and column not in self._inherited
@@ -180,9 +190,9 @@ class Recipe:
     def _time(self, name: str | None, purpose: str, type_name: str = "timestamp") -> Need | None:
         if name is None:
             return None
-        column = self._resolve(name)
+        column = self.resolve(name)
         if (need := self._need(column)).is_list:
-            raise UsageError(f"{purpose} needs one value a row, and {column!r} is a list.")
+            raise UsageError(f"{flag(purpose)} needs one value a row, and {column!r} is a list.")
         return replace(need, type=type_name, leniency=Leniency.DECLARED, purpose=purpose)
 
     def _split_at(self) -> Need | None:
@@ -191,7 +201,7 @@ class Recipe:
         column, cuts = self._options.split_at
         # Plain numbers are compared with the column as it is written, such as a day counter.
         if all(cut.lstrip("-").replace(".", "", 1).isdecimal() for cut in cuts):
-            declared = self._declared.get(self._resolve(column), "")
+            declared = self._declared.get(self.resolve(column), "")
             if not declared.startswith("timestamp"):
                 whole = declared not in FLOAT_TYPES and not any(
                     abs(float(cut)) < 2**53 for cut in cuts
@@ -200,9 +210,11 @@ class Recipe:
         return self._time(column, "--split-at", "timestamp_us")
 
     def _vocabulary_name(self, name: str) -> str:
-        column = self._resolve(name)
+        column = self.resolve(name)
         if column not in self.plain:
-            raise UsageError(f"--vocab {name}: that column is packed or not among --columns.")
+            raise UsageError(
+                f"{flag('--vocab', name)}: that column is packed or not among {flag('--columns')}."
+            )
         return column
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import counted, listing
+from tfdata_kit.spelling import flag
 
 
 class Progress(NamedTuple):
@@ -52,22 +54,24 @@ class Tally:
         if self.grouped:
             notices.append(
                 Notice(
-                    f"Read thousands separators in {listing(self.grouped, 10)}. --decimal sets the "
-                    "decimal mark, and --type COL=string keeps the text."
+                    f"Read thousands separators in {listing(self.grouped, 10)}. "
+                    f"{flag('--decimal')} sets the decimal mark, and "
+                    f"{flag('--type', 'COL', 'string')} keeps the text."
                 )
             )
         if floats := [column for column, kind in self.narrowed if kind == "float32"]:
             notices.append(
                 Notice(
                     f"float32 rounds away some digits in {listing(floats)}. "
-                    "--type COL=float64 keeps them."
+                    f"{flag('--type', 'COL', 'float64')} keeps them."
                 )
             )
         if times := [column for column, kind in self.narrowed if kind != "float32"]:
             notices.append(
                 Notice(
-                    f"Fractions of a second were cut in {listing(times)}. --type COL=timestamp_ms, "
-                    "timestamp_us or timestamp_ns keeps them.",
+                    f"Fractions of a second were cut in {listing(times)}. "
+                    f"{flag('--type', 'COL', 'timestamp_ms')}, timestamp_us or timestamp_ns keeps "
+                    "them.",
                     True,
                 )
             )
@@ -102,3 +106,7 @@ class Report:
     narrowed: dict[str, int]
     warnings: list[str]
     notices: list[str]
+
+    def spelled(self, spell: Callable[[str], str]) -> Report:
+        warnings, notices = (list(map(spell, texts)) for texts in (self.warnings, self.notices))
+        return replace(self, warnings=warnings, notices=notices)

@@ -12,6 +12,7 @@ from tfdata_kit.convert.values import TypedTable
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
+from tfdata_kit.spelling import flag
 
 _YEAR_ONE = datetime.datetime(1, 1, 1)
 _HOURS_BEFORE_1970 = (datetime.datetime(1970, 1, 1) - _YEAR_ONE) // datetime.timedelta(hours=1)
@@ -77,11 +78,13 @@ def _cuts(texts: list[str], type_name: str) -> np.ndarray:
             parsed = next((r for r in readings if r.present is not None and r.present[0]), None)
             if parsed is None:
                 raise UsageError(
-                    f"--split-at: {text!r} is not a time. Write it as 2024-01-31T12:00."
+                    f"{flag('--split-at')}: {text!r} is not a time. Write it as 2024-01-31T12:00."
                 )
             cuts[i] = parsed.values[0]
     if (np.diff(cuts) <= 0).any():
-        raise UsageError(f"--split-at: the first cut must come before the second, unlike {texts}.")
+        raise UsageError(
+            f"{flag('--split-at')}: the first cut must come before the second, unlike {texts}."
+        )
     return cuts
 
 

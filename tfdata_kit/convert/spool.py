@@ -17,6 +17,7 @@ import numpy as np
 
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import UsageError
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
 from tfdata_kit.storage.manifest import Block, Shard
@@ -85,7 +86,9 @@ class Spool:
             size = self._offsets[last] - self._offsets[first]
             total = count or max(1, min(math.ceil(size / SHARD_BYTES), rows))
             if total > naming.MAX_SHARDS:
-                raise UsageError(f"This would take {total:,} shards. Ask for fewer with --shards.")
+                raise UsageError(
+                    f"This would take {total:,} shards. Ask for fewer with {flag('--shards')}."
+                )
             even, spare = divmod(rows, total)
             for index in range(total):
                 name = naming.shard_name(

@@ -91,6 +91,8 @@ def _profile(table: Table, need: Need, cells: Column) -> Profile:
     if need.type in TIME_UNITS:
         indices = indices[traits != numbers.MISSING]
         traits = _time_traits(cells, indices)
+    elif need.column in table.printed:
+        traits = numbers.under_either_mark(traits)
     profile = {}
     values, firsts, counts = np.unique(traits, return_index=True, return_counts=True)
     for position in np.argsort(firsts):

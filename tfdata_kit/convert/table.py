@@ -1,6 +1,6 @@
 """What every kind of input is reduced to: chunks of rows whose cells are still text."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native.columns import Column
+from tfdata_kit.spelling import flag
 
 
 class Notice(NamedTuple):
@@ -34,7 +35,8 @@ class BadRow(NamedTuple):
         return f"{place}: {excerpt(self.row if self.value is None else self.value)} {self.problem}"
 
     def message(self) -> str:
-        return f"{self.describe()}. {self.remedy}, or set such rows aside with --on-bad-row skip."
+        skip = flag("--on-bad-row", "skip")
+        return f"{self.describe()}. {self.remedy}, or set such rows aside with {skip}."
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Table:
         lines: The line, or in Parquet the row, that each row starts on, counted from 1.
         row_text: A row as it stands in the input.
         bad_rows: Rows that could not be cut into cells. They are not in `cells`.
+        printed: The columns that the input stores as numbers. Their text has a decimal point.
     """
 
     file: str
@@ -57,6 +60,7 @@ class Table:
     blank_rows: int = 0
     repeated_headers: int = 0
     notices: list[Notice] = field(default_factory=list)
+    printed: Collection[str] = ()
 
     def __len__(self) -> int:
         return len(self.lines)

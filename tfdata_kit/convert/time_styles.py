@@ -12,9 +12,12 @@ from tfdata_kit.convert.survey import (
 )
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError
+from tfdata_kit.spelling import flag
 
 _DAY_ORDERS = TIME_STYLES[:2]
-_ADVICE = "Choose with --time-format day-first or --time-format month-first."
+_ADVICE = (
+    f"Choose with {flag('--time-format', 'day-first')} or {flag('--time-format', 'month-first')}."
+)
 
 
 def time_style(need: Need, profile: Profile, notices: list[Notice]) -> str | None:
@@ -42,7 +45,9 @@ def time_style(need: Need, profile: Profile, notices: list[Notice]) -> str | Non
         cell = first(unclear, lambda traits: bool(traits & EARLY_UNIX_TIME))
         text += f", which puts {cell} before 1974"
     notices.append(
-        Notice(f"{text}. --time-format sets another style, such as %y%m%d%H.", is_doubtful)
+        Notice(
+            f"{text}. {flag('--time-format')} sets another style, such as %y%m%d%H.", is_doubtful
+        )
     )
     return style
 

@@ -1,7 +1,7 @@
 """Turns a table's text into typed columns, and says why a cell does not fit."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
 from tfdata_kit.native.text import Text
+from tfdata_kit.spelling import flag
 from tfdata_kit.storage.schema import FLOAT_TYPES, TIME_UNITS
 
 
@@ -48,6 +49,8 @@ class TypedTable:
     def _read_numbers(
         self, need: Need, reading: Reading, cells: Column, leniency: Leniency
     ) -> None:
+        if need.column in self.table.printed:
+            reading = replace(reading, mark=".")
         parsed = _parse(
             text_of(cells),
             None if need.is_list else cells.present,
@@ -124,23 +127,23 @@ def _explain(need: Need, reading: Reading, value: bytes) -> tuple[str, str]:
 
     def retype(type_name: str) -> str:
         if need.purpose:
-            return f"Mend the value, choose another column for {need.purpose}"
-        flag = f"--type {need.column}={type_name}"
+            return f"Mend the value, choose another column for {flag(need.purpose)}"
+        declare = flag("--type", need.column, type_name)
         if need.leniency is Leniency.INHERITED:
-            return f"That is the schema's type. Mend the value, convert every split with {flag}"
-        return f"Mend the value, pass {flag}"
+            return f"That is the schema's type. Mend the value, convert every split with {declare}"
+        return f"Mend the value, pass {declare}"
 
     if traits == numbers.MISSING:
         if need.is_list:
             return f"is a missing item, which a list of {reading.type} cannot hold", retype(
                 "float32"
             )
-        return f"is missing, and {need.purpose} needs a value in every row", "Fill it in"
+        return f"is missing, and {flag(str(need.purpose))} needs a value in every row", "Fill it in"
     if reading.type in TIME_UNITS:
         style = f" ({reading.time_style})" if reading.time_style else ""
         return (
             f"is not a valid time{style}",
-            "Mend the value, describe the times with --time-format",
+            f"Mend the value, describe the times with {flag('--time-format')}",
         )
     if reading.type == "bool":
         return "is neither true nor false", retype("string")
@@ -150,7 +153,7 @@ def _explain(need: Need, reading: Reading, value: bytes) -> tuple[str, str]:
     ):
         return (
             "does not follow the column's decimal mark",
-            "Mend the value, name the mark with --decimal",
+            f"Mend the value, name the mark with {flag('--decimal')}",
         )
     if not traits & numbers.ANY_NUMBER:
         return f"is not a number, and the column is {reading.type}", retype("string")
@@ -163,6 +166,7 @@ def _explain(need: Need, reading: Reading, value: bytes) -> tuple[str, str]:
     if need.purpose == "--pack":
         return (
             problem,
-            f"Leave the column out of --pack, accept the change with --type {need.column}=float32",
+            f"Leave the column out of {flag('--pack')}, accept the change with "
+            f"{flag('--type', need.column, 'float32')}",
         )
     return problem, retype(keeps[0] if keeps else "string")

@@ -16,6 +16,7 @@ from tfdata_kit.convert.reordering import Reordering
 from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.spool import Spool
 from tfdata_kit.convert.table import BadRow
+from tfdata_kit.spelling import for_command_line
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.block_codec import PackedBlock
 from tfdata_kit.storage.manifest import Split
@@ -55,6 +56,7 @@ class SplitsWriter:
             path = os.path.join(self._staging, self.rejects_name)
             self._rejects = open(path, "w", encoding="ascii")  # noqa: SIM115
         fields = ("file", "line", "column", "value", "problem", "row")
+        row = row._replace(problem=for_command_line(row.problem))
         self._rejects.write(json.dumps({name: getattr(row, name) for name in fields}) + "\n")
 
     def finish(self) -> dict[str, Split]:

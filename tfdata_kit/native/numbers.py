@@ -30,6 +30,12 @@ def under(mark: str, trait: int) -> int:
 ANY_NUMBER = under(".", NUMBER) | under(",", NUMBER)
 
 
+def under_either_mark(traits: np.ndarray) -> np.ndarray:
+    """For cells known to have a decimal point: they fit any column, and prove nothing of it."""
+    own = traits & (NUMBER | INT64 | FLOAT32 | FLOAT64 | INTEGER_FORM)
+    return traits & (MISSING | TRUTH) | own | own << 5
+
+
 class Leniency(enum.IntEnum):
     GUESSED = 0  # Anything that would have led to another guess does not fit.
     INHERITED = 1  # Any spelling fits, if the type keeps the value.

@@ -12,12 +12,18 @@ from tfdata_kit.errors import DataError, UsageError, printable
 
 _MARKED = re.compile("\0([^\0]*)\0(--[^\0]*)\0")
 _KEYWORDS = {"--type": "types", "--list": "lists"}
-_SWITCHES = ("--header", "--overwrite", "--shuffle", "--hourly", "--allow-missing-columns")
+_SWITCHES = (
+    "--header",
+    "--overwrite",
+    "--shuffle",
+    "--hourly",
+    "--allow-missing-columns",
+    "--pad-short-rows",
+)
 _WHOLE = {
     "--no-header": "header=False",
     "--quote none": "quote=None",
     "--skip-rows N": "skip_rows=N",
-    "--pad-short-rows": "pad_short_rows=True",
 }
 
 

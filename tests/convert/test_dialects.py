@@ -52,7 +52,6 @@ SAME_TABLE = {
     "mixed line ends": f"{HEADER}\r\n{BODY[0]}\n{BODY[1]}\r{BODY[2]}\r\n{BODY[3]}\n",
     "no final newline": CLEAN.rstrip(),
     "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
-    "quoted decimal comma": all_quoted(",").replace(".", ","),
     "thousands comma": CLEAN.replace("1200", '"1,200"').replace("9000", '"9,000"'),
     "thousands space": CLEAN.replace("1200", "1\u202f200").replace("9000", "9 000"),
     "exponent": CLEAN.replace("0.25", "2.5E-01").replace("0.5", "+.5"),
@@ -60,7 +59,6 @@ SAME_TABLE = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -74,6 +72,8 @@ SAME_TABLE = {
     "trailing separator on header": lines(HEADER + ",", *BODY),
 }
 WITH_WARNING = {
+    "windows-1252": (CLEAN.encode("cp1252"), "gives 'Zürich'. Confirm that with encoding='cp1252'"),
+    "quoted decimal comma": (all_quoted(",").replace(".", ","), "could as well be a list"),
     "thousands point": (
         CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
         "thousands",
@@ -256,6 +256,7 @@ def test_an_accent_far_into_the_file_decides_the_encoding(convert):
     content = "n,t\n" + "1,plain\n" * 300_000 + "2,café\n"
     report = convert(content.encode("cp1252"), shards=300)
     assert report.inputs[0]["encoding"] == "cp1252"
+    assert "'café'" in report.warnings[0]
     assert next(iter(tk.load(report.output, shard_index=300_000, shard_num=300_001)))["t"] == "café"
 
 

@@ -53,6 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading (detected unless given)").add_argument
     add("--separator", "--delimiter", "--sep", metavar="CHAR", help="such as ';' or tab")
     add("--quote", default='"', metavar="CHAR", help="or none, if quotes are plain text")
+    add(
+        "--escapes",
+        choices=["none", "spark", "mysql"],
+        help="by backslash: inside quotes, or everywhere",
+    )
     add("--encoding", metavar="NAME", help="such as utf-16 or cp1252")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add(
@@ -74,6 +79,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--skip-rows", type=int, metavar="N", help="lines above the table")
     add("--header-rows", type=int, metavar="N", help="rows that the header takes")
     add("--skip-footer", type=int, metavar="N", help="rows to drop from the end of each file")
+    add("--pad-short-rows", action="store_true", help="read a row's absent last cells as missing")
     add(
         "--on-bad-row",
         default="error",

@@ -39,6 +39,7 @@ def csv_to_tfrecord(
     allow_missing_columns: bool = False,
     separator: str | None = None,
     quote: str | None = '"',
+    escapes: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     time_format: Mapping[str, str] | str | None = None,
@@ -48,6 +49,7 @@ def csv_to_tfrecord(
     skip_rows: int | None = None,
     header_rows: int | None = None,
     skip_footer: int | None = None,
+    pad_short_rows: bool = False,
     on_bad_row: str = "error",
     split: Mapping[str, float] | str | None = None,
     split_by: Names | None = None,
@@ -86,6 +88,8 @@ def csv_to_tfrecord(
         allow_missing_columns: Whether a file may lack columns, whose values are then missing.
         separator: The character between cells.
         quote: The quote character; None if quotes are plain text.
+        escapes: Where a backslash escapes the next character: "spark" for inside quotes, "mysql"
+            for everywhere, or "none".
         encoding: Any text encoding that Python knows.
         decimal: The decimal mark, "." or ",".
         time_format: "day-first", "month-first", "compact", "unix-s", "unix-ms", "unix-us",
@@ -96,6 +100,7 @@ def csv_to_tfrecord(
         skip_rows: Lines above the table.
         header_rows: Rows that the header takes. The first gives the names.
         skip_footer: Rows to drop from the end of each file.
+        pad_short_rows: Whether a row may lack its last cells, which are then missing.
         on_bad_row: "error", or "skip" to keep such rows in a rejects file.
         split: Shares by split, such as `{"train": 0.8, "test": 0.2}`, dealt by a stable hash.
         split_by: The columns to hash instead of the whole row.

@@ -99,6 +99,7 @@ class ChunkJob:
         tally = Tally(
             len(rows), chunk.input_bytes, table.blank_rows, table.repeated_headers, len(bad_rows)
         )
+        tally.padded_rows = table.padded_rows
         tally.narrowed, tally.grouped, tally.notices = (
             typed.narrowed,
             typed.grouped,

@@ -87,6 +87,7 @@ class Conversion:
 
     def run(self, notices: list[Notice]) -> Report:
         notices = notices + self._options.notices
+        notices += self._recipe.notices
         notices += idle_options(self._options, self._inputs, self._recipe)
         chunks = self._chunks()
         head = list(itertools.islice(chunks, 1 if self._inputs.replayable else _PIPE_HEAD_CHUNKS))
@@ -221,6 +222,7 @@ class Conversion:
             inputs=[{"file": source.name, **source.detected} for source in self._inputs.sources],
             blank_rows=tally.blank_rows,
             rejected_rows=tally.rejected_rows,
+            padded_rows=tally.padded_rows,
             rejects_file=rejects,
             narrowed={column: count for (column, _), count in tally.narrowed.items()},
             warnings=[notice.text for notice in notices if notice.is_warning],

@@ -1,5 +1,6 @@
 """Cuts a chunk of CSV text into a table, and sets aside the rows that do not fit it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,19 +9,24 @@ import numpy as np
 from tfdata_kit.convert.table import BadRow, Notice, Table
 from tfdata_kit.errors import DataError, counted, excerpt
 from tfdata_kit.native.columns import Column
-from tfdata_kit.native.csv import Grid, RowState
+from tfdata_kit.native.csv import Dialect, Grid, RowState
 from tfdata_kit.spelling import flag
 
 
 @dataclass(frozen=True)
 class CsvLayout:
-    """What all chunks of one file share."""
+    """What all chunks of one file share.
+
+    Attributes:
+        likely_cause: Of any bad row, if the file does not look like CSV.
+    """
 
     name: str
-    separator: str
-    quote: str | None
+    dialect: Dialect
     width: int
     header: bytes | None
+    pads: bool = False
+    likely_cause: str = ""
 
 
 @dataclass
@@ -35,7 +41,7 @@ class CsvChunk:
     notices: list[Notice] = field(default_factory=list)
 
     def grid(self) -> Grid:
-        return Grid(self.data, self.layout.separator, self.layout.quote)
+        return Grid(self.data, self.layout.dialect)
 
     def table(self) -> Table:
         grid, width = self.grid(), self.layout.width
@@ -43,10 +49,9 @@ class CsvChunk:
         blank = rows["state"] == RowState.BLANK
         undecodable, repeated = self._undecodable(grid), self._repeated_headers(grid)
         # Empty cells past the last column are only a trailing separator.
-        good = (
-            (rows["state"] == RowState.FINE) & (rows["width"] >= width) & (rows["filled"] <= width)
-        )
-        good &= ~(undecodable | repeated)
+        good = (rows["state"] == RowState.FINE) & (rows["filled"] <= width)
+        short = rows["width"] < width
+        good &= ~(undecodable | repeated) & (self.layout.pads | ~short)
         indices = np.flatnonzero(good)
         columns = grid.columns(indices, width)
         bad = ~(good | blank | repeated)
@@ -60,8 +65,16 @@ class CsvChunk:
             ],
             blank_rows=int(blank.sum()),
             repeated_headers=int(repeated.sum()),
-            notices=self._swallowed_rows(grid, bad),
+            padded_rows=int((good & short).sum()),
+            notices=self._swallowed_rows(grid, bad) + self._cut_off_row(grid, good & short),
         )
+
+    def _cut_off_row(self, grid: Grid, padded: np.ndarray) -> list[Notice]:
+        if not padded[-1:].any() or self.data.endswith((b"\n", b"\r")):
+            return []
+        place = f"{self.layout.name}, line {self.first_line + grid.rows['line'][-1]}"
+        text = f"padded the last row {excerpt(grid.raw(-1))}, which is short and has no line end"
+        return [Notice(f"{place}: {text}. Check that the file is not cut off.", True)]
 
     def _swallowed_rows(self, grid: Grid, bad: np.ndarray) -> list[Notice]:
         """Two stray quotes, lines apart, are valid CSV that makes one value of the rows between."""
@@ -79,7 +92,9 @@ class CsvChunk:
         ]
         for row in np.flatnonzero(~bad & (spans > 1))[:50].tolist() if layout.width > 1 else ():
             parts = grid.raw(row).splitlines()
-            if all(part.count(layout.separator.encode()) == layout.width - 1 for part in parts):
+            if all(
+                part.count(layout.dialect.separator.encode()) == layout.width - 1 for part in parts
+            ):
                 text = (
                     f"{layout.name}, line {self.first_line + lines[row]}: one quoted value spans "
                     f"{len(parts)} lines that each look like a row. If they are, pass "
@@ -111,12 +126,18 @@ class CsvChunk:
         row, layout = grid.rows[index], self.layout
         line = self.first_line + int(row["line"])
         text = grid.raw(index).decode(errors="backslashreplace")
+        cause = layout.likely_cause
+        if layout.dialect.escapes != "mysql" and re.search(r"\\([^\w\\]|$)", text):
+            cause += (
+                f"If backslashes are escapes here, pass {flag('--escapes', 'spark')} or "
+                f"{flag('--escapes', 'mysql')}. "
+            )
         if row["state"] == RowState.UNCLOSED_QUOTE:
             # Skipping this "row" would drop the whole rest of the file.
             raise DataError(
                 f"{layout.name}, line {line}: {excerpt(text)} opens a quote that is never closed. "
-                f"Close it, or pass {flag('--quote', 'none')} if quotes in this file are plain "
-                "text."
+                f"{cause}Close it, or pass {flag('--quote', 'none')} if quotes in this file are "
+                "plain text."
             )
         if undecodable:
             problem, remedy = (
@@ -136,7 +157,19 @@ class CsvChunk:
                 f"Mend the row, check {flag('--separator')}, {flag('--skip-rows')} and "
                 f"{flag('--skip-footer')}"
             )
-        return BadRow(layout.name, line, None, None, problem, remedy, text)
+            if row["width"] < layout.width:
+                cause += (
+                    f"If rows leave off their empty last cells, pass {flag('--pad-short-rows')}. "
+                )
+            elif row["width"] == layout.width + 1 and self._all_rows_are_longer(grid):
+                cause += (
+                    "If the header lacks a name, as above R's row names, give all of them with "
+                    f"{flag('--names')}. "
+                )
+        return BadRow(layout.name, line, None, None, problem, cause + remedy, text)
+
+    def _all_rows_are_longer(self, grid: Grid) -> bool:
+        return not (grid.rows["width"][:100] == self.layout.width).any()
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -3,19 +3,22 @@
 import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tfdata_kit.convert.csv_chunk import CsvChunk, CsvLayout
 from tfdata_kit.convert.decoding import Utf8Stream
-from tfdata_kit.convert.dialect import detect_separator
+from tfdata_kit.convert.dialect import detect_escapes, detect_separator
 from tfdata_kit.convert.footer import FooterFinder
 from tfdata_kit.convert.header import HeadingFinder
 from tfdata_kit.convert.inputs import InputStream, is_replayable
+from tfdata_kit.convert.names import index_columns
 from tfdata_kit.convert.options import Options
+from tfdata_kit.convert.other_formats import text_format
 from tfdata_kit.convert.sample import non_blank_rows, sample_rows
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, UsageError, counted, excerpt
-from tfdata_kit.native.csv import Grid, count_line_ends, last_row_border
+from tfdata_kit.native.csv import Dialect, Grid, count_line_ends, last_row_border
 from tfdata_kit.spelling import flag
 from tfdata_kit.storage import filesystem
 
@@ -53,13 +56,13 @@ class _Text:
         self.line += count_line_ends(data)
         return data
 
-    def whole_rows(self, size: int, separator: str, quote: str | None) -> int:
+    def whole_rows(self, size: int, dialect: Dialect) -> int:
         """The length of the whole rows within `size` bytes, or within more if that holds none."""
         while True:
             self.fill(size + 1)
             if self.at_end and len(self.buffer) <= size:
                 return len(self.buffer)
-            if border := last_row_border(memoryview(self.buffer)[:size], separator, quote):
+            if border := last_row_border(memoryview(self.buffer)[:size], dialect):
                 return border
             if size > MAX_ROW_BYTES:
                 raise DataError(
@@ -84,6 +87,7 @@ class CsvSource:
         self.columns: list[str] = []
         self.types: dict[str, str] = {}
         self.list_columns: set[str] = set()
+        self.index_columns: list[str] = []
         self.notices: list[Notice] = []
         self.detected: dict[str, Any] = {"format": "csv", "compression": stream.compression}
         text = _Text(stream, options.encoding)
@@ -93,25 +97,66 @@ class CsvSource:
         self._open_text = None if self.replayable else text
 
     def _find_layout(self, text: _Text, known: Sequence[str]) -> CsvLayout:
-        options = self._options
         separator = self._skip_preamble(text)
         head = self._head(text, separator or ",")
-        separator = separator or detect_separator(head, options.quote, self.name)
-        grid = Grid(head, separator, options.quote)
+        if not (other := text_format(head, separator)):
+            return self._csv_layout(text, head, separator, known)
+        cause = other.describe(self.name)
+        if other.is_garbled and not separator:
+            raise DataError(f"{cause} To read it as CSV anyway, pass {flag('--separator')}.")
+        try:
+            layout = self._csv_layout(text, head, separator, known)
+        except DataError as error:
+            raise DataError(f"{cause} Read as CSV: {error}") from None
+        if layout.width > 1 and other.is_undivided:
+            return layout
+        if layout.width > 1:
+            self.notices.append(Notice(f"{cause} It is read as CSV.", True))
+        elif layout.width == 1 and not (self._options.types or self._options.lists or known):
+            declare = flag("--type", "*", "string")
+            self.notices.append(
+                Notice(
+                    f"{cause} It is read as one column; {declare} says that this is meant.", True
+                )
+            )
+        return replace(layout, likely_cause=f"{cause} ")
+
+    def _dialect(self, head: bytes, separator: str | None) -> Dialect:
+        quote, stated = self._options.quote, self._options.escapes
+        escapes = stated or detect_escapes(head, separator, quote)
+        if escapes != "none" and not stated:
+            text = (
+                f"{self.name}: backslashes are read as escapes, as with "
+                f"{flag('--escapes', escapes)}. {flag('--escapes', 'none')} keeps them."
+            )
+            # Writers differ on what a backslash means before anything but punctuation.
+            self.notices.append(Notice(text, bool(re.search(rb"\\[ntr0\\]", head))))
+        return Dialect(
+            separator or detect_separator(head, quote, escapes, self.name), quote, escapes
+        )
+
+    def _csv_layout(
+        self, text: _Text, head: bytes, separator: str | None, known: Sequence[str]
+    ) -> CsvLayout:
+        options, dialect = self._options, self._dialect(head, separator)
+        grid = Grid(head, dialect)
         indices = non_blank_rows(grid)
-        self.detected |= {"separator": separator, "encoding": text.decoded.encoding or "utf-8"}
+        self.detected |= {
+            "separator": dialect.separator,
+            "encoding": text.decoded.encoding or "utf-8",
+        }
         if len(indices) == 0:
-            return CsvLayout(self.name, separator, options.quote, 0, None)
+            return CsvLayout(self.name, dialect, 0, None)
 
         count = min(_HEAD_ROWS, max(20, _HEAD_CELLS // int(grid.rows["width"][indices].max())))
         rows = sample_rows(grid, indices[:count])
         is_whole_file = text.at_end and len(head) == len(text.buffer) and len(indices) <= count
         heading = HeadingFinder(rows, self.name, text.line, known, options, is_whole_file).find()
         self.columns, self.notices = heading.columns, self.notices + heading.notices
+        self.index_columns = index_columns(self.columns, heading.starts_unnamed)
         self.detected["header_line"] = heading.header and text.line + heading.header.line
-        if options.names and len(options.names) not in {
-            n for r in rows for n in (r.width, r.filled)
-        }:
+        widths = {n for r in rows for n in (r.width, r.filled)}
+        if options.names and not options.pad_short_rows and len(options.names) not in widths:
             raise UsageError(
                 f"{flag('--names')} gives {counted(len(options.names), 'name')}, but {self.name} "
                 f"has {counted(rows[-1].width, 'column')}."
@@ -121,7 +166,7 @@ class CsvSource:
             starts = grid.rows["start"]
             text.take(int(starts[above[-1] + 1]) if above[-1] + 1 < len(starts) else len(head))
         header = grid.raw(heading.header.index) if heading.header else None
-        return CsvLayout(self.name, separator, options.quote, len(self.columns), header)
+        return CsvLayout(self.name, dialect, len(self.columns), header, options.pad_short_rows)
 
     def _skip_preamble(self, text: _Text) -> str | None:
         """Takes Excel's `sep=` line and those of `--skip-rows`; returns any known separator."""
@@ -131,7 +176,7 @@ class CsvSource:
             separator = separator or match[1].decode()
             text.take(match.end())
         while text.line <= (self._options.skip_rows or 0) and (
-            size := text.whole_rows(_HEAD_BYTES, ",", None)
+            size := text.whole_rows(_HEAD_BYTES, Dialect(",", None))
         ):
             lines = _LINE.findall(text.buffer, 0, size)
             text.take(sum(map(len, lines[: (self._options.skip_rows or 0) + 1 - text.line])))
@@ -143,7 +188,7 @@ class CsvSource:
         """Enough whole lines to judge by. A row cut inside its quotes only looks malformed."""
         size = _HEAD_BYTES
         while True:
-            length = text.whole_rows(size, separator, None)
+            length = text.whole_rows(size, Dialect(separator, None))
             head = text.buffer[:length]
             if (
                 length == len(text.buffer)
@@ -164,7 +209,7 @@ class CsvSource:
         with contextlib.closing(text.stream):
             while True:
                 first_line, whole_file = text.line, text.offset == self._data_offset
-                data = text.take(text.whole_rows(size, layout.separator, layout.quote))
+                data = text.take(text.whole_rows(size, layout.dialect))
                 text.fill(size // 8)
                 while tail_lines and not text.at_end and count_line_ends(text.buffer) < tail_lines:
                     text.fill(2 * len(text.buffer))
@@ -176,7 +221,9 @@ class CsvSource:
                 chunk = CsvChunk(data, first_line, layout, positions, read)
                 if is_last:
                     self.detected["encoding"] = text.decoded.encoding or "utf-8"
-                    yield self._without_footer(chunk, whole_file)
+                    chunk = self._without_footer(chunk, whole_file)
+                    chunk.notices += text.decoded.notices
+                    yield chunk
                     return
                 yield chunk
 
@@ -198,7 +245,10 @@ class CsvSource:
         grid = chunk.grid()
         if count is None:
             finder = FooterFinder(grid, self._layout.width, self.name, chunk.first_line, whole_file)
-            first, chunk.notices = finder.find()
+            try:
+                first, chunk.notices = finder.find()
+            except DataError as error:
+                raise DataError(f"{self._layout.likely_cause}{error}") from None
         else:
             dropped = non_blank_rows(grid)[-count:]
             if len(dropped) < count and not whole_file:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from tfdata_kit.convert.names import sounds_like_codes
 from tfdata_kit.convert.recipe import Need
 from tfdata_kit.convert.survey import Ambiguous, Profile, count, first, number_type
 from tfdata_kit.convert.table import Notice
@@ -42,6 +43,15 @@ class DecimalMarks:
     def commas_divide(self, need: Need) -> bool:
         """In a comma-separated file that has decimal points, "1,5" is two things."""
         return self._own[need] == "," and self._separators == {","} and "." in self._in_use
+
+    def possible_list(self, need: Need) -> str | None:
+        """A cell that only a guess makes a fraction of, in a file whose commas divide things."""
+        if self._stated or need.earlier.decimal or not self._own[need]:
+            return None
+        if "," not in self._separators and not sounds_like_codes(need.column):
+            return None
+        point = under(".", numbers.NUMBER)
+        return first(self._profiles[need], lambda t: bool(t & numbers.PUNCTUATED and not t & point))
 
     def of(self, need: Need) -> str | None:
         """None while no cell needs one and nothing shows it."""

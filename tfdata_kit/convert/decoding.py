@@ -1,10 +1,13 @@
 """Finds a text file's encoding and yields it as UTF-8."""
 
 import codecs
+import itertools
 import re
 
 from tfdata_kit.convert.inputs import InputStream
-from tfdata_kit.errors import DataError
+from tfdata_kit.convert.other_formats import binary_format
+from tfdata_kit.convert.table import Notice
+from tfdata_kit.errors import DataError, listing
 from tfdata_kit.spelling import flag
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
@@ -17,6 +20,7 @@ _BYTE_ORDER_MARKS = (
 )
 _FIRST_READ = 1 << 16
 _FALLBACK = "cp1252"
+_ACCENTED_WORD = re.compile(rb"[A-Za-z]{0,15}[\x80-\xff][A-Za-z\x80-\xff]{0,15}")
 
 
 class Utf8Stream:
@@ -29,6 +33,9 @@ class Utf8Stream:
     def __init__(self, stream: InputStream, encoding: str | None) -> None:
         self._stream = stream
         self._unread = stream.read(_FIRST_READ)
+        if other := binary_format(self._unread):
+            raise DataError(other.describe(stream.name))
+        self.notices: list[Notice] = []
         self._offset = 0
         self._decoder: codecs.IncrementalDecoder | None = None
         self._guessed_fallback = False
@@ -76,6 +83,14 @@ class Utf8Stream:
         if 2 * sum(run for run in runs if run > 2) > sum(runs):
             raise self._refusal("is neither UTF-8 nor, by the look of it, Windows-1252")
         self._guessed_fallback = True
+        words = (m[0].decode(_FALLBACK, "replace") for m in _ACCENTED_WORD.finditer(data))
+        sample = list(dict.fromkeys(itertools.islice(words, 50)))[:3]
+        text = (
+            f"{self._stream.name} is not UTF-8, and is read as Windows-1252, which gives "
+            f"{listing(sample)}. Confirm that with {flag('--encoding', _FALLBACK)}, or name "
+            "another encoding."
+        )
+        self.notices.append(Notice(text, True))
         return _FALLBACK
 
     def _encoding_of_nul_bytes(self, head: bytes) -> str | None:

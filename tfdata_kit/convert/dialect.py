@@ -1,5 +1,6 @@
-"""Finds a CSV's separator."""
+"""Finds a CSV's separator and escapes."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from tfdata_kit.convert.sample import Kind, is_typed, non_blank_rows, sample_rows
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.native import numbers
-from tfdata_kit.native.csv import Grid, RowState
+from tfdata_kit.native.csv import ESCAPES, Dialect, Grid, RowState
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
 
@@ -29,16 +30,42 @@ def usual_width(widths: list[int]) -> int:
     return max(counts, key=counts.__getitem__, default=1)
 
 
-def detect_separator(head: bytes, quote: str | None, name: str) -> str:
+def detect_escapes(head: bytes, separator: str | None, quote: str | None) -> str:
+    """Backslashes are plain text, unless fewer rows are malformed if they are not."""
+    if "\\" in (separator, quote) or not re.search(rb"\\[^\w\\]", head):
+        return "none"
+    separators = separator or [s for s in CANDIDATES if s != quote and s.encode() in head] or ","
+
+    def good_and_bad_rows(escapes: str) -> tuple[int, int]:
+        fits = []
+        for candidate in separators:
+            widths = _widths(grid := Grid(head, Dialect(candidate, quote, escapes)))
+            rows = non_blank_rows(grid)
+            width = usual_width(widths[rows].tolist())
+            good = int((widths[rows] == width).sum())
+            fits.append((width > 1, good, len(rows) - good))
+        return max(fits)[1:]
+
+    counts = {escapes: good_and_bad_rows(escapes) for escapes in ESCAPES}
+    rivals = [escapes for escapes in ESCAPES if counts[escapes][0] >= counts["none"][0]]
+    return min(rivals, key=lambda escapes: counts[escapes][1])
+
+
+def _widths(grid: Grid) -> np.ndarray:
+    """0 for a row with a stray quote."""
+    return np.where(grid.rows["state"] == RowState.FINE, grid.rows["width"], 0)
+
+
+def detect_separator(head: bytes, quote: str | None, escapes: str, name: str) -> str:
     """The candidate that cuts most rows of `head` to one width."""
     fits = {
         separator: fit
         for separator in CANDIDATES
         if separator != quote and separator.encode() in head
-        if (fit := _fit(head, separator, quote))
+        if (fit := _fit(head, Dialect(separator, quote, escapes)))
     }
     if not fits:
-        return _absent_separator(head, quote)
+        return _absent_separator(head, quote, escapes)
     top = max(fit.score for fit in fits.values())
     best = [separator for separator, fit in fits.items() if fit.score == top]
     if len(best) > 1:
@@ -59,10 +86,10 @@ def detect_separator(head: bytes, quote: str | None, name: str) -> str:
     return best[0]
 
 
-def _fit(head: bytes, separator: str, quote: str | None) -> _Fit | None:
-    grid = Grid(head, separator, quote)
+def _fit(head: bytes, dialect: Dialect) -> _Fit | None:
+    grid = Grid(head, dialect)
     indices = non_blank_rows(grid)[:_ROWS_JUDGED]
-    widths = np.where(grid.rows["state"] == RowState.FINE, grid.rows["width"], 1)[indices]
+    widths = np.maximum(_widths(grid)[indices], 1)
     width = usual_width(widths.tolist())
     if width == 1:
         return None
@@ -76,7 +103,7 @@ def _fit(head: bytes, separator: str, quote: str | None) -> _Fit | None:
         usual.sum() == 1
         and len(widths) > 2
         and (widths[first + 1 :] == 1).all()
-        and separator != ","
+        and dialect.separator != ","
     ):
         return None
     return _Fit(usual.sum() * (1.25 if usual[0] else 1), grid, indices[usual], widths[0] > 1)
@@ -97,9 +124,10 @@ def _may_be_one_column(fit: _Fit) -> bool:
     return bool((numbers.classify(lines) & numbers.ANY_NUMBER).all())
 
 
-def _absent_separator(head: bytes, quote: str | None) -> str:
+def _absent_separator(head: bytes, quote: str | None, escapes: str) -> str:
     """For a single column: a separator that leaves every row whole."""
     for separator in CANDIDATES:
-        if separator != quote and (Grid(head, separator, quote).rows["width"] == 1).all():
+        dialect = Dialect(separator, quote, escapes)
+        if separator != quote and (Grid(head, dialect).rows["width"] == 1).all():
             return separator
     return "\x1f"

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tfdata_kit.convert.dialect import usual_width
-from tfdata_kit.convert.first_row import Verdict, judge_first_row, judge_numbers_as_names
+from tfdata_kit.convert.first_row import (
+    Verdict,
+    judge_first_row,
+    judge_numbers_as_names,
+    numbers_leave_doubt,
+)
 from tfdata_kit.convert.names import fold, unique_names
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
@@ -27,6 +32,7 @@ class Heading:
     header: SampleRow | None
     rows_above_data: int  # Of the sample.
     notices: list[Notice]
+    starts_unnamed: bool = False
 
 
 class HeadingFinder:
@@ -54,6 +60,9 @@ class HeadingFinder:
         self._width = max((row.filled for row in rows if row.width == usual), default=1)
 
     def find(self) -> Heading:
+        if self._has_row_names():
+            header, end = self._rows[0], self._options.header_rows or 1
+            return Heading(self._header_names(header, True), header, end, self._notices, True)
         start = self._table_start() if self._options.skip_rows is None else 0
         if start:
             junk = self._rows[0]
@@ -76,7 +85,32 @@ class HeadingFinder:
                 f"has a stray quote in the header. Mend it, or pass {flag('--quote', 'none')}",
             )
         end = start + (self._options.header_rows or 1 + self._has_units_row(start))
-        return Heading(self._options.names or self._header_names(first), first, end, self._notices)
+        if self._options.names:
+            return Heading(self._options.names, first, end, self._notices)
+        is_short = self._lacks_index_name(first)
+        names = self._header_names(first, is_short)
+        starts_unnamed = len(names) > 1 and (is_short or not first.cells[0].strip())
+        return Heading(names, first, end, self._notices, starts_unnamed)
+
+    def _has_row_names(self) -> bool:
+        """R's write.table starts each row with its name, and has no cell above those."""
+        header, *body = self._rows
+        if self._options.names or self._options.header is False or not header.well_formed:
+            return False
+        body = body[:-1] if len(body) > 20 else body  # The sample may end inside a row.
+        if not body or any(row.width != header.width + 1 for row in body):
+            return False
+        names = {row.cells[0] for row in body} - {""}
+        if len(names) < len(body) or not any(row.cells[-1] for row in body) or "" in header.cells:
+            return False
+        if self._judge(1) is Verdict.HEADER:  # Then the first row is a title.
+            return False
+        if all(row.text.startswith(self._options.quote or "\n") for row in [header, *body]):
+            return True
+        # Without quotes, only the kinds of the cells tell this from an unquoted "Smith, John".
+        below = column_kinds(body, header.width + 1, 0.95)
+        is_named = below[0] is Kind.TEXT and is_typed(below[1]) and set(header.kinds) == {Kind.TEXT}
+        return is_named and header.width > 1 and not any(" " in cell for cell in header.cells)
 
     def _table_start(self) -> int:
         rows = self._rows
@@ -113,11 +147,15 @@ class HeadingFinder:
 
     def _judge(self, index: int) -> Verdict:
         row = self._rows[index]
-        body = [r for r in self._rows[index + 1 :] if r.text != row.text and r.width >= self._width]
+        return Verdict.HEADER if self._is_known(row) else judge_first_row(row, self._body(index))
+
+    def _is_known(self, row: SampleRow) -> bool:
         known = set(map(fold, self._known))
-        if 2 * sum(fold(cell) in known for cell in row.cells) > row.non_empty:
-            return Verdict.HEADER
-        return judge_first_row(row, body)
+        return 2 * sum(fold(cell) in known for cell in row.cells) > row.non_empty
+
+    def _body(self, index: int) -> list[SampleRow]:
+        row = self._rows[index]
+        return [r for r in self._rows[index + 1 :] if r.text != row.text and r.width >= self._width]
 
     def _is_header(self, index: int) -> bool:
         if self._options.header is not None or self._options.header_rows:
@@ -154,6 +192,15 @@ class HeadingFinder:
                 row,
                 f"read as the header although it holds numbers. {flag('--no-header')} keeps it as "
                 "data.",
+            )
+        if not self._is_known(row) and numbers_leave_doubt(row, self._body(index), verdict):
+            taken, other = (
+                ("data", "--header") if verdict is Verdict.DATA else ("the header", "--no-header")
+            )
+            self._warn(
+                row,
+                f"{excerpt(row.text)} could be a header of numbers or data, and is read as "
+                f"{taken}. {flag(other)} reads it the other way.",
             )
         return verdict is not Verdict.DATA
 
@@ -208,9 +255,9 @@ class HeadingFinder:
             f"{flag('--header-rows', 1)}",
         )
 
-    def _header_names(self, header: SampleRow) -> list[str]:
+    def _header_names(self, header: SampleRow, lacks_first: bool) -> list[str]:
         cells = header.cells[: max(header.filled, min(self._width, header.width))]
-        if self._lacks_index_name(header):
+        if lacks_first:
             cells = ["", *cells]
         if "\ufffd" in header.text:
             raise self._refusal(
@@ -240,9 +287,12 @@ class HeadingFinder:
             return self._options.names
         # A last column that is blank so far may be a trailing separator, or fill up later.
         width = self._width if self._is_whole_file else max(self._width, first.width)
+        if self._options.pad_short_rows:
+            width = max(width, *(row.filled for row in self._rows if row.index >= first.index))
         names = (
             list(self._known)
-            if self._width <= len(self._known) <= first.width
+            if self._width <= len(self._known)
+            and (len(self._known) <= first.width or self._options.pad_short_rows)
             else unique_names([""] * width)[0]
         )
         if self._options.header is None:

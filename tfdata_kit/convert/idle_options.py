@@ -12,12 +12,14 @@ from tfdata_kit.storage.schema import TIME_UNITS
 _ONLY_FOR_CSV = (
     "separator",
     "quote",
+    "escapes",
     "encoding",
     "header",
     "names",
     "skip_rows",
     "header_rows",
     "skip_footer",
+    "pad_short_rows",
 )
 
 

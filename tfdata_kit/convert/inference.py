@@ -15,7 +15,7 @@ from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
 from tfdata_kit.spelling import flag
 from tfdata_kit.storage.manifest import ColumnNotes
-from tfdata_kit.storage.schema import TIME_UNITS, Feature, Schema
+from tfdata_kit.storage.schema import FLOAT_TYPES, TIME_UNITS, Feature, Schema
 
 # Amounts, percentages and accountants' negatives. They stay text, which loses nothing.
 _DECORATED_NUMBER = re.compile(r"[-($€£¥ ]*\d[\d., ]*[-%)$€£¥]*")
@@ -90,6 +90,9 @@ class Planner:
                 f"No values in {listing(blank, 10)}: typed as string. "
                 f"{flag('--type')} or {flag('--schema')} sets a type."
             )
+        for need, reading in readings.items():
+            if reading.type in ("int64", *FLOAT_TYPES):
+                self._doubt_numbers(need, reading)
         has_commas = any(reading.mark == "," for reading in readings.values())
         if has_commas and not self._options.decimal:
             self._note(f"Numbers are read with a decimal comma. {flag('--decimal')} sets the mark.")
@@ -99,6 +102,27 @@ class Planner:
 
     def _note(self, text: str, is_warning: bool = False) -> None:
         self._notices.append(Notice(text, is_warning))
+
+    def _doubt_numbers(self, need: Need, reading: Reading) -> None:
+        if need.leniency is numbers.Leniency.DECLARED:
+            return
+        if reading.mark == "," and (cell := self._marks.possible_list(need)):
+            self._note(
+                f"Column {need.column!r}: {cell} is read with a decimal comma, but could as well "
+                f"be a list. Choose with {flag('--decimal', ',')} or "
+                f"{flag('--list', need.column, ',')}.",
+                True,
+            )
+        profile = self._profiles[need]
+        plain = numbers.MISSING | numbers.LIKE_CODE | under(".", numbers.INTEGER_FORM)
+        cell = first(profile, lambda traits: bool(traits & numbers.LIKE_CODE))
+        if cell and all(traits & plain for traits in profile):
+            self._note(
+                f"Column {need.column!r}: {cell} is read as a number with an exponent, but could "
+                f"be a code. Choose with {flag('--type', need.column, 'string')} or "
+                f"{reading.type}.",
+                True,
+            )
 
     def _reading(self, need: Need) -> Reading:
         profile = self._profiles[need]

@@ -1,6 +1,15 @@
 """Column names: made unique within a file, and matched between files."""
 
+import re
 from collections.abc import Sequence
+
+# What pandas and R call an unnamed index once they have stored it, or read and written it again.
+_INDEX_NAME = re.compile(
+    r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1|row\.?names"
+)
+_CODE_NAME = re.compile(
+    r"(?i)(?<![a-z])(ids?|codes?|tags|list|version|release|section|icd|phone|tel|mobile|sku|ssn)\d*$"
+)
 
 
 def fold(name: str) -> str:
@@ -25,6 +34,17 @@ def unique_names(cells: Sequence[str]) -> tuple[list[str], list[str]]:
             renamed.append(name)
         names[name] = None
     return list(names), renamed
+
+
+def sounds_like_codes(name: str) -> bool:
+    """Whether the name says that the values are no quantities, however they look."""
+    return bool(_CODE_NAME.search(name))
+
+
+def index_columns(names: Sequence[str], starts_unnamed: bool = False) -> list[str]:
+    return [
+        n for i, n in enumerate(names) if _INDEX_NAME.fullmatch(n) or (starts_unnamed and not i)
+    ]
 
 
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]:

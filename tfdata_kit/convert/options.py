@@ -16,6 +16,7 @@ from typing import Any
 
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name
+from tfdata_kit.native.csv import ESCAPES
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.spelling import flag
 from tfdata_kit.storage import naming
@@ -67,6 +68,7 @@ class Options:
     # Reading
     separator: str | None = None
     quote: str | None = '"'
+    escapes: str | None = None
     encoding: str | None = None
     decimal: str | None = None
     time_format: Any = None
@@ -76,6 +78,7 @@ class Options:
     skip_rows: int | None = None
     header_rows: int | None = None
     skip_footer: int | None = None
+    pad_short_rows: bool = False
     on_bad_row: str = "error"
     # Shaping
     split: Any = None
@@ -87,7 +90,7 @@ class Options:
     hourly: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("overwrite", "allow_missing_columns", "shuffle", "hourly"):
+        for name in ("overwrite", "allow_missing_columns", "pad_short_rows", "shuffle", "hourly"):
             check_bool(name, getattr(self, name))
         self._check_kinds()
         self.notices = _header_notices(self.header)
@@ -155,6 +158,10 @@ class Options:
             raise UsageError(
                 f"{flag('--quote')} must differ from the separator, and cannot be a space."
             )
+        if self.escapes not in (None, *ESCAPES):
+            raise unknown_name(f"{flag('--escapes')} choice", self.escapes, ESCAPES)
+        if self.escapes in ESCAPES[1:] and "\\" in (self.separator, self.quote):
+            raise UsageError(f"With {flag('--escapes')}, a backslash cannot divide or quote cells.")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)

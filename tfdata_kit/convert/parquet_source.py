@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tfdata_kit.convert.names import unique_names
+from tfdata_kit.convert.names import index_columns, unique_names
 from tfdata_kit.convert.table import Notice, Table
 from tfdata_kit.errors import DataError
 from tfdata_kit.native.columns import Column
@@ -101,6 +101,7 @@ class ParquetSource:
         with self._open() as file:
             self._fields = list(file.schema_arrow)
         self.columns = unique_names([field.name for field in self._fields])[0]
+        self.index_columns = index_columns(self.columns, any(not f.name for f in self._fields[:1]))
         pairs = list(zip(self.columns, self._fields, strict=True))
         self.types = {name: kind for name, field in pairs if (kind := _least_type(field.type))}
         self.list_columns = {name for name, field in pairs if _is_list(field.type)}

@@ -7,7 +7,7 @@ import numpy as np
 from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.names import fold
 from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.table import Table
+from tfdata_kit.convert.table import Notice, Table
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
@@ -126,6 +126,25 @@ class Recipe:
         extras = [*self.split_by, self.partition, self.split_at]
         self.needs = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
         self.columns = list(dict.fromkeys(need.column for need in self.needs))
+        self.notices = [] if earlier or options.columns else self._index_notices(inputs)
+
+    def _index_notices(self, inputs: InputSet) -> list[Notice]:
+        """Row numbers often follow the label or the time, and a model would learn from them."""
+        files = {
+            column: source.name
+            for source in reversed(inputs.sources)
+            for column, own in (inputs.source_names(source) if source.index_columns else {}).items()
+            if own in source.index_columns and column in self.plain and column not in self._declared
+        }
+        return [
+            Notice(
+                f"{file}: column {column!r} looks like the index or row names that pandas and R "
+                f"add, and becomes a feature. Leave it out with {flag('--columns')}, or keep it "
+                f"by giving it a {flag('--type')}.",
+                True,
+            )
+            for column, file in files.items()
+        ]
 
     def resolve(self, name: str) -> str:
         if name in self._columns:

@@ -29,6 +29,7 @@ class Tally:
     blank_rows: int = 0
     repeated_headers: int = 0
     rejected_rows: int = 0
+    padded_rows: int = 0
     narrowed: Counter[tuple[str, str]] = field(default_factory=Counter)
     grouped: Counter[str] = field(default_factory=Counter)
     notices: list[Notice] = field(default_factory=list)
@@ -41,6 +42,9 @@ class Tally:
         notices = list(self.notices)
         if self.blank_rows:
             notices.append(Notice(f"Skipped {counted(self.blank_rows, 'blank row')}."))
+        if self.padded_rows:
+            rows = counted(self.padded_rows, "short row")
+            notices.append(Notice(f"Padded {rows} with missing values."))
         if self.repeated_headers:
             notices.append(
                 Notice(f"Dropped {counted(self.repeated_headers, 'repeated header row')}.", True)
@@ -106,6 +110,7 @@ class Report:
     narrowed: dict[str, int]
     warnings: list[str]
     notices: list[str]
+    padded_rows: int = field(default=0, kw_only=True)
 
     def spelled(self, spell: Callable[[str], str]) -> Report:
         warnings, notices = (list(map(spell, texts)) for texts in (self.warnings, self.notices))

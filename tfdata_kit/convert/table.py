@@ -59,6 +59,7 @@ class Table:
     bad_rows: list[BadRow] = field(default_factory=list)
     blank_rows: int = 0
     repeated_headers: int = 0
+    padded_rows: int = 0
     notices: list[Notice] = field(default_factory=list)
     printed: Collection[str] = ()
 
@@ -90,6 +91,7 @@ class Source(Protocol):
 
     Attributes:
         types: For formats that have types, the one that each column must at least have.
+        index_columns: Those that pandas or R added to number or name the rows.
         detected: What was found out about the format, for the summary.
     """
 
@@ -99,6 +101,7 @@ class Source(Protocol):
     replayable: bool
     types: dict[str, str]
     list_columns: set[str]
+    index_columns: list[str]
     detected: dict[str, Any]
     notices: list[Notice]
 

@@ -12,6 +12,9 @@ from tfdata_kit.native.text import Text
 MISSING = 1
 TRUTH = 2
 PUNCTUATED = 4  # A number with a point or a comma in it.
+LIKE_CODE = 8  # A number such as 12E3.
+ZERO_FRACTION = 16384  # A whole number that is written as a float.
+BLURRED_TIME = 32768  # A float like a Unix time, which float32 would change.
 # These depend on the decimal mark: test them through `under`.
 NUMBER = 16
 INT64 = 32
@@ -33,7 +36,7 @@ ANY_NUMBER = under(".", NUMBER) | under(",", NUMBER)
 def under_either_mark(traits: np.ndarray) -> np.ndarray:
     """For cells known to have a decimal point: they fit any column, and prove nothing of it."""
     own = traits & (NUMBER | INT64 | FLOAT32 | FLOAT64 | INTEGER_FORM)
-    return traits & (MISSING | TRUTH) | own | own << 5
+    return traits & (MISSING | TRUTH | ZERO_FRACTION | BLURRED_TIME) | own | own << 5
 
 
 class Leniency(enum.IntEnum):

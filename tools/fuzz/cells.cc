@@ -10,15 +10,16 @@ using namespace tdk;
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   if (size == 0) return 0;
   const int64_t separator = ",;\t "[*data & 3], quote = *data & 4 ? 256 : '"';
+  const Escapes escapes = Escapes((*data >> 3 & 3) % 3);
   ++data, --size;
-  if (tdk_csv_last_border(data, size, separator, quote) > int64_t(size)) __builtin_trap();
+  if (tdk_csv_last_border(data, size, separator, quote, escapes) > int64_t(size)) __builtin_trap();
   // As `native/csv.py` sizes them.
   std::vector<char> text(data, data + size);
   text.resize(size + 16, '\n');
   std::vector<Row> rows(tdk_count_line_ends(data, size) + 1);
   std::vector<Span> cells(tdk_count_bytes(data, size, separator) + rows.size());
   const int64_t count =
-      tdk_csv_split(text.data(), size, separator, quote, 65537, rows.data(), cells.data());
+      tdk_csv_split(text.data(), size, separator, quote, escapes, 65537, rows.data(), cells.data());
   if (count == 0) return 0;
   const Row& last = rows[count - 1];
   const Text column{text.data(), &cells[0].start, &cells[0].end, 2, last.first_cell + last.width};

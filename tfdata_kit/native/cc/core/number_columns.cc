@@ -4,16 +4,20 @@
 namespace tdk {
 namespace {
 
-// What a cell could be. The last five bits come twice: for a decimal point, then for a comma.
+// What a cell could be. Those from kNumber to kIntegerForm come twice: for a decimal point, then
+// for a comma.
 enum Trait : uint16_t {
   kMissing = 1,
   kTruth = 2,
   kPunctuated = 4,
+  kLikeCode = 8,
   kNumber = 16,
   kInt64 = 32,
   kFloat32 = 64,
   kFloat64 = 128,
   kIntegerForm = 256,
+  kZeroFraction = 16384,
+  kBlurredTime = 32768,
 };
 constexpr int kCommaShift = 5;
 
@@ -38,6 +42,22 @@ uint16_t NumberTraits(const Number& number) {
          (Holds<float>(number) ? kFloat32 : 0) | (Holds<double>(number) ? kFloat64 : 0);
 }
 
+// 12E3 or 45e1, but not 1e5, which is how people write a large number.
+bool IsLikeCode(Bytes cell) {
+  cell = Trim(cell);
+  const size_t at = cell.find_first_not_of("0123456789");
+  if (at == 0 || at == Bytes::npos || (cell[at] | 32) != 'e') return false;
+  return IsDigit(cell[at + 1]) && (at > 1 || cell[at] == 'E' || cell.size() > 4);
+}
+
+// Seconds, or smaller units, since 1970 that give a year from 1989 to 2103.
+bool IsLikeUnixTime(double value) {
+  for (const double unit : {1.0, 1e3, 1e6, 1e9}) {
+    if (value < 4.2e9 * unit) return value >= 6e8 * unit;
+  }
+  return false;
+}
+
 uint16_t Classify(Bytes cell) {
   uint16_t traits = 0;
   for (const char mark : {'.', ','}) {
@@ -45,6 +65,10 @@ uint16_t Classify(Bytes cell) {
     if (!ReadNumber(cell, mark, number)) continue;
     traits |= NumberTraits(number) << (mark == ',' ? kCommaShift : 0) |
               (number.punctuated ? kPunctuated : 0);
+    if (number.integer_form) continue;
+    if (number.whole) traits |= kZeroFraction;
+    if (!number.punctuated && IsLikeCode(cell)) traits |= kLikeCode;
+    if (IsLikeUnixTime(number.value) && Float32Narrows(number)) traits |= kBlurredTime;
   }
   if (traits) return traits;
   return IsMissingMark(cell) ? kMissing : ReadTruth(cell) >= 0 ? kTruth : 0;

@@ -1,0 +1,148 @@
+"""Names files that are no CSV, although a CSV reader would make some table of them."""
+
+import json
+import re
+from typing import NamedTuple
+
+from tfdata_kit.convert.dialect import CANDIDATES
+from tfdata_kit.spelling import flag
+
+_SAVE = "Save the table as CSV or Parquet"
+_HEAD_BYTES = 1 << 16
+_LINES_JUDGED = 50
+_BINARY = {
+    rb"ARROW1\0|FEA1.{0,3}\0|\xff\xff\xff\xff..\0\0": "an Arrow IPC or Feather file",
+    rb"PAR1\x15": "Parquet inside another compression",
+    rb"ORC[\0-\x08\x11]|ORC\n[\0-\x08]": "an ORC file",
+    rb"Obj\x01": "an Avro file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook or another Office file",
+    rb"\x89HDF\r\n": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x04\x05]\x95": "a Python pickle",
+    rb"%PDF-\d": "a PDF document",
+}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_LIBSVM = re.compile(r"[-+]?[.,\d]*(\s+(qid|\d+)(:[-+.\deE]+){1,2})+\s*(#.*)?")
+_DICT_LINE = re.compile(r"""[\[\s]*\{\s*["']\w+["']:[^\t\r\n]*\}[\],]*\s*(\n|$)""")
+_QUOTED_WORDS = re.compile(r'" +\S|\S +"')
+_DATE_OR_CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?")
+
+
+class OtherFormat(NamedTuple):
+    """What a file looks like.
+
+    Attributes:
+        is_garbled: Whether it is sure that no cell would come out right.
+        is_undivided: Whether the look counts only if the table has one column, or is refused.
+    """
+
+    name: str
+    advice: str = _SAVE
+    is_garbled: bool = False
+    is_undivided: bool = False
+
+    def describe(self, file: str) -> str:
+        return f"{file} looks like {self.name}. {self.advice}."
+
+
+def binary_format(head: bytes) -> OtherFormat | None:
+    names = (name for magic, name in _BINARY.items() if re.match(magic, head, re.DOTALL))
+    return next((OtherFormat(name, is_garbled=True) for name in names), None)
+
+
+def text_format(head: bytes, separator: str | None) -> OtherFormat | None:
+    """Judges the start of a file. `separator` is the one stated, if any."""
+    text = head[:_HEAD_BYTES].decode(errors="replace").lstrip()
+    is_cut = len(head) > _HEAD_BYTES
+    lines = [line.strip() for line in re.split(r"[\r\n]+", text, maxsplit=_LINES_JUDGED)]
+    lines = lines[: -1 if is_cut else _LINES_JUDGED]
+    lines = [line for line in lines if line and not line.startswith("#")]
+    return _signed(text, is_cut) or (_divided_otherwise(lines, separator) if lines else None)
+
+
+def _signed(text: str, is_cut: bool) -> OtherFormat | None:
+    if text.startswith("version https://git-lfs.github.com/"):
+        return OtherFormat("a Git LFS pointer, not the data", "Fetch that with git lfs pull", True)
+    if name := _json_kind(text, is_cut):
+        return OtherFormat(name, is_garbled=True)
+    if re.match(r"(?i)<(\?xml|!doctype|html\b)", text) or (
+        re.match(r"<(\w+|!--)[^\n]*>\s*<[\w!]", text) and "</" in text and ">,<" not in text
+    ):
+        return OtherFormat("HTML or XML", f"{_SAVE}; a download may have fetched a web page", True)
+    if re.match(r"(?i)(%[^\n]*\n\s*)*@relation\s", text):
+        if re.search(r"(?im)^@data\s+(%[^\n]*\n\s*)*\{", text):
+            return OtherFormat("sparse ARFF", is_garbled=True)
+        return OtherFormat("ARFF, whose names, types and quotes are not read")
+    if text.startswith("%%MatrixMarket"):
+        return OtherFormat("a Matrix Market file")
+    if re.match(r"(--[^\n]*\n\s*|/\*[^\n]*\n\s*)*(CREATE TABLE|INSERT INTO|DROP TABLE) ", text):
+        return OtherFormat("an SQL dump")
+    return None
+
+
+def _json_kind(text: str, is_cut: bool) -> str | None:
+    if not text.startswith(("{", "[")):
+        return None
+    try:
+        rest = text[json.JSONDecoder(strict=False).raw_decode(text)[1] :].lstrip()
+    except json.JSONDecodeError as error:
+        if is_cut and (error.pos > len(text) // 2 or error.msg.startswith("Unterminated")):
+            return "JSON"
+        return "JSON or Python's dicts" if _DICT_LINE.match(text) else None
+    except (RecursionError, ValueError):
+        return None
+    return "JSON lines" if rest[:1] == text[0] else None if rest else "JSON"
+
+
+def _mostly(tests: list[bool]) -> bool:
+    """Of a test of each line. One of them may be a header."""
+    return len(tests) > 1 and sum(tests[1:]) >= 0.8 * (len(tests) - 1)
+
+
+def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | None:
+    def divides(mark: str) -> bool:
+        counts = [line.count(mark) for line in lines]
+        return len(lines) > 1 and counts[0] > 0 and counts.count(counts[0]) >= 0.9 * len(lines)
+
+    if stated != " " and _mostly([bool(_LIBSVM.fullmatch(line)) for line in lines]):
+        return OtherFormat("libsvm or another sparse format")
+    if divides("::") and re.match(r"\w+::", lines[0]) and not any(map(divides, CANDIDATES)):
+        advice = "A separator is one character, so replace '::' with a tab"
+        return OtherFormat("a table with '::' between its cells", advice)
+    if stated and stated in lines[0]:
+        return None
+    if usual := [s for s in CANDIDATES if 2 * sum(s in line for line in lines) >= len(lines)]:
+        return (
+            _separated(usual[0]) if stated not in (None, *usual) and usual[0] in lines[0] else None
+        )
+    if _mostly([bool(_DATE_OR_CLOCK.fullmatch(line)) for line in lines]):
+        return None
+    if mark := next((m for m in "\x01\x1f~^:¦§" if divides(m) and "://" not in lines[0]), None):
+        return _separated(mark)
+    return _spaced(lines) if len(lines) > 1 else None
+
+
+def _separated(mark: str) -> OtherFormat:
+    advice = f"Pass {flag('--separator', mark)}" if mark.isascii() else _SAVE
+    return OtherFormat(f"a table with {mark!r} between its cells", advice, is_undivided=True)
+
+
+def _spaced(lines: list[str]) -> OtherFormat | None:
+    rows = [line.split() for line in lines]
+    numbers = [sum(bool(_NUMBER.fullmatch(word)) for word in row[:50]) for row in rows]
+    if len(rows[0]) > 1 and _mostly(["  " in line for line in lines]):
+        name = "a table of fixed width, aligned by spaces and with no separator"
+        return OtherFormat(name, is_undivided=True)
+    is_even = len(rows[0]) > 1 and _mostly([len(row) == len(rows[1]) for row in rows])
+    is_even &= len(rows[1]) - len(rows[0]) in (0, 1)
+    if (
+        (is_even and (_mostly([n > 0 for n in numbers]) or len(rows[0]) > 2))
+        or _mostly([n > 1 and 2 * n > len(row[:50]) for n, row in zip(numbers, rows, strict=True)])
+        or (len(rows[0]) > 1 and _mostly([bool(_QUOTED_WORDS.search(x[1:-1])) for x in lines]))
+    ):
+        return _separated(" ")
+    if len(rows[0]) > 4:
+        advice = f"If its first line is no header, pass {flag('--no-header')}"
+        return OtherFormat("lines of text with no separator", advice, is_undivided=True)
+    return None

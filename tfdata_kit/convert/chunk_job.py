@@ -75,7 +75,7 @@ class ChunkJob:
         self.reorders = bool(options.shuffle or recipe.partition)
 
     def __call__(self, chunk: Chunk) -> ChunkResult:
-        table = chunk.table()
+        table = self._recipe.table(chunk)
         typed = TypedTable(table, self._plan)
         typed.read(self._na, Leniency.GUESSED if self._changes_plan else Leniency.INHERITED)
         if typed.misfits and self._changes_plan and self._changes_plan(table):
@@ -99,7 +99,7 @@ class ChunkJob:
         tally = Tally(
             len(rows), chunk.input_bytes, table.blank_rows, table.repeated_headers, len(bad_rows)
         )
-        tally.padded_rows = table.padded_rows
+        tally.padded_rows, tally.doubts = table.padded_rows, table.doubts
         tally.narrowed, tally.grouped, tally.notices = (
             typed.narrowed,
             typed.grouped,

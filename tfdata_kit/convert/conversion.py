@@ -44,7 +44,7 @@ class _Typing(NamedTuple):
         return Survey.of(table, self.recipe.needs, [token.encode() for token in self.options.na])
 
     def look(self, chunk: Chunk) -> tuple[int, Survey]:
-        return chunk.input_bytes, self._survey(chunk.table())
+        return chunk.input_bytes, self._survey(self.recipe.table(chunk))
 
     def plan(self, survey: Survey) -> Plan:
         return Planner(self.recipe.needs, survey, self.separators, self.options).plan()
@@ -145,7 +145,9 @@ class Conversion:
             self._check_not_empty(writer)
             self._progress(Progress("Writing shards", writer.tally.input_bytes, self._inputs.size))
             splits = writer.finish()
-        inputs = Inputs(plan.column_notes(self._inputs.columns), self._options.na)
+        inputs = Inputs(
+            plan.column_notes(self._inputs.columns, self._recipe.duration_units), self._options.na
+        )
         if self._kept and self._output.existing:
             inputs = self._output.existing.inputs
         manifest = Manifest(self._output.path, schema, self._kept | splits, inputs)

@@ -87,6 +87,7 @@ class CsvSource:
         self.columns: list[str] = []
         self.types: dict[str, str] = {}
         self.list_columns: set[str] = set()
+        self.duration_units: dict[str, str] = {}
         self.index_columns: list[str] = []
         self.notices: list[Notice] = []
         self.detected: dict[str, Any] = {"format": "csv", "compression": stream.compression}

@@ -29,12 +29,14 @@ class Reading:
         mark: The decimal mark; None while nothing shows it.
         time_style: One of `TIME_STYLES` or a strptime pattern; None if no date needs one.
         all_blank: The type is a placeholder, so any value at all does not fit.
+        hashed_as_float32: Release 0.1.0 made the column float32, and no row may change its split.
     """
 
     type: str
     mark: str | None = None
     time_style: str | None = None
     all_blank: bool = False
+    hashed_as_float32: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Plan:
     # fits the plan and yet is ambiguous, so converting would not notice it.
     needs_all_rows: bool = field(compare=False)
 
-    def column_notes(self, columns: list[str]) -> dict[str, ColumnNotes]:
+    def column_notes(self, columns: list[str], units: dict[str, str]) -> dict[str, ColumnNotes]:
         notes = dict.fromkeys(columns, ColumnNotes())
         for need, reading in self.readings.items():
             before = notes[need.column]
@@ -54,6 +56,7 @@ class Plan:
                 before.decimal or reading.mark,
                 before.time_format or reading.time_style,
                 before.declared or (is_feature and need.leniency is numbers.Leniency.DECLARED),
+                units.get(need.column),
             )
         return notes
 
@@ -145,6 +148,12 @@ class Planner:
             return self._text(need, ".")
         mark = self._marks.of(need)
         type_name = number_type(need, profile, mark or ".")
+        if type_name == "float32" and 2 * count(profile, numbers.BLURRED_TIME) > count(
+            profile, numbers.ANY_NUMBER
+        ):
+            cell = first(profile, lambda traits: bool(traits & numbers.BLURRED_TIME))
+            self._note(f"Column {need.column!r} is float64, because {cell} looks like a Unix time.")
+            return Reading("float64", mark, hashed_as_float32=True)
         if type_name == "float64":
             cell = first(profile, lambda traits: not fits(traits, mark or ".", numbers.FLOAT32))
             self._note(f"Column {need.column!r} is float64, because float32 would change {cell}.")

@@ -23,7 +23,7 @@ def open_source(path: str, known: Sequence[str], options: Options) -> Source:
             stream.close()
     from tfdata_kit.convert.parquet_source import ParquetSource  # Slow to import.
 
-    return ParquetSource(path)
+    return ParquetSource(path, options.on_bad_row == "skip")
 
 
 class InputSet:

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 from tfdata_kit.convert.names import index_columns, unique_names
-from tfdata_kit.convert.table import Notice, Table
-from tfdata_kit.errors import DataError
+from tfdata_kit.convert.parquet_text import (
+    as_text,
+    is_list,
+    item_type,
+    least_type,
+    unprintable_time,
+)
+from tfdata_kit.convert.table import BadRow, Notice, Table, text_of
+from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native.columns import Column
-from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
 from tfdata_kit.storage import filesystem
 
@@ -25,30 +32,47 @@ _BYTES_PER_CHUNK = 4 << 20
 
 @dataclass
 class ParquetChunk:
+    """`nanoseconds` has the INT96 columns once more, as `batch` has them in microseconds."""
+
     name: str
     batch: pa.RecordBatch
+    nanoseconds: dict[str, pa.Array]
     first_row: int
     input_bytes: int
     notices: list[Notice] = field(default_factory=list)
 
     def table(self) -> Table:
-        cells = {name: self._cells(name) for name in self.batch.schema.names}
         lines = np.arange(self.batch.num_rows) + self.first_row
-        printed = {f.name for f in self.batch.schema if _least_type(f.type) != "string"}
-        return Table(self.name, cells, lines, self._row_text, unit="row", printed=printed)
+        lists = [array for array in self.batch.columns if is_list(array.type)]
+        fits = sum(map(_lengths, lists), np.zeros_like(lines)) <= MAX_ITEMS
+        rows = np.flatnonzero(fits)
+        table = Table(self.name, {}, lines[rows], lambda row: self._row_text(rows[row]), unit="row")
+        table.bad_rows = [_too_long(self.name, line) for line in lines[~fits].tolist()]
+        table.printed = {f.name for f in self.batch.schema if least_type(f.type) != "string"}
+        for name in self.batch.schema.names:
+            arrays = [self.batch.column(name)]
+            if name in self.nanoseconds:
+                arrays.append(self.nanoseconds[name])
+            arrays = arrays if fits.all() else [array.take(rows) for array in arrays]
+            cells = table.cells[name] = self._cells(name, *arrays)
+            if remark := unprintable_time(arrays[0], text_of(cells)):
+                table.doubts[name] = (
+                    f"{self.name}: column {name!r} has times that are no date, stored as "
+                    f"{excerpt(remark)}. Mend them, or leave it out with {flag('--columns')}."
+                )
+        return table
 
     def _row_text(self, row: int) -> str:
-        return json.dumps(self.batch.slice(row, 1).to_pylist()[0], default=str)
+        cells = {name: _plain(self.batch.column(name)[row]) for name in self.batch.schema.names}
+        return json.dumps(cells, default=str)
 
-    def _cells(self, name: str) -> Column:
-        array = self.batch.column(name)
+    def _cells(self, name: str, array: pa.Array, *nanoseconds: pa.Array) -> Column:
         present = array.is_valid().to_numpy(zero_copy_only=False)
         try:
-            if not _is_list(array.type):
-                return Column(_as_text(array), present)
-            lengths = pc.list_value_length(array).fill_null(0).to_numpy()
-            splits = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-            return Column(_as_text(array.flatten()), present, splits)
+            if not is_list(array.type):
+                return Column(as_text(array, *nanoseconds), present)
+            splits = np.concatenate([[0], np.cumsum(_lengths(array), dtype=np.int64)])
+            return Column(as_text(*(a.flatten() for a in (array, *nanoseconds))), present, splits)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise DataError(
                 f"{self.name}: column {name!r} has the type {array.type}, which a tf.train.Example "
@@ -56,36 +80,20 @@ class ParquetChunk:
             ) from None
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return (
-        pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-    )
+def _plain(value: pa.Scalar) -> Any:
+    try:
+        return value.as_py()
+    except (OverflowError, ValueError):  # A time that Python's types cannot hold.
+        return getattr(value, "value", None)
 
 
-def _is_bytes(kind: pa.DataType) -> bool:
-    return any(word in str(kind) for word in ("string", "binary")) and not pa.types.is_nested(kind)
+def _lengths(array: pa.Array) -> np.ndarray:
+    return pc.list_value_length(array).fill_null(0).to_numpy()
 
 
-def _as_text(array: pa.Array) -> Text:
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_float16(array.type):
-        array = array.cast(pa.float32())
-    if not _is_bytes(array.type):
-        array = array.cast(pa.string())
-    return Text.from_arrow(array.cast(pa.binary()).fill_null(b""))
-
-
-def _least_type(kind: pa.DataType) -> str | None:
-    if _is_list(kind) or pa.types.is_dictionary(kind):
-        return _least_type(kind.value_type)
-    if pa.types.is_float64(kind) or pa.types.is_decimal(kind):
-        return "float"
-    if pa.types.is_floating(kind):
-        return "float32"
-    if pa.types.is_integer(kind) or pa.types.is_duration(kind):
-        return "int64"
-    return "bool" if pa.types.is_boolean(kind) else None if pa.types.is_null(kind) else "string"
+def _too_long(name: str, row: int) -> BadRow:
+    remedy = f"Leave out some of it with {flag('--columns')}"
+    return BadRow(name, row, None, None, TOO_MANY_ITEMS, remedy, "...", "row")
 
 
 class ParquetSource:
@@ -93,47 +101,97 @@ class ParquetSource:
 
     replayable = True
 
-    def __init__(self, path: str) -> None:
-        self.name = path
+    def __init__(self, path: str, skips_bad_rows: bool) -> None:
+        self.name, self._skips_bad_rows = path, skips_bad_rows
         self.size: int | None = filesystem.size(path)
         self.notices: list[Notice] = []
         self.detected: dict[str, Any] = {"format": "parquet"}
         with self._open() as file:
             self._fields = list(file.schema_arrow)
+            paths = [leaf.path for leaf in file.schema if leaf.physical_type == "INT96"]
+        self._int96 = {
+            f.name
+            for f in self._fields
+            if any(p.startswith(f"{f.name}.") if is_list(f.type) else p == f.name for p in paths)
+        }
         self.columns = unique_names([field.name for field in self._fields])[0]
         self.index_columns = index_columns(self.columns, any(not f.name for f in self._fields[:1]))
-        pairs = list(zip(self.columns, self._fields, strict=True))
-        self.types = {name: kind for name, field in pairs if (kind := _least_type(field.type))}
-        self.list_columns = {name for name, field in pairs if _is_list(field.type)}
+        kinds = {name: field.type for name, field in zip(self.columns, self._fields, strict=True)}
+        self.types = {name: least for name, kind in kinds.items() if (least := least_type(kind))}
+        self.list_columns = {name for name, kind in kinds.items() if is_list(kind)}
+        self.duration_units = {
+            name: item_type(kind).unit
+            for name, kind in kinds.items()
+            if pa.types.is_duration(item_type(kind))
+        }
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[pq.ParquetFile]:
+    def _open(self, int96_unit: str = "us") -> Iterator[pq.ParquetFile]:
         with filesystem.open_input(self.name) as file:
             try:
-                yield pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+                yield pq.ParquetFile(
+                    file,
+                    buffer_size=1 << 16,
+                    pre_buffer=False,
+                    coerce_int96_timestamp_unit=int96_unit,
+                    page_checksum_verification=True,
+                )
             except (pa.ArrowException, OSError) as error:
-                raise DataError(f"{self.name} is not a readable Parquet file: {error}") from None
+                raise DataError(
+                    f"{self.name} is not a readable Parquet file: {error}. If it is damaged, "
+                    "fetch or write it again."
+                ) from None
 
     def chunks(self, positions: Mapping[str, int]) -> Iterator[ParquetChunk]:
         wanted = [self._fields[position].name for position in positions.values()]
         if len(set(wanted)) < len(wanted):
             raise DataError(f"{self.name} has two columns of one name. Rename one of them.")
-        with self._open() as file:
-            metadata = file.metadata
-            total = max(metadata.num_rows, 1)
-            stored = sum(
-                metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)
-            )
-            rows = min(
-                _CELLS_PER_CHUNK // max(len(wanted), 1), _BYTES_PER_CHUNK * total // (stored + 1)
-            )
-            done, size = 0, self.size or 0
-            for batch in file.iter_batches(max(rows, 1), columns=wanted, use_threads=False):
+        int96 = {new: own for new, own in zip(positions, wanted, strict=True) if own in self._int96}
+        with self._open() as file, contextlib.closing(self._nanoseconds(int96)) as finer:
+            next(finer)
+            rows = self._rows_per_chunk(file.metadata, wanted)
+            done, size, total = 0, self.size or 0, max(file.metadata.num_rows, 1)
+            for batch in file.iter_batches(rows, columns=wanted, use_threads=False):
                 renamed = pa.RecordBatch.from_arrays(
                     [batch.column(n) for n in wanted], list(positions)
                 )
                 end = done + batch.num_rows
-                yield ParquetChunk(
-                    self.name, renamed, done + 1, size * end // total - size * done // total
-                )
+                share = size * end // total - size * done // total
+                yield ParquetChunk(self.name, renamed, finer.send(batch.num_rows), done + 1, share)
                 done = end
+
+    def _nanoseconds(self, names: dict[str, str]) -> Generator[dict[str, pa.Array], int, None]:
+        """Yields as many rows as it is sent. Two readers' batches need not end together."""
+        count = yield {}
+        while not names:
+            yield {}
+        with self._open("ns") as file:
+            batches = file.iter_batches(columns=list(names.values()), use_threads=False)
+            held = pa.Table.from_batches([next(batches)])
+            while True:
+                while len(held) < count:
+                    held = pa.concat_tables([held, pa.Table.from_batches([next(batches)])])
+                head, held = held.slice(0, count), held.slice(count)
+                count = yield {new: head[own].combine_chunks() for new, own in names.items()}
+
+    def _rows_per_chunk(self, metadata: pq.FileMetaData, wanted: list[str]) -> int:
+        """Also refuses lists that are too long, before Arrow spends memory on them."""
+        prefixes = tuple(f"{f.name}." for f in self._fields if f.name in wanted and is_list(f.type))
+        leaves = [
+            i
+            for i in range(metadata.num_columns)
+            if metadata.schema.column(i).path.startswith(prefixes)
+        ]
+        stored = items = rows = 0
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            own = sum(group.column(i).num_values for i in leaves)
+            if own > (MAX_ITEMS + len(leaves)) * group.num_rows and not self._skips_bad_rows:
+                place = f"{self.name}: one of the rows {rows + 1} to {rows + group.num_rows}"
+                raise DataError(
+                    f"{place} {TOO_MANY_ITEMS}. Leave out some of it with {flag('--columns')}, or "
+                    f"set such rows aside with {flag('--on-bad-row', 'skip')}."
+                )
+            stored, items, rows = stored + group.total_byte_size, items + own, rows + group.num_rows
+        by_cells = _CELLS_PER_CHUNK // max(len(wanted), 1)
+        by_size = _BYTES_PER_CHUNK * rows // (max(stored, items) + 1)
+        return max(min(by_cells, by_size), 1)

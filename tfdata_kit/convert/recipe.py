@@ -1,13 +1,15 @@
 """Works out, from the options and any earlier schema, which features to make of which columns."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfdata_kit.convert.input_set import InputSet
+from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 from tfdata_kit.convert.names import fold
 from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.table import Notice, Table
+from tfdata_kit.convert.table import Chunk, Notice, Table, text_of
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
@@ -32,6 +34,7 @@ class Need:
         purpose: The flag that wants the column, if it is not simply a feature.
         time_format: What --time-format says of it.
         earlier: How the column was read for the schema that this conversion follows.
+        is_declared: Whether --type names this very column, which accepts what the type does to it.
     """
 
     column: str
@@ -43,6 +46,7 @@ class Need:
     purpose: str | None = None
     time_format: str | None = None
     earlier: ColumnNotes = _NO_NOTES
+    is_declared: bool = False
 
     def cells(self, table: Table, na: list[bytes]) -> Column:
         """The column's text, with `na` tokens absent and lists divided."""
@@ -59,7 +63,11 @@ class Need:
         if not self.is_list:
             return column
         present = column.presence()
-        items, splits = text.split((self.separator or "\0").encode(), present)
+        items, splits = (
+            split_cells(text, self.separator.encode(), present)
+            if self.separator
+            else text.split(b"\0", present)
+        )
         return Column(_blanked(items, na), present, splits)
 
 
@@ -68,11 +76,6 @@ def _blanked(items: Text, na: list[bytes]) -> Text:
         return items
     ends = np.where(items.is_any_of(na), items.starts, items.ends)
     return Text(items.data, np.ascontiguousarray(items.starts), ends)
-
-
-def text_of(cells: Column) -> Text:
-    assert isinstance(cells.values, Text)
-    return cells.values
 
 
 class Recipe:
@@ -127,6 +130,39 @@ class Recipe:
         self.needs = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
         self.columns = list(dict.fromkeys(need.column for need in self.needs))
         self.notices = [] if earlier or options.columns else self._index_notices(inputs)
+        self.duration_units = self._duration_units(inputs)
+
+    def table(self, chunk: Chunk) -> Table:
+        """Rows with too many items are set aside before memory is spent on those."""
+        table = chunk.table()
+        lists = [
+            (text_of(cells), need.separator.encode())
+            for need in self.plain.values()
+            if need.separator and (cells := table.cells.get(need.column)) and cells.splits is None
+        ]
+        sizes = sum((text.ends - text.starts + 1 for text, _ in lists), np.zeros(1, np.int64))
+        remedy = f"Leave out some of it with {flag('--columns')}"
+        bad = {
+            row: table.bad_row(row, None, None, TOO_MANY_ITEMS, remedy)
+            for row in np.flatnonzero(sizes > MAX_ITEMS).tolist()
+            if sum(text[row].count(separator) + 1 for text, separator in lists) > MAX_ITEMS
+        }
+        return table.without(bad) if bad else table
+
+    def _duration_units(self, inputs: InputSet) -> dict[str, str]:
+        """A duration is stored as a count, so all files and splits must count one unit."""
+        units = {c: n.duration_unit for c, n in self._notes.items() if n.duration_unit}
+        for source in filter(lambda source: source.duration_units, inputs.sources):
+            for column, own in inputs.source_names(source).items():
+                unit = source.duration_units.get(own) if column in self.columns else None
+                if unit and units.setdefault(column, unit) != unit:
+                    text = (
+                        f"{source.name}: column {column!r} counts durations in {unit}, but earlier "
+                        f"input counts them in {units[column]}. The counts are stored as they are, "
+                        "so write all files with one unit."
+                    )
+                    self.notices.append(Notice(text, True))
+        return units
 
     def _index_notices(self, inputs: InputSet) -> list[Notice]:
         """Row numbers often follow the label or the time, and a model would learn from them."""
@@ -177,6 +213,7 @@ class Recipe:
             least_type=least_type,
             time_format=self._time_formats.get(column, self._options.time_format.get("*")),
             earlier=notes,
+            is_declared=column in self._declared,
         )
         if declared := self._declared.get(column, self._options.types.get("*")):
             return replace(need, type=declared, leniency=Leniency.DECLARED)
@@ -222,11 +259,13 @@ class Recipe:
         if all(cut.lstrip("-").replace(".", "", 1).isdecimal() for cut in cuts):
             declared = self._declared.get(self.resolve(column), "")
             if not declared.startswith("timestamp"):
-                whole = declared not in FLOAT_TYPES and not any(
-                    abs(float(cut)) < 2**53 for cut in cuts
-                )
+                whole = declared not in FLOAT_TYPES and any(abs(float(c)) >= 2**53 for c in cuts)
                 return self._time(column, "--split-at", "int64" if whole else "float64")
-        return self._time(column, "--split-at", "timestamp_us")
+        # Microseconds reach every year, so nanoseconds are compared only where a cut has them.
+        is_fine = any(
+            re.search(r"[.,]\d{6}0{0,2}[1-9]|^\d{16}0{0,2}[1-9]\d{0,2}$", cut) for cut in cuts
+        )
+        return self._time(column, "--split-at", "timestamp_ns" if is_fine else "timestamp_us")
 
     def _vocabulary_name(self, name: str) -> str:
         column = self.resolve(name)

@@ -33,13 +33,15 @@ class Tally:
     narrowed: Counter[tuple[str, str]] = field(default_factory=Counter)
     grouped: Counter[str] = field(default_factory=Counter)
     notices: list[Notice] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)  # The first warning of each column.
 
     def add(self, other: Tally) -> None:
         for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+            mine = getattr(self, name)
+            setattr(self, name, mine | value | mine if name == "doubts" else mine + value)
 
     def summary(self, rejects_file: str | None) -> list[Notice]:
-        notices = list(self.notices)
+        notices = self.notices + [Notice(text, True) for text in self.doubts.values()]
         if self.blank_rows:
             notices.append(Notice(f"Skipped {counted(self.blank_rows, 'blank row')}."))
         if self.padded_rows:

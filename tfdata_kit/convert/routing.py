@@ -1,18 +1,22 @@
 """Decides the split and time partition of each row."""
 
+import dataclasses
 import datetime
+import math
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 
 from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.recipe import Recipe
+from tfdata_kit.convert.recipe import Need, Recipe
 from tfdata_kit.convert.values import TypedTable
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
+from tfdata_kit.storage.schema import TIME_UNITS
 
 _YEAR_ONE = datetime.datetime(1, 1, 1)
 _HOURS_BEFORE_1970 = (datetime.datetime(1970, 1, 1) - _YEAR_ONE) // datetime.timedelta(hours=1)
@@ -23,9 +27,7 @@ PARTITION_BITS = _LAST_HOUR.bit_length()
 class Router:
     def __init__(self, recipe: Recipe, options: Options) -> None:
         self._recipe, self._options = recipe, options
-        self._cuts = (
-            _cuts(options.split_at[1], str(recipe.split_at.type)) if recipe.split_at else None
-        )
+        self._cuts = _cuts(options.split_at[1], recipe.split_at) if recipe.split_at else None
 
     def splits(self, typed: TypedTable) -> np.ndarray:
         """For each row, the index of its split in `Options.split_names`."""
@@ -37,7 +39,7 @@ class Router:
         if not shares:
             return np.zeros(len(typed.table), np.int64)
         needs = recipe.split_by or [n for n in recipe.needs if n.purpose in (None, "--pack")]
-        by_name = {need.column: typed.columns[need] for need in reversed(needs)}
+        by_name = {need.column: _hashed(typed, need) for need in reversed(needs)}
         hashes = hash_rows([by_name[name] for name in sorted(by_name)])
         borders = np.cumsum(list(shares.values()))[:-1]
         return np.searchsorted(borders, (hashes >> np.uint64(11)) / 2.0**53, "right")
@@ -60,28 +62,37 @@ class Router:
         return f"{day}/{start.hour:02d}" if self._options.hourly else day
 
 
-def _cuts(texts: list[str], type_name: str) -> np.ndarray:
-    if type_name != "timestamp_us":
-        cuts = np.array(
-            [float(t) for t in texts]
-            if type_name == "float64"
-            else [int(t.split(".")[0]) for t in texts]
-        )
-    else:
-        from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+def _hashed(typed: TypedTable, need: Need) -> Column:
+    column = typed.columns[need]
+    if not typed.plan.readings[need].hashed_as_float32:
+        return column
+    return dataclasses.replace(column, values=np.asarray(column.values, np.float32))
 
-        cuts = np.zeros(len(texts), np.int64)
-        for i, text in enumerate(texts):
-            readings = (
-                times.parse_times(Text.of([text]), None, s, "us") for s in ("compact", "unix-s")
-            )
-            parsed = next((r for r in readings if r.present is not None and r.present[0]), None)
-            if parsed is None:
-                raise UsageError(
-                    f"{flag('--split-at')}: {text!r} is not a time. Write it as 2024-01-31T12:00."
-                )
-            cuts[i] = parsed.values[0]
-    if (np.diff(cuts) <= 0).any():
+
+def _time_cut(text: str, need: Need) -> int:
+    from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+
+    styles = ["compact", "unix-s", "unix-ms", "unix-us", "unix-ns"]
+    if need.time_format and not need.time_format.startswith("unix-"):
+        styles.insert(0, need.time_format)
+    for style in styles:
+        parsed = times.parse_times(Text.of([text]), None, style, TIME_UNITS[str(need.type)], False)
+        if parsed.present is not None and parsed.present[0]:
+            return int(parsed.values[0])
+    raise UsageError(f"{flag('--split-at')}: {text!r} is not a time. Write it as 2024-01-31T12:00.")
+
+
+def _cuts(texts: list[str], need: Need) -> np.ndarray:
+    if need.type in TIME_UNITS:
+        cuts = np.array([_time_cut(text, need) for text in texts])
+    elif need.type == "float64":
+        cuts = np.array(list(map(float, texts)))
+    else:
+        wholes = [math.ceil(Decimal(text)) for text in texts]
+        if not all(-(2**63) <= whole < 2**63 for whole in wholes):
+            raise UsageError(f"{flag('--split-at')} takes cuts that int64 holds, unlike {texts}.")
+        cuts = np.array(wholes)
+    if (cuts[1:] <= cuts[:-1]).any():
         raise UsageError(
             f"{flag('--split-at')}: the first cut must come before the second, unlike {texts}."
         )

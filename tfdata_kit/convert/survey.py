@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfdata_kit.convert.options import TIME_STYLES
-from tfdata_kit.convert.recipe import Need, text_of
-from tfdata_kit.convert.table import Table
+from tfdata_kit.convert.recipe import Need
+from tfdata_kit.convert.table import Table, text_of
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column

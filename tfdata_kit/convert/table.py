@@ -1,13 +1,16 @@
 """What every kind of input is reduced to: chunks of rows whose cells are still text."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native.columns import Column
+from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
 
 
@@ -49,6 +52,7 @@ class Table:
         row_text: A row as it stands in the input.
         bad_rows: Rows that could not be cut into cells. They are not in `cells`.
         printed: The columns that the input stores as numbers. Their text has a decimal point.
+        doubts: Warnings by column. The first chunk's is shown.
     """
 
     file: str
@@ -62,9 +66,31 @@ class Table:
     padded_rows: int = 0
     notices: list[Notice] = field(default_factory=list)
     printed: Collection[str] = ()
+    doubts: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def without(self, bad: dict[int, BadRow]) -> Table:
+        """Sets rows aside."""
+        rows = np.delete(np.arange(len(self)), list(bad))
+        cells = {}
+        for name, column in self.cells.items():
+            present = column.presence()[rows]
+            if column.splits is None:
+                cells[name] = Column(text_of(column).take(rows), present)
+            else:
+                splits = np.append(0, np.cumsum(np.diff(column.splits)[rows] * present))
+                cells[name] = Column(
+                    text_of(column).take(column.value_indices(rows)), present, splits
+                )
+        return replace(
+            self,
+            cells=cells,
+            lines=self.lines[rows],
+            row_text=lambda row: self.row_text(rows[row]),
+            bad_rows=[*self.bad_rows, *bad.values()],
+        )
 
     def place(self, row: int) -> str:
         return f"{self.file}, {self.unit} {self.lines[row]}"
@@ -75,6 +101,11 @@ class Table:
         text = None if value is None else value.decode(errors="backslashreplace")
         line = int(self.lines[row])
         return BadRow(self.file, line, column, text, problem, remedy, self.row_text(row), self.unit)
+
+
+def text_of(cells: Column) -> Text:
+    assert isinstance(cells.values, Text)
+    return cells.values
 
 
 class Chunk(Protocol):
@@ -102,6 +133,7 @@ class Source(Protocol):
     types: dict[str, str]
     list_columns: set[str]
     index_columns: list[str]
+    duration_units: dict[str, str]
     detected: dict[str, Any]
     notices: list[Notice]
 

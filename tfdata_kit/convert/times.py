@@ -18,6 +18,7 @@ UNAMBIGUOUS = "year-first or named months"
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # A count of seconds this large is past the year 5000, so it counts some smaller unit.
 _LARGEST_UNIX_SECONDS = 10**11
+_FLOAT_CHARACTERS = 18  # 17 digits and a point.
 _CLOCK = (
     r"(?:[T ,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
     r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT)?"
@@ -71,7 +72,7 @@ def parse_times(
     stated = traits != numbers.MISSING
     stated = stated if present is None else stated & present
     instants = Instants.none(len(text))
-    instants.update(np.flatnonzero(stated), read_instants(text.take(stated), style))
+    instants.update(np.flatnonzero(stated), read_instants(text.take(stated), style, unit == "ns"))
     scale = _PER_SECOND[unit]
     valid = instants.valid & (np.abs(instants.seconds) < 2**63 // scale - 1)
     if style.startswith("unix-") and not is_style_stated:
@@ -85,11 +86,12 @@ def parse_times(
     return Parsed(values, valid, misfits if len(misfits) else None, int((rest[valid] > 0).sum()))
 
 
-def read_instants(text: Text, style: str) -> Instants:
+def read_instants(text: Text, style: str, is_exact: bool = False) -> Instants:
+    """Unless `is_exact`, a Unix count with a float's digits is rounded to microseconds."""
     strings = pc.ascii_trim_whitespace(text.to_arrow().view(pa.string()))
     if "%" in style:
         return _by_strptime(strings, style)
-    instants = _unix(text, style[5:]) if style.startswith("unix-") else _iso(strings)
+    instants = _unix(text, style[5:], is_exact) if style.startswith("unix-") else _iso(strings)
     for pattern in _STYLE_PATTERNS.get(style, []) + _UNAMBIGUOUS_PATTERNS:
         if len(rest := np.flatnonzero(~instants.valid)):
             instants.update(rest, _by_pattern(strings.take(rest), pattern))
@@ -114,7 +116,7 @@ def _iso(strings: pa.Array) -> Instants:
     return Instants.none(len(strings))
 
 
-def _unix(text: Text, unit: str) -> Instants:
+def _unix(text: Text, unit: str, is_exact: bool) -> Instants:
     scale = _PER_SECOND[unit]
     whole = parse_numbers(text, None, "int64", ".", Leniency.INHERITED)
     seconds, ticks = np.divmod(whole.values, scale)
@@ -126,8 +128,25 @@ def _unix(text: Text, unit: str) -> Instants:
         valid = np.abs(values) < _LARGEST_UNIX_SECONDS * scale
         micros = np.rint(np.where(valid, values, 0) * (1e6 / scale)).astype(np.int64)
         instants.update(whole.misfits, Instants(micros // 10**6, micros % 10**6 * 1000, valid))
-    instants.valid[np.abs(instants.seconds) >= _LARGEST_UNIX_SECONDS] = False
+        rows = whole.misfits[valid]
+        rows = rows if is_exact else rows[(text.ends - text.starts)[rows] > _FLOAT_CHARACTERS]
+        exact = _exact_counts(text.take(rows), scale)
+        instants.update(rows[exact.valid], Instants(*(part[exact.valid] for part in exact)))
+    seconds = instants.seconds
+    instants.valid[(seconds >= _LARGEST_UNIX_SECONDS) | (seconds <= -_LARGEST_UNIX_SECONDS)] = False
     return instants
+
+
+def _exact_counts(text: Text, scale: int) -> Instants:
+    """Counts with a fraction, digit by digit: a float64 of seconds ends at microseconds."""
+    pattern = r"^(?P<sign>-?)(?P<whole>\d{1,18})\.(?P<fraction>\d{1,9})\d*$"
+    parts = pc.extract_regex(text.to_arrow().view(pa.string()), pattern)
+    whole = pc.ascii_lpad(parts.field(1), 1, "0").cast(pa.int64()).fill_null(0).to_numpy()
+    billionths = pc.ascii_rpad(parts.field(2), 9, "0").cast(pa.int64()).fill_null(0).to_numpy()
+    sign = 1 - 2 * pc.binary_length(parts.field(0)).fill_null(0).to_numpy()
+    seconds, ticks = np.divmod(whole, scale)
+    carry, rest = np.divmod(sign * ((ticks * 10**9 + billionths) // scale), 10**9)
+    return Instants(sign * seconds + carry, rest, parts.is_valid().to_numpy(zero_copy_only=False))
 
 
 def _by_pattern(strings: pa.Array, pattern: str) -> Instants:
@@ -180,8 +199,8 @@ def _by_strptime(strings: pa.Array, pattern: str) -> Instants:
     for i, value in enumerate(encoded.dictionary.to_pylist()):
         try:
             moment = datetime.datetime.strptime(value.decode(), pattern)
-        except ValueError:
+            distinct.seconds[i] = calendar.timegm(moment.utctimetuple())
+        except (ValueError, OverflowError):
             continue
-        distinct.seconds[i] = calendar.timegm(moment.utctimetuple())
         distinct.nanoseconds[i], distinct.valid[i] = moment.microsecond * 1000, True
     return Instants(*(array[encoded.indices.to_numpy()] for array in distinct))

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfdata_kit.convert.inference import Plan, Reading
-from tfdata_kit.convert.recipe import Need, Recipe, text_of
-from tfdata_kit.convert.table import BadRow, Table
+from tfdata_kit.convert.list_cells import stray_bracket
+from tfdata_kit.convert.merges import merge_warning
+from tfdata_kit.convert.recipe import Need, Recipe
+from tfdata_kit.convert.table import BadRow, Table, text_of
+from tfdata_kit.errors import excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
@@ -45,6 +48,11 @@ class TypedTable:
                     self.misfits[need] = stated
             elif reading.type != "string":
                 self._read_numbers(need, reading, cells, max(leniency, need.leniency))
+            elif need.separator and (item := stray_bracket(text_of(cells))):
+                self.table.doubts[need.column] = (
+                    f"Column {need.column!r}: the item {excerpt(item)} keeps a bracket. Only "
+                    "flat, whole lists lose theirs, so flatten any that are nested."
+                )
 
     def _read_numbers(
         self, need: Need, reading: Reading, cells: Column, leniency: Leniency
@@ -72,6 +80,8 @@ class TypedTable:
         if need.purpose in (None, "--pack"):
             self.narrowed += Counter({(need.column, reading.type): parsed.narrowed})
             self.grouped += Counter({need.column: parsed.grouped})
+            if warning := merge_warning(need, reading, text_of(cells), parsed):
+                self.table.doubts[need.column] = warning
 
     def features(self, recipe: Recipe) -> dict[str, Column]:
         features = {name: self.columns[need] for name, need in recipe.plain.items()}
@@ -120,6 +130,11 @@ def _parse(
     )
 
 
+def _fits_coarser_unit(value: bytes, reading: Reading) -> bool:
+    text, coarser = Text.of([value.decode(errors="replace")]), replace(reading, type="timestamp_us")
+    return _parse(text, None, coarser, Leniency.DECLARED, False).misfits is None
+
+
 def _explain(need: Need, reading: Reading, value: bytes) -> tuple[str, str]:
     """What is wrong with a cell, and what to do about it."""
     traits = int(numbers.classify(Text.of([value.decode(errors="replace")]))[0])
@@ -141,6 +156,8 @@ def _explain(need: Need, reading: Reading, value: bytes) -> tuple[str, str]:
         return f"is missing, and {flag(str(need.purpose))} needs a value in every row", "Fill it in"
     if reading.type in TIME_UNITS:
         style = f" ({reading.time_style})" if reading.time_style else ""
+        if reading.type == "timestamp_ns" and _fits_coarser_unit(value, reading):
+            return "is outside the range of timestamp_ns, 1677 to 2262", retype("timestamp_us")
         return (
             f"is not a valid time{style}",
             f"Mend the value, describe the times with {flag('--time-format')}",

@@ -61,6 +61,7 @@ class ColumnNotes(NamedTuple):
     decimal: str | None = None
     time_format: str | None = None
     declared: bool = False
+    duration_unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -231,9 +232,10 @@ def _manifest(document: dict[str, Any], directory: str) -> Manifest:
 def _inputs(entry: dict[str, Any]) -> Inputs:
     columns = {}
     for name, notes in _get(entry, "columns", dict).items():
-        decimal, style = (_get(notes, key, str, "") or None for key in ("decimal", "time_format"))
+        keys = ("decimal", "time_format", "duration_unit")
+        decimal, style, unit = (_get(notes, key, str, "") or None for key in keys)
         _require(decimal in (None, ".", ","), "a decimal mark is not valid")
-        columns[name] = ColumnNotes(decimal, style, _get(notes, "declared", bool, False))
+        columns[name] = ColumnNotes(decimal, style, _get(notes, "declared", bool, False), unit)
     return Inputs(columns, _strings(entry, "na"))
 
 

@@ -3,8 +3,7 @@
 It writes nothing, so a task that is run twice duplicates nothing.
 """
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,15 +17,16 @@ from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.routing import Router
 from tfdata_kit.convert.spool import block_borders
 from tfdata_kit.convert.table import BadRow, Chunk, Table
+from tfdata_kit.convert.value_counter import count_values
 from tfdata_kit.convert.values import TypedTable
-from tfdata_kit.errors import DataError
+from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.native.columns import Column, ExampleEncoder
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
 from tfdata_kit.storage.block_codec import BlockCodec, PackedBlock
-from tfdata_kit.storage.schema import Feature
+from tfdata_kit.storage.schema import FLOAT_TYPES, Feature
 from tfdata_kit.storage.statistics import FeatureStatistics, Statistics
 
 
@@ -39,7 +39,7 @@ class SplitPart:
     """What one chunk adds to one split."""
 
     statistics: FeatureStatistics
-    value_counts: dict[str, Counter]
+    value_counts: dict[str, pa.Table]
     blocks: list[tuple[PackedBlock, Any]] = field(default_factory=list)
 
 
@@ -57,6 +57,7 @@ class ChunkJob:
 
     Args:
         changes_plan: For a provisional plan, tells whether a table with misfits would change it.
+        compared: Features to count, even if their counts are not to be stored.
     """
 
     def __init__(
@@ -65,11 +66,17 @@ class ChunkJob:
         plan: Plan,
         options: Options,
         changes_plan: Callable[[Table], bool] | None,
+        compared: Collection[str],
     ) -> None:
         self._recipe, self._plan, self._options = recipe, plan, options
         self._changes_plan = changes_plan
         self._na = [token.encode() for token in options.na]
         self.schema = plan.schema(recipe)
+        self.vocabulary = list(dict.fromkeys(recipe.vocabulary))
+        comparable = [
+            n for n in compared if n in recipe.plain and self.schema[n].type not in FLOAT_TYPES
+        ]
+        self.counted = list(dict.fromkeys([*self.vocabulary, *comparable]))
         self.router = Router(recipe, options)
         self.codec = BlockCodec(options.compression, options.compression_level)
         self.reorders = bool(options.shuffle or recipe.partition)
@@ -91,7 +98,7 @@ class ChunkJob:
             statistics = {
                 n: _statistics(self.schema[n], c, own, len(table)) for n, c in features.items()
             }
-            counts = {name: _value_counts(features[name], own) for name in self._recipe.vocabulary}
+            counts = {name: _value_counts(name, features[name], own) for name in self.counted}
             parts.append(
                 SplitPart(statistics, counts, [] if self.reorders else self._blocks(encoder, own))
             )
@@ -165,7 +172,14 @@ def _statistics(
     return [shape.merge(items)]
 
 
-def _value_counts(column: Column, rows: np.ndarray) -> Counter:
+def _value_counts(name: str, column: Column, rows: np.ndarray) -> pa.Table:
     values = column.values.take(column.value_indices(rows))
-    counts = (values.to_arrow() if isinstance(values, Text) else pa.array(values)).value_counts()
-    return Counter(dict(zip(counts.field(0).to_pylist(), counts.field(1).to_pylist(), strict=True)))
+    if not isinstance(values, Text) and values.dtype != np.int64:
+        values = values[~np.isnan(values)]
+        if ((np.floor(values) != values) | (np.abs(values) > 2**53)).any():
+            raise UsageError(
+                f"{flag('--vocab', name)}: the column holds floats. Pass "
+                f"{flag('--type', name, 'string')}."
+            )
+        values = values.astype(np.int64)
+    return count_values(values)

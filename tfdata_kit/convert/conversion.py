@@ -23,11 +23,12 @@ from tfdata_kit.convert.recipe import Recipe
 from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.convert.survey import Ambiguous, Survey
 from tfdata_kit.convert.table import Chunk, Notice, Table
+from tfdata_kit.convert.unseen_values import commonest_in_train, unseen_values
 from tfdata_kit.convert.writer import SplitsWriter
 from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.spelling import flag
 from tfdata_kit.storage.manifest import Inputs, Manifest, Split, read_manifest
-from tfdata_kit.storage.schema import FLOAT_TYPES, Schema
+from tfdata_kit.storage.schema import Schema
 
 # A pipe cannot be read again, so more of it is looked at before its types are fixed.
 _PIPE_HEAD_CHUNKS = 8
@@ -74,6 +75,8 @@ class Conversion:
         self._inputs = InputSet(paths, list(earlier.inputs.columns) if earlier else [], options)
         self._recipe = Recipe(self._inputs, earlier, options)
         self._inputs.require(self._recipe.columns)
+        replaced = options.split_names if options.schema is None else []
+        self._in_train = commonest_in_train(earlier, replaced)
 
     def _splits_to_keep(self) -> dict[str, Split]:
         existing = self._output.existing.splits if self._output.existing else {}
@@ -132,7 +135,7 @@ class Conversion:
         changes_plan: Callable[[Table], bool] | None,
         notices: list[Notice],
     ) -> Report:
-        job = ChunkJob(self._recipe, plan, self._options, changes_plan)
+        job = ChunkJob(self._recipe, plan, self._options, changes_plan, list(self._in_train))
         schema = self._checked_schema(job.schema)
         self._output.reset_staging()
         with (
@@ -152,15 +155,13 @@ class Conversion:
             inputs = self._output.existing.inputs
         manifest = Manifest(self._output.path, schema, self._kept | splits, inputs)
         self._output.publish(manifest, list(splits))
-        return self._report(schema, splits, writer, notices + self._inputs.notices + plan.notices)
+        notices = notices + self._inputs.notices + plan.notices
+        for counters in writer.counters:
+            for name in filter(self._in_train.__contains__, counters):
+                notices += unseen_values(name, self._in_train[name], counters[name])
+        return self._report(schema, splits, writer, notices)
 
     def _checked_schema(self, schema: Schema) -> Schema:
-        for name in self._recipe.vocabulary:
-            if schema[name].type in FLOAT_TYPES:
-                raise UsageError(
-                    f"{flag('--vocab', name)}: the column holds floats. Pass "
-                    f"{flag('--type', name, 'string')}."
-                )
         if not (self._kept and self._output.existing):
             return schema
         existing = self._output.existing.schema

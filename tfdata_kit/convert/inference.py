@@ -30,6 +30,7 @@ class Reading:
         time_style: One of `TIME_STYLES` or a strptime pattern; None if no date needs one.
         all_blank: The type is a placeholder, so any value at all does not fit.
         hashed_as_float32: Release 0.1.0 made the column float32, and no row may change its split.
+        leniency: The least with which to parse.
     """
 
     type: str
@@ -37,6 +38,7 @@ class Reading:
     time_style: str | None = None
     all_blank: bool = False
     hashed_as_float32: bool = False
+    leniency: numbers.Leniency = numbers.Leniency.GUESSED
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,9 @@ class Planner:
             return self._text(need, ".")
         mark = self._marks.of(need)
         type_name = number_type(need, profile, mark or ".")
+        whole = numbers.ZERO_FRACTION | under(mark or ".", numbers.INT64)
+        if type_name in FLOAT_TYPES and need.is_counted and all(t & whole for t in profile):
+            return Reading("int64", mark, leniency=numbers.Leniency.INHERITED)
         if type_name == "float32" and 2 * count(profile, numbers.BLURRED_TIME) > count(
             profile, numbers.ANY_NUMBER
         ):

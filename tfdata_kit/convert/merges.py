@@ -83,7 +83,8 @@ def _rounded(need: Need, reading: Reading, text: Text, values: np.ndarray) -> st
         return None
     if is_single and need.least_type != "float32" and values.max() >= 2**24:
         if sounds_like_codes(need.column):
-            return f"drops the last digits of identifiers such as {excerpt(text[int(values.argmax())])}"
+            largest = text[int(values.argmax())]
+            return f"drops the last digits of identifiers such as {excerpt(largest)}"
         times = np.flatnonzero(numbers.classify(text) & numbers.BLURRED_TIME)
         if 2 * len(times) > len(text):
             return f"rounds {excerpt(text[times[0]])}, like a Unix time, to {values[times[0]]:.0f}"

@@ -35,6 +35,7 @@ class Need:
         time_format: What --time-format says of it.
         earlier: How the column was read for the schema that this conversion follows.
         is_declared: Whether --type names this very column, which accepts what the type does to it.
+        is_counted: Whether --vocab names it, which makes 3.0 the id 3.
     """
 
     column: str
@@ -47,6 +48,7 @@ class Need:
     time_format: str | None = None
     earlier: ColumnNotes = _NO_NOTES
     is_declared: bool = False
+    is_counted: bool = False
 
     def cells(self, table: Table, na: list[bytes]) -> Column:
         """The column's text, with `na` tokens absent and lists divided."""
@@ -94,6 +96,7 @@ class Recipe:
         self._columns = dict.fromkeys(inputs.columns)
         self._inherited, self._options = inherited, options
         self._declared = {self.resolve(c): t for c, t in options.types.items() if c != "*"}
+        self._counted = set(map(self.resolve, options.vocab or ()))
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
         self._separators |= {self.resolve(c): s for c, s in options.lists.items()}
         self._time_formats = {
@@ -214,6 +217,7 @@ class Recipe:
             time_format=self._time_formats.get(column, self._options.time_format.get("*")),
             earlier=notes,
             is_declared=column in self._declared,
+            is_counted=column in self._counted,
         )
         if declared := self._declared.get(column, self._options.types.get("*")):
             return replace(need, type=declared, leniency=Leniency.DECLARED)

@@ -47,7 +47,8 @@ class TypedTable:
                 if len(stated):
                     self.misfits[need] = stated
             elif reading.type != "string":
-                self._read_numbers(need, reading, cells, max(leniency, need.leniency))
+                least = max(leniency, need.leniency, reading.leniency)
+                self._read_numbers(need, reading, cells, least)
             elif need.separator and (item := stray_bracket(text_of(cells))):
                 self.table.doubts[need.column] = (
                     f"Column {need.column!r}: the item {excerpt(item)} keeps a bracket. Only "

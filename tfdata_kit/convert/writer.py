@@ -3,25 +3,25 @@
 import contextlib
 import json
 import os
-from collections import Counter, defaultdict
 from typing import Any, TextIO
 
 import numpy as np
 
 from tfdata_kit.convert.chunk_job import ChunkJob, ChunkResult
 from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.output_directory import write_durably
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.convert.reordering import Reordering
 from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.spool import Spool
 from tfdata_kit.convert.table import BadRow
+from tfdata_kit.convert.unseen_values import VALUES_JUDGED
+from tfdata_kit.convert.value_counter import ValueCounter
 from tfdata_kit.spelling import for_command_line
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.block_codec import PackedBlock
 from tfdata_kit.storage.manifest import Split
 from tfdata_kit.storage.statistics import FeatureStatistics, merge_features
-from tfdata_kit.storage.vocabulary import serialize_vocabulary
+from tfdata_kit.storage.vocabulary import write_vocabulary
 
 
 class SplitsWriter:
@@ -30,7 +30,7 @@ class SplitsWriter:
         names = options.split_names
         self._spools = [Spool(staging, name, job.codec) for name in names]
         self._statistics: list[FeatureStatistics] = [{} for _ in names]
-        self._value_counts: list[dict[str, Counter]] = [defaultdict(Counter) for _ in names]
+        self.counters = [{feature: ValueCounter() for feature in job.counted} for _ in names]
         self._reordering = Reordering(staging, options) if job.reorders else None
         self._rejects: TextIO | None = None
         self.rejects_name = naming.rejects_name(names[0])
@@ -42,7 +42,10 @@ class SplitsWriter:
         for index, part in enumerate(result.parts):
             self._statistics[index] = merge_features(self._statistics[index], part.statistics)
             for name, counts in part.value_counts.items():
-                self._value_counts[index][name].update(counts)
+                counter = self.counters[index][name]
+                # What is not stored is only compared with train's, for which a part will do.
+                if name in self._job.vocabulary or counter.size < VALUES_JUDGED:
+                    counter.add(counts)
             for block, data in part.blocks:
                 self._spools[index].append("", block, data)
         if self._reordering and result.unsorted:
@@ -82,9 +85,12 @@ class SplitsWriter:
 
     def _side_files(self, index: int, split: str) -> list[str]:
         names = []
-        if counts := self._value_counts[index]:
+        if features := {n: self.counters[index][n].most_common() for n in self._job.vocabulary}:
             names.append(naming.vocabulary_name(split))
-            write_durably(os.path.join(self._staging, names[-1]), serialize_vocabulary(counts))
+            with open(os.path.join(self._staging, names[-1]), "wb") as file:
+                write_vocabulary(file, features)
+                file.flush()
+                os.fsync(file.fileno())
         if self._rejects and index == 0:
             names.append(self.rejects_name)
             self._rejects.flush()

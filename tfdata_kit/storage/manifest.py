@@ -100,6 +100,8 @@ class Manifest:
 
     def choose_split(self, name: str | None) -> str:
         """`name`, or by default the only split, or else "train"."""
+        if not isinstance(name, str | None):
+            raise UsageError(f"split= takes the name of one split, not {name!r}.")
         if name is None and len(self.splits) == 1:
             return next(iter(self.splits))
         if name is None and "train" not in self.splits:

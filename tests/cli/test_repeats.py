@@ -29,6 +29,7 @@ def test_lists_add_up(line, name, value, capsys):
         (f"{CONVERT} --output other", "output", "other", "-o out"),
         (f"{CONVERT} --header --no-header", "header", False, "--header"),
         (f"{CONVERT} --split-at t=1 --split-at t=2", "split_at", "t=2", "--split-at t=1"),
+        ("produce x --topic t --servers s --no-header --header", "header", True, "--no-header"),
         ("verify x --split a --split b", "split", "b", "--split a"),
     ],
 )

@@ -21,6 +21,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**settings)
         self.register("action", None, _Store)
         self.register("action", "store_const", functools.partial(_Store, nargs=0))
+        self.register("action", argparse.BooleanOptionalAction, _Toggle)
 
 
 class _Store(argparse.Action):
@@ -29,7 +30,7 @@ class _Store(argparse.Action):
     ) -> None:
         given = vars(namespace).setdefault("given", {})
         said = str(option_string) if self.nargs == 0 else f"{option_string} {value}"
-        value = self.const if self.nargs == 0 else value
+        value = self.meaning(said) if self.nargs == 0 else value
         if self.dest in given and (earlier := getattr(namespace, self.dest)) != value:
             if self.nargs == "+":
                 value = list(dict.fromkeys([*earlier, *value]))
@@ -39,3 +40,11 @@ class _Store(argparse.Action):
                 warn(f"{given[self.dest]} has no effect, because {said} follows it.")
         given[self.dest] = said
         setattr(namespace, self.dest, value)
+
+    def meaning(self, switch: str) -> Any:
+        return self.const
+
+
+class _Toggle(_Store, argparse.BooleanOptionalAction):
+    def meaning(self, switch: str) -> bool:
+        return not switch.startswith("--no-")

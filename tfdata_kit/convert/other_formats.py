@@ -67,7 +67,7 @@ def _signed(text: str, is_cut: bool) -> OtherFormat | None:
     if name := _json_kind(text, is_cut):
         return OtherFormat(name, is_garbled=True)
     if re.match(r"(?i)<(\?xml|!doctype|html\b)", text) or (
-        re.match(r"<(\w+|!--)[^\n]*>\s*<[\w!]", text) and "</" in text and ">,<" not in text
+        re.match(r"<[\w!][^\n]*>\s*(\n\s*<|$)", text) and "</" in text and ">,<" not in text
     ):
         return OtherFormat("HTML or XML", f"{_SAVE}; a download may have fetched a web page", True)
     if re.match(r"(?i)(%[^\n]*\n\s*)*@relation\s", text):

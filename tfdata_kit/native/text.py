@@ -30,7 +30,10 @@ class Text:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> Text:
-        return cls.from_arrow(pa.array(cells, pa.string()))
+        # Not by `pa.array`, whose first call imports pandas, if that is installed.
+        encoded = [cell.encode() for cell in cells]
+        bounds = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+        return cls(np.frombuffer(b"".join(encoded) or b"\0", np.uint8), bounds[:-1], bounds[1:])
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -90,6 +90,8 @@ def test_a_time_format_serves_partitions_without_a_warning(convert):
         ("vocab", True),
         ("types", [str, int]),
         ("types", {0: "string"}),
+        ("types", {"n": "int64", "N": "string"}),
+        ("pack", {"v": None}),
         ("lists", {"day": ""}),
         ("split", 0.8),
         ("split", [0.8, 0.2]),

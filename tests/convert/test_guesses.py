@@ -44,6 +44,10 @@ def test_other_formats_that_are_refused(convert, content, name):
         ("name town job\nAnn Rome cook\nBob Oslo vet", {}, "separator=' '"),
         ("NAME      AGE\nAnn Lee    31\nBob         4\n", {}, "fixed width"),
         ("a\x01b\n1\x012\n", {}, r"'\x01' between"),
+        ('n town\n1 "New York"\n2 Rome\n', {}, "separator=' '"),
+        ("0010023Ann\n0020045Bob\n", {}, "fixed width"),
+        ("a||b\n1||2\n", {}, "'||'"),
+        ("__label__a good film\n__label__b bad\n", {}, "fastText"),
         ("7::8::9\n1::2::3\n", {}, "'::'"),
         ("a,b\n1,2\n3,4\n", {"separator": ";"}, "separator=','"),
         ("the cat sat on the mat\nit was a dog\nno\n", {}, "lines of text"),
@@ -57,7 +61,10 @@ def test_other_formats_that_convert_with_a_warning(convert, content, options, na
     ("content", "options"),
     [
         ("text\nthe cat sat\non 1 mat\nall day long\n", {}),
-        ("full name\nAnn Lee\nBob Ray\n", {}),
+        ("name\nAnn Lee\nBob Ray\n", {}),
+        ("full name\nAnn Lee\nBob van Ray\n", {}),
+        ("the cat sat on the mat\nit was a dog\nno\n", {"header": False}),
+        ("index,a\n7,5\n3,6\n", {}),
         ("2024-01-01 10:00:00\n2024-01-02 11:00:00\n", {}),
         ("url\nhttp://a.org\nhttp://b.org\n", {}),
         ("name\nSmith, John\nDoe, Jane\n", {"separator": ";"}),
@@ -100,6 +107,8 @@ def test_an_index_column_is_kept_with_a_warning(convert):
     pq.write_table(pa.table({"a": [5], "__index_level_0__": [9]}), parquet := io.BytesIO())
     for content, name in [
         (",a\n4,5\n2,6\n", "column_1"),
+        ("index,a\n0,5\n1,6\n", "index"),
+        ("a,b\n0,5,1\n1,6,1\n", "column_1"),
         ("Unnamed: 0,a\n0,5\n1,6\n", "Unnamed: 0"),
         (parquet.getvalue(), "__index_level_0__"),
     ]:

@@ -30,7 +30,7 @@ def values(report, split="train", name="t"):
 
 @pytest.mark.parametrize("scale", [1, 1000.001, 1e9])
 def test_unix_times_with_a_fraction_are_float64(convert, scale):
-    times = [moment * scale for moment in MOMENTS]
+    times = [moment * scale for moment in MOMENTS] + [0, 0, -1]
     for report in (convert(column(times)), convert(parquet(times))):
         assert (list(map(float, values(report))), report.warnings) == (times, [])
     for report in (

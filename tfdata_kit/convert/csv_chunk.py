@@ -157,7 +157,7 @@ class CsvChunk:
                 f"Mend the row, check {flag('--separator')}, {flag('--skip-rows')} and "
                 f"{flag('--skip-footer')}"
             )
-            if row["width"] < layout.width:
+            if row["width"] < layout.width and not layout.likely_cause:
                 cause += (
                     f"If rows leave off their empty last cells, pass {flag('--pad-short-rows')}. "
                 )

@@ -109,7 +109,10 @@ class CsvSource:
             layout = self._csv_layout(text, head, separator, known)
         except DataError as error:
             raise DataError(f"{cause} Read as CSV: {error}") from None
-        if layout.width > 1 and other.is_undivided:
+        is_settled = other.only_lacks_header and (
+            self._options.header is not None or self._options.names
+        )
+        if is_settled or (layout.width > 1 and other.is_undivided):
             return layout
         if layout.width > 1:
             self.notices.append(Notice(f"{cause} It is read as CSV.", True))
@@ -154,7 +157,7 @@ class CsvSource:
         is_whole_file = text.at_end and len(head) == len(text.buffer) and len(indices) <= count
         heading = HeadingFinder(rows, self.name, text.line, known, options, is_whole_file).find()
         self.columns, self.notices = heading.columns, self.notices + heading.notices
-        self.index_columns = index_columns(self.columns, heading.starts_unnamed)
+        self.index_columns = index_columns(self.columns, heading.starts_with_index)
         self.detected["header_line"] = heading.header and text.line + heading.header.line
         widths = {n for r in rows for n in (r.width, r.filled)}
         if options.names and not options.pad_short_rows and len(options.names) not in widths:

@@ -32,7 +32,7 @@ class Heading:
     header: SampleRow | None
     rows_above_data: int  # Of the sample.
     notices: list[Notice]
-    starts_unnamed: bool = False
+    starts_with_index: bool = False
 
 
 class HeadingFinder:
@@ -89,8 +89,11 @@ class HeadingFinder:
             return Heading(self._options.names, first, end, self._notices)
         is_short = self._lacks_index_name(first)
         names = self._header_names(first, is_short)
-        starts_unnamed = len(names) > 1 and (is_short or not first.cells[0].strip())
-        return Heading(names, first, end, self._notices, starts_unnamed)
+        is_counter = names[0] in ("index", "level_0", "X") and self._numbers_rows(first)
+        starts_with_index = len(names) > 1 and (
+            is_short or is_counter or not first.cells[0].strip()
+        )
+        return Heading(names, first, end, self._notices, starts_with_index)
 
     def _has_row_names(self) -> bool:
         """R's write.table starts each row with its name, and has no cell above those."""
@@ -274,13 +277,13 @@ class HeadingFinder:
 
     def _lacks_index_name(self, header: SampleRow) -> bool:
         """R writes row numbers with no cell above them."""
-        body = [row for row in self._rows if row.index > header.index]
-        numbers = [str(i + 1) for i in range(len(body))]
-        return (
-            header.width == self._width - 1
-            and bool(body)
-            and [row.cells[0] for row in body] == numbers
-        )
+        return header.width == self._width - 1 and self._numbers_rows(header)
+
+    def _numbers_rows(self, header: SampleRow) -> bool:
+        """Whether the first cells below `header` count from 0 or 1."""
+        cells = [row.cells[0] for row in self._rows if row.index > header.index]
+        counts = ([str(first + i) for i in range(len(cells))] for first in (0, 1))
+        return bool(cells) and cells in counts
 
     def _names_without_header(self, first: SampleRow) -> list[str]:
         if self._options.names:

@@ -86,7 +86,7 @@ def _rounded(need: Need, reading: Reading, text: Text, values: np.ndarray) -> st
             largest = text[int(values.argmax())]
             return f"drops the last digits of identifiers such as {excerpt(largest)}"
         times = np.flatnonzero(numbers.classify(text) & numbers.BLURRED_TIME)
-        if 2 * len(times) > len(text):
+        if 2 * len(times) > np.count_nonzero(values > 0):  # 0 and -1 often stand for none.
             return f"rounds {excerpt(text[times[0]])}, like a Unix time, to {values[times[0]]:.0f}"
     noise = _FLOAT64_NOISE * is_single
     pairs = [pair for pair in _collisions(text, values) if _differ(*pair, noise)]

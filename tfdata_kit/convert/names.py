@@ -41,9 +41,9 @@ def sounds_like_codes(name: str) -> bool:
     return bool(_CODE_NAME.search(name))
 
 
-def index_columns(names: Sequence[str], starts_unnamed: bool = False) -> list[str]:
+def index_columns(names: Sequence[str], starts_with_index: bool = False) -> list[str]:
     return [
-        n for i, n in enumerate(names) if _INDEX_NAME.fullmatch(n) or (starts_unnamed and not i)
+        n for i, n in enumerate(names) if _INDEX_NAME.fullmatch(n) or (starts_with_index and not i)
     ]
 
 

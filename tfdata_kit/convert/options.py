@@ -146,7 +146,10 @@ class Options:
         if not all(isinstance(separator, str) and separator for separator in self.lists.values()):
             raise UsageError(f"{flag('--list')} takes COL=SEPARATOR, such as genres='|'.")
         packs = _pairs("--pack", "NAME=COL,COL", self.pack)
-        self.pack = {name: _names("--pack", columns) for name, columns in packs.items()}
+        self.pack = {
+            name: _names("--pack", () if columns is None else columns)
+            for name, columns in packs.items()
+        }
 
     def _check_reading(self) -> None:
         if self.separator is not None:

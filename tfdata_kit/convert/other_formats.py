@@ -25,7 +25,8 @@ _BINARY = {
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _LIBSVM = re.compile(r"[-+]?[.,\d]*(\s+(qid|\d+)(:[-+.\deE]+){1,2})+\s*(#.*)?")
 _DICT_LINE = re.compile(r"""[\[\s]*\{\s*["']\w+["']:[^\t\r\n]*\}[\],]*\s*(\n|$)""")
-_QUOTED_WORDS = re.compile(r'" +\S|\S +"')
+_WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
+_LONG_SEPARATOR = re.compile(r"\w+(::|\|\||\|[~^]\||[~^]\|[~^])(?=\S)")
 _DATE_OR_CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?")
 
 
@@ -35,12 +36,14 @@ class OtherFormat(NamedTuple):
     Attributes:
         is_garbled: Whether it is sure that no cell would come out right.
         is_undivided: Whether the look counts only if the table has one column, or is refused.
+        only_lacks_header: Whether it is enough that the user says if there is a header.
     """
 
     name: str
     advice: str = _SAVE
     is_garbled: bool = False
     is_undivided: bool = False
+    only_lacks_header: bool = False
 
     def describe(self, file: str) -> str:
         return f"{file} looks like {self.name}. {self.advice}."
@@ -74,6 +77,10 @@ def _signed(text: str, is_cut: bool) -> OtherFormat | None:
         if re.search(r"(?im)^@data\s+(%[^\n]*\n\s*)*\{", text):
             return OtherFormat("sparse ARFF", is_garbled=True)
         return OtherFormat("ARFF, whose names, types and quotes are not read")
+    if text.startswith("__label__"):
+        return OtherFormat("fastText's format")
+    if re.match(r"-?[\d.]+ (\S+ )?\|\w* \w+:", text):
+        return OtherFormat("Vowpal Wabbit's format")
     if text.startswith("%%MatrixMarket"):
         return OtherFormat("a Matrix Market file")
     if re.match(r"(--[^\n]*\n\s*|/\*[^\n]*\n\s*)*(CREATE TABLE|INSERT INTO|DROP TABLE) ", text):
@@ -107,9 +114,12 @@ def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | No
 
     if stated != " " and _mostly([bool(_LIBSVM.fullmatch(line)) for line in lines]):
         return OtherFormat("libsvm or another sparse format")
-    if divides("::") and re.match(r"\w+::", lines[0]) and not any(map(divides, CANDIDATES)):
-        advice = "A separator is one character, so replace '::' with a tab"
-        return OtherFormat("a table with '::' between its cells", advice)
+    long = match[1] if (match := _LONG_SEPARATOR.match(lines[0])) else ""
+    is_divided = long and divides(long) and not any(divides(s) for s in CANDIDATES if s not in long)
+    # A pipe outside the pairs shows that those only enclose empty cells.
+    if is_divided and not (long == "||" and "|" in lines[0].replace(long, "")):
+        advice = f"A separator is one character, so replace {long!r} with a tab"
+        return OtherFormat(f"a table with {long!r} between its cells", advice)
     if stated and stated in lines[0]:
         return None
     if usual := [s for s in CANDIDATES if 2 * sum(s in line for line in lines) >= len(lines)]:
@@ -118,7 +128,7 @@ def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | No
         )
     if _mostly([bool(_DATE_OR_CLOCK.fullmatch(line)) for line in lines]):
         return None
-    if mark := next((m for m in "\x01\x1f~^:¦§" if divides(m) and "://" not in lines[0]), None):
+    if mark := next((m for m in "\x01\x1f~^:#!$*¦§" if divides(m) and "://" not in lines[0]), None):
         return _separated(mark)
     return _spaced(lines) if len(lines) > 1 else None
 
@@ -129,20 +139,21 @@ def _separated(mark: str) -> OtherFormat:
 
 
 def _spaced(lines: list[str]) -> OtherFormat | None:
-    rows = [line.split() for line in lines]
-    numbers = [sum(bool(_NUMBER.fullmatch(word)) for word in row[:50]) for row in rows]
-    if len(rows[0]) > 1 and _mostly(["  " in line for line in lines]):
+    rows = [_WORD.findall(line) for line in lines]
+    names = rows[0]
+    if len(names) > 1 and _mostly(["  " in line for line in lines]):
         name = "a table of fixed width, aligned by spaces and with no separator"
         return OtherFormat(name, is_undivided=True)
-    is_even = len(rows[0]) > 1 and _mostly([len(row) == len(rows[1]) for row in rows])
-    is_even &= len(rows[1]) - len(rows[0]) in (0, 1)
+    numbers = [[bool(_NUMBER.fullmatch(word)) for word in row[:50]] for row in rows]
+    is_even = _mostly([len(row) == len(names) for row in rows])
+    has_row_names = _mostly([len(row) == len(names) + 1 and row[0][0] == '"' for row in rows])
     if (
-        (is_even and (_mostly([n > 0 for n in numbers]) or len(rows[0]) > 2))
-        or _mostly([n > 1 and 2 * n > len(row[:50]) for n, row in zip(numbers, rows, strict=True)])
-        or (len(rows[0]) > 1 and _mostly([bool(_QUOTED_WORDS.search(x[1:-1])) for x in lines]))
-    ):
+        len(names) > 1 and (is_even or has_row_names or _mostly([n[-1] for n in numbers]))
+    ) or _mostly([sum(n) > 1 and 2 * sum(n) > len(n) for n in numbers]):
         return _separated(" ")
-    if len(rows[0]) > 4:
+    is_fixed = len(set(map(len, lines))) == 1 and lines[0][0].isdigit() and len(lines[0]) > 7
+    if len(names) > 4 or (is_fixed and not any(numbers[0])):
+        name = "lines of text or of fixed width, with no separator"
         advice = f"If its first line is no header, pass {flag('--no-header')}"
-        return OtherFormat("lines of text with no separator", advice, is_undivided=True)
+        return OtherFormat(name, advice, is_undivided=True, only_lacks_header=True)
     return None

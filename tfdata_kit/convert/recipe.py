@@ -95,13 +95,11 @@ class Recipe:
         self._notes = earlier.inputs.columns if earlier else {}
         self._columns = dict.fromkeys(inputs.columns)
         self._inherited, self._options = inherited, options
-        self._declared = {self.resolve(c): t for c, t in options.types.items() if c != "*"}
+        self._declared = self._by_column("--type", options.types)
         self._counted = set(map(self.resolve, options.vocab or ()))
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
-        self._separators |= {self.resolve(c): s for c, s in options.lists.items()}
-        self._time_formats = {
-            self.resolve(c): f for c, f in options.time_format.items() if c != "*"
-        }
+        self._separators |= self._by_column("--list", options.lists)
+        self._time_formats = self._by_column("--time-format", options.time_format)
         self._least_types, self.arrow_lists = _parquet_types(inputs)
         self.csv_columns = {
             column
@@ -179,7 +177,7 @@ class Recipe:
             Notice(
                 f"{file}: column {column!r} looks like the index or row names that pandas and R "
                 f"add, and becomes a feature. Leave it out with {flag('--columns')}, or keep it "
-                f"by giving it a {flag('--type')}.",
+                f"by naming it in {flag('--type')}.",
                 True,
             )
             for column, file in files.items()
@@ -192,6 +190,14 @@ class Recipe:
         if len(alike) != 1:
             raise unknown_name("column", name, self._columns)
         return alike[0]
+
+    def _by_column(self, option: str, values: dict[str, str]) -> dict[str, str]:
+        resolved: dict[str, str] = {}
+        for name, value in values.items():
+            is_wildcard = name == "*" and option != "--list"
+            if not is_wildcard and resolved.setdefault(self.resolve(name), value) != value:
+                raise UsageError(f"{flag(option)} is given twice for {self.resolve(name)!r}.")
+        return resolved
 
     def _plain_columns(self) -> list[str]:
         packed = {need.column for needs in self.packs.values() for need in needs}

@@ -51,6 +51,9 @@ def _sample(text: Text, parsed: Parsed) -> tuple[Text, np.ndarray]:
 
 def _collisions(text: Text, values: np.ndarray) -> list[tuple[bytes, bytes]]:
     """Pairs of different cells that have one value."""
+    ordered = np.sort(values)
+    if (ordered[1:] != ordered[:-1]).all():
+        return []
     firsts = np.unique(text.hashes(), return_index=True)[1]
     order = firsts[np.lexsort((firsts, values[firsts]))]
     ties = np.flatnonzero(values[order[1:]] == values[order[:-1]])
@@ -90,7 +93,7 @@ def _rounded(need: Need, reading: Reading, text: Text, values: np.ndarray) -> st
             return f"rounds {excerpt(text[times[0]])}, like a Unix time, to {values[times[0]]:.0f}"
     noise = _FLOAT64_NOISE * is_single
     pairs = [pair for pair in _collisions(text, values) if _differ(*pair, noise)]
-    return _merged(*pairs[0]) if 100 * len(pairs) > len(np.unique(values)) else None
+    return _merged(*pairs[0]) if pairs and 100 * len(pairs) > len(np.unique(values)) else None
 
 
 def _differ(first: bytes, second: bytes, noise: Decimal) -> bool:

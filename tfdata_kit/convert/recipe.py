@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfdata_kit.convert.column_origins import duration_units, index_notices
 from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 from tfdata_kit.convert.names import fold
 from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.table import Chunk, Notice, Table, text_of
+from tfdata_kit.convert.table import Chunk, Table, text_of
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
@@ -130,8 +131,9 @@ class Recipe:
         extras = [*self.split_by, self.partition, self.split_at]
         self.needs = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
         self.columns = list(dict.fromkeys(need.column for need in self.needs))
-        self.notices = [] if earlier or options.columns else self._index_notices(inputs)
-        self.duration_units = self._duration_units(inputs)
+        self.duration_units, self.notices = duration_units(inputs, self.columns, self._notes)
+        if not (earlier or options.columns):
+            self.notices += index_notices(inputs, self.plain.keys() - self._declared.keys())
 
     def table(self, chunk: Chunk) -> Table:
         """Rows with too many items are set aside before memory is spent on those."""
@@ -149,39 +151,6 @@ class Recipe:
             if sum(text[row].count(separator) + 1 for text, separator in lists) > MAX_ITEMS
         }
         return table.without(bad) if bad else table
-
-    def _duration_units(self, inputs: InputSet) -> dict[str, str]:
-        """A duration is stored as a count, so all files and splits must count one unit."""
-        units = {c: n.duration_unit for c, n in self._notes.items() if n.duration_unit}
-        for source in filter(lambda source: source.duration_units, inputs.sources):
-            for column, own in inputs.source_names(source).items():
-                unit = source.duration_units.get(own) if column in self.columns else None
-                if unit and units.setdefault(column, unit) != unit:
-                    text = (
-                        f"{source.name}: column {column!r} counts durations in {unit}, but earlier "
-                        f"input counts them in {units[column]}. The counts are stored as they are, "
-                        "so write all files with one unit."
-                    )
-                    self.notices.append(Notice(text, True))
-        return units
-
-    def _index_notices(self, inputs: InputSet) -> list[Notice]:
-        """Row numbers often follow the label or the time, and a model would learn from them."""
-        files = {
-            column: source.name
-            for source in reversed(inputs.sources)
-            for column, own in (inputs.source_names(source) if source.index_columns else {}).items()
-            if own in source.index_columns and column in self.plain and column not in self._declared
-        }
-        return [
-            Notice(
-                f"{file}: column {column!r} looks like the index or row names that pandas and R "
-                f"add, and becomes a feature. Leave it out with {flag('--columns')}, or keep it "
-                f"by naming it in {flag('--type')}.",
-                True,
-            )
-            for column, file in files.items()
-        ]
 
     def resolve(self, name: str) -> str:
         if name in self._columns:

@@ -140,3 +140,24 @@ def test_inspect_names_a_layout_as_the_flags_take_it(cli, record_file):
     found = json.loads(cli("inspect", path, "--json")[1])
     framing = [name for name, is_on in found["framing"].items() if is_on]
     assert cli("verify", path, "--record-type", found["record_type"], "--framing", *framing)[0] == 0
+
+
+@pytest.mark.filterwarnings("default::tfdata_kit.DataWarning")
+def test_warnings_are_printed_plainly(cli, record_file, write, tmp_path):
+    record_file([tk.Instance(fid=[1], label=[1])], "logs/part-0")
+    write("notes", "logs/README.md")
+    status, _, errors = cli("verify", tmp_path / "logs")
+    assert (status, errors.count("\n")) == (0, 1)
+    assert errors.startswith("warning: Skipped 1 file")
+
+
+@pytest.mark.slow
+def test_a_plot_from_a_notebooks_shell(convert, tmp_path):
+    data = convert("x,y\n" + "".join(f"{n},{n % 2}\n" for n in range(40))).output
+    result = run_python(
+        *("-m", "tfdata_kit", "fedavg", "--dataset", data, "--label", "y", "--clients", 2),
+        *("--rounds", 1, "--plot", tmp_path / "curves.png"),
+        env=os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"},
+    )
+    assert result.returncode == 0, result.stderr.decode()
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")

@@ -11,7 +11,9 @@ from tests.compatibility import programs
 from tests.compatibility.programs import files, instances, negatives, records
 from tests.support import ROOT, listed, run_python
 
-pytestmark = pytest.mark.filterwarnings("ignore:remainder='drop'")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:remainder='drop'", "ignore:.* corrects its sampling"
+)
 v1 = tf.compat.v1
 
 

@@ -4,10 +4,11 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from tfdata_kit import __version__
 from tfdata_kit.cli import csv2tfrecord, fedavg, head, inspect, patterns, produce, serve, verify
-from tfdata_kit.cli.output import print_json
+from tfdata_kit.cli.output import plain_warnings, print_json
 from tfdata_kit.cli.repeats import Parser
 from tfdata_kit.errors import DataError, UsageError, printable
 
@@ -40,8 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
+    # `!tfdata-kit ...` in a notebook inherits this, and then matplotlib, and so Keras, cannot load.
+    if "inline" in os.environ.get("MPLBACKEND", "") and not find_spec("matplotlib_inline"):
+        del os.environ["MPLBACKEND"]
     try:
-        status = arguments.run(arguments)
+        with plain_warnings():
+            status = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

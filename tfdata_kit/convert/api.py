@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
@@ -13,13 +12,14 @@ from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.output_directory import locked_output
 from tfdata_kit.convert.parallel import Workers, dask_workers
 from tfdata_kit.convert.report import Progress, Report
-from tfdata_kit.errors import DataWarning, UsageError
+from tfdata_kit.errors import UsageError, suggests_keywords, warn_data
 from tfdata_kit.spelling import errors_spelled, for_python
 from tfdata_kit.storage.filesystem import PathLike, normalize
 
 Names = Sequence[str] | str
 
 
+@suggests_keywords()
 def csv_to_tfrecord(
     inputs: PathLike | Iterable[PathLike],
     output: PathLike,
@@ -124,7 +124,7 @@ def csv_to_tfrecord(
         report = convert(inputs, output, options, progress, executor=executor, scheduler=scheduler)
     report = report.spelled(for_python)
     for text in report.warnings:
-        warnings.warn(text, DataWarning, stacklevel=2)
+        warn_data(text)
     return report
 
 

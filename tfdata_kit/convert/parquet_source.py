@@ -131,7 +131,8 @@ class ParquetSource:
             try:
                 yield pq.ParquetFile(
                     file,
-                    buffer_size=1 << 16,
+                    # For each column. Each read of a remote file is a request.
+                    buffer_size=1 << (20 if filesystem.is_remote(self.name) else 16),
                     pre_buffer=False,
                     coerce_int96_timestamp_unit=int96_unit,
                     page_checksum_verification=True,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfdata_kit.errors import DataError, counted, listing, warn_data
+from tfdata_kit.spelling import flag, for_python
 from tfdata_kit.storage import filesystem, naming
 from tfdata_kit.storage.description import Description
 from tfdata_kit.storage.manifest import Block, Manifest, Shard, read_manifest
@@ -95,8 +96,8 @@ def _check_same_schema(first: Manifest, other: Manifest) -> None:
             two = "made of other columns or cells" if two == one else two
             raise DataError(
                 f"{name!r} is {one} in {first.directory}, but {two} in "
-                f"{other.directory}. Convert one with schema= (--schema) naming the other, or "
-                "read each by itself and join them with merge_flow."
+                f"{other.directory}. Convert one with {for_python(flag('--schema'))} naming the "
+                "other, or read each by itself and join them with merge_flow."
             )
 
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
-from tfdata_kit.errors import DataError, UsageError, check_int, unknown_name
+from tfdata_kit.errors import DataError, UsageError, check_int, suggests_keywords, unknown_name
 from tfdata_kit.spelling import flag, for_python
 from tfdata_kit.storage import filesystem, naming
 from tfdata_kit.storage.json_stream import JsonStream
@@ -85,6 +85,7 @@ def _pairs(path: filesystem.PathLike, feature: str, split: str | None) -> Iterat
     )
 
 
+@suggests_keywords()
 def value_counts(
     path: filesystem.PathLike, feature: str, *, split: str | None = None
 ) -> dict[str | int, int]:
@@ -97,6 +98,7 @@ def value_counts(
     return dict(_pairs(path, feature, split))
 
 
+@suggests_keywords()
 def vocabulary(
     path: filesystem.PathLike,
     feature: str,

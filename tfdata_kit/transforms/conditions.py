@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.places import LINE_ID_FIELDS, Kind
 from tfdata_kit.records.info import RecordInfo
+from tfdata_kit.spelling import flag, for_python
 from tfdata_kit.storage import filesystem
 from tfdata_kit.storage.messages.example_pb2 import FilterValues
 from tfdata_kit.storage.record_types import PbType
@@ -62,8 +63,8 @@ def condition(
         if kind in TEXT_TYPES and operands and not is_text:
             raise UsageError(
                 f"{place[0]!r} is {kind}, which is stored as text and cannot be compared with a "
-                f"number. Convert it with types={{{place[0]!r}: 'float32'}} "
-                f"(--type {place[0]}=float32), or int64."
+                f"number. Convert it with {for_python(flag('--type', place[0], 'float32'))}, or "
+                "with int64."
             )
     values = ([], operands) if is_text else (list(map(_two_floats, operands)), [])
     return place, ALL_OPS.index(op), bool(keep_empty), float(field.default if field else 0), values

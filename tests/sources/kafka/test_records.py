@@ -153,6 +153,7 @@ def test_a_new_group_says_that_it_starts_at_the_end(fast_topic, caplog):
     assert len(listed(fast_topic.dataset())) == 10
 
 
+@pytest.mark.filterwarnings("ignore:negative_gen overwrites the weights")
 def test_no_stage_waits_for_a_block_to_fill(topic):
     live = topic.dataset(group_id=None, stream_timeout=-1, default_datasource="pc")
     records = live.instance_reweight("1", "1:1:1").downsample({5: 0.5}).split_flow(["pc"], 0)

@@ -79,6 +79,9 @@ def counted(count: int, noun: str) -> str:
 
 def unknown_name(kind: str, name: object, known: Collection[str]) -> UsageError:
     close = difflib.get_close_matches(str(name), list(known), n=1)
+    close = close or [
+        other for other in known if len(str(name)) > 2 and str(other).startswith(str(name))
+    ]
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return UsageError(f"There is no {kind} {name!r}.{hint} Choose from: {listing(known)}.")
 

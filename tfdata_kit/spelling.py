@@ -6,6 +6,7 @@ spellings into it, between NULs, which no path or quoted value holds. The entry 
 
 import contextlib
 import re
+import shlex
 from collections.abc import Callable, Iterator
 
 from tfdata_kit.errors import DataError, UsageError, printable
@@ -29,8 +30,9 @@ _WHOLE = {
 
 def flag(name: str, *values: str | int) -> str:
     """An option with no value, one value, or a column and its value."""
-    shown = [repr(v) if v in (",", ";", "|", " ", "\t") else str(v) for v in values]
-    command = f"{name} {'='.join(shown)}".rstrip()
+    text = "=".join(map(str, values))
+    shown = repr(text) if text in (",", "\t") else shlex.quote(text)
+    command = f"{name} {shown}" if values else name
     if len(values) == 2:
         value = repr({values[0]: values[1]})
     else:

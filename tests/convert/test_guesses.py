@@ -1,6 +1,8 @@
 """Files that only resemble a plain table are read rightly, or the doubt is stated."""
 
 import io
+import lzma
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -202,3 +204,46 @@ def test_a_late_escape_is_named(convert):
 def test_numbers_that_may_be_codes_or_lists(convert, content, options, expected):
     warnings = convert(content, **options).warnings
     assert expected in warnings[0] if expected else not warnings
+
+
+def test_paths_are_not_taken_for_escapes(convert):
+    assert stock_rows(convert("# in C:\\temp\\\nid,p\n1,2\n").output) == [{"id": 1, "p": 2}]
+    content = "id,p,n\n" + "1,C:\\temp\\new,3\n" * 9 + "2,D:\\x\\,y,5\n"
+    report = convert(content, on_bad_row="skip")
+    assert ({row["p"] for row in stock_rows(report.output)}, report.rows) == ({"C:\\temp\\new"}, 9)
+
+
+def test_what_only_resembles_row_names(convert):
+    titled = '"Export"\n"name","city"\n"ann","Rome"\n"bo","Oslo"\n'
+    assert list(convert(titled).features) == ["name", "city"]
+    assert convert('"a",1\n"b",2,3\n"c",4,5\n"d",6,7\n', pad_short_rows=True).rows == 4
+    with pytest.raises(tk.DataError):
+        convert("name,price\napple,1,50\npear,2,25\nfig,3,75\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "warning"),
+    [
+        ('"a,b"\n"1,2"\n"3,x"\n', {}, "rows are quoted whole"),
+        ("ip;n\n192.168.100.200;1\n172.116.254.101;2\n", {}, "makes one number of '192.168"),
+        ("appVersion,n\n1.10,1\n1.1,2\n", {}, "makes one value of '1.10' and '1.1'"),
+        ("time\n" + "".join(f"500.0000{i}\n" for i in range(9)), {}, "makes one value"),
+        ("index,n\n2,5\n0,6\n1,7\n", {}, "'index' looks like the index"),
+        ('n,v\n1,"c(1, 2)"\n', {"lists": "v=,"}, r"'c\(1' keeps a bracket"),
+        ('n,v\n1,"a,b"\n2,[deleted]\n', {"lists": "v=,"}, "loses its brackets"),
+    ],
+)
+def test_further_doubts(convert, content, options, warning):
+    assert re.search(warning, " ".join(convert(content, **options).warnings))
+
+
+def test_further_readings(convert):
+    assert "2019.0" in convert("c,2019.0,2020.0\nA,1500,720\nB,830,910\n").features
+    assert stock_rows(convert("a,b\n-999.0,-999\n1.5,2\n", na=-999).output)[0] == {}
+    assert stock_rows(convert("a,t\n1,\\N\n2,x\n", escapes="mysql").output)[0] == {"a": 1}
+    assert stock_rows(convert("a\1b\n1\0012\n", separator="\\x01").output) == [{"a": 1, "b": 2}]
+    assert convert("cap\n1234567890.55\n2234567890.25\n5500000.5\n").features == {"cap": "float32"}
+    with pytest.raises(tk.UsageError, match="holds floats"):
+        convert("id,n\n1.23457E+15,1\n1.23457E+15,2\n", vocab="id")
+    with pytest.raises(tk.DataError, match="packed with lzma. Unpack it"):
+        convert(lzma.compress(b"a,b\n1,2\n", lzma.FORMAT_ALONE))

@@ -63,3 +63,8 @@ def test_too_many_items_make_a_bad_row(convert, monkeypatch):
             convert(content, **options)
         report = convert(content, on_bad_row="skip", **options)
         assert stock_rows(report.output) == [{"v": [1, 2], "w": [1, 2]}, {"v": 3, "w": 3}]
+
+
+def test_a_cell_reads_alike_whatever_its_neighbours(convert, small_pieces):
+    report = convert(table("a|b", *["[deleted]"] * 500), lists="v=|", vocab="v")
+    assert tk.value_counts(report.output, "v") == {"[deleted]": 500, "a": 1, "b": 1}

@@ -117,3 +117,7 @@ def test_commands_read_stdin(convert, command, answer):
     (shard,) = Path(convert("n\n" + "".join(f"{n}\n" for n in NUMBERS)).output).glob("*.gz")
     result = run_python("-m", "tfdata_kit", command, "-", "--json", input=shard.read_bytes())
     assert answer(json.loads(result.stdout)), result.stderr
+
+
+def test_zlib_whose_header_is_text(convert, write):
+    assert convert(write(zlib.compress(b"a,b\n1,2\n", 4), "part-0.deflate")).rows == 1

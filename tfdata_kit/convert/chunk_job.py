@@ -70,7 +70,7 @@ class ChunkJob:
     ) -> None:
         self._recipe, self._plan, self._options = recipe, plan, options
         self._changes_plan = changes_plan
-        self._na = [token.encode() for token in options.na]
+        self._na = options.na_tokens
         self.schema = plan.schema(recipe)
         self.vocabulary = list(dict.fromkeys(recipe.vocabulary))
         comparable = [
@@ -176,7 +176,9 @@ def _value_counts(name: str, column: Column, rows: np.ndarray) -> pa.Table:
     values = column.values.take(column.value_indices(rows))
     if not isinstance(values, Text) and values.dtype != np.int64:
         values = values[~np.isnan(values)]
-        if ((np.floor(values) != values) | (np.abs(values) > 2**53)).any():
+        # Larger ids may have been rounded: by float32, or by a spreadsheet to 1.23457E+11.
+        exact = 2**24 if values.dtype == np.float32 else 10**11
+        if ((np.floor(values) != values) | (np.abs(values) > exact)).any():
             raise UsageError(
                 f"{flag('--vocab', name)}: the column holds floats. Pass "
                 f"{flag('--type', name, 'string')}."

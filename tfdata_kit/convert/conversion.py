@@ -42,7 +42,7 @@ class _Typing(NamedTuple):
     options: Options
 
     def _survey(self, table: Table) -> Survey:
-        return Survey.of(table, self.recipe.needs, [token.encode() for token in self.options.na])
+        return Survey.of(table, self.recipe.needs, self.options.na_tokens)
 
     def look(self, chunk: Chunk) -> tuple[int, Survey]:
         return chunk.input_bytes, self._survey(self.recipe.table(chunk))

@@ -133,8 +133,8 @@ class CsvSource:
                 f"{self.name}: backslashes are read as escapes, as with "
                 f"{flag('--escapes', escapes)}. {flag('--escapes', 'none')} keeps them."
             )
-            # Writers differ on what a backslash means before anything but punctuation.
-            self.notices.append(Notice(text, bool(re.search(rb"\\[ntr0\\]", head))))
+            # Writers differ on what a backslash means before anything but a quote or separator.
+            self.notices.append(Notice(text, bool(re.search(rb"\\[ntr0\\\r\n]", head))))
         return Dialect(
             separator or detect_separator(head, quote, escapes, self.name), quote, escapes
         )

@@ -32,6 +32,7 @@ def usual_width(widths: list[int]) -> int:
 
 def detect_escapes(head: bytes, separator: str | None, quote: str | None) -> str:
     """Backslashes are plain text, unless fewer rows are malformed if they are not."""
+    head = re.sub(rb"(?m)^#.*\n", b"", head)
     if "\\" in (separator, quote) or not re.search(rb"\\[^\w\\]", head):
         return "none"
     separators = separator or [s for s in CANDIDATES if s != quote and s.encode() in head] or ","
@@ -46,8 +47,10 @@ def detect_escapes(head: bytes, separator: str | None, quote: str | None) -> str
             fits.append((width > 1, good, len(rows) - good))
         return max(fits)[1:]
 
-    counts = {escapes: good_and_bad_rows(escapes) for escapes in ESCAPES}
-    rivals = [escapes for escapes in ESCAPES if counts[escapes][0] >= counts["none"][0]]
+    # MySQL doubles the backslash in C:\data.
+    is_plain = re.search(rb"\\[^\Wntr0N]", head.replace(b"\\\\", b""))
+    counts = {e: good_and_bad_rows(e) for e in ESCAPES if not (is_plain and e == "mysql")}
+    rivals = [escapes for escapes in counts if counts[escapes][0] >= counts["none"][0]]
     return min(rivals, key=lambda escapes: counts[escapes][1])
 
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
-_PERIOD = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?")
+_SMALL_WHOLE = re.compile(r"[0-9]{1,6}|(19|20)\d\d\.0")
+_PERIOD = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?(\.0)?")
 
 
 class Verdict(enum.Enum):
@@ -55,7 +56,7 @@ def judge_numbers_as_names(
 
     def whole_numbers(other: SampleRow) -> list[int]:
         cells = (other.cells[i] for i in positions if i < other.width)
-        return [int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,6}", cell)]
+        return [int(float(cell)) for cell in cells if _SMALL_WHOLE.fullmatch(cell)]
 
     values = whole_numbers(row)
     if not values or len(values) < len(positions) or len(set(values)) < len(values):

@@ -11,7 +11,7 @@ from tfdata_kit.convert.first_row import (
     judge_numbers_as_names,
     numbers_leave_doubt,
 )
-from tfdata_kit.convert.names import fold, unique_names
+from tfdata_kit.convert.names import RESET_INDEX_NAMES, fold, unique_names
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
 from tfdata_kit.convert.table import Notice
@@ -89,7 +89,11 @@ class HeadingFinder:
             return Heading(self._options.names, first, end, self._notices)
         is_short = self._lacks_index_name(first)
         names = self._header_names(first, is_short)
-        is_counter = names[0] in ("index", "level_0", "X") and self._numbers_rows(first)
+        is_counter = names[0] in ("X", "_c0") and self._numbers_rows(first)
+        firsts = [row.cells[0] for row in self._rows[end:]]
+        is_counter |= names[0] in RESET_INDEX_NAMES and (
+            self._numbers_rows(first) or len(set(filter(str.isdecimal, firsts))) == len(firsts) > 2
+        )
         starts_with_index = len(names) > 1 and (
             is_short or is_counter or not first.cells[0].strip()
         )
@@ -108,12 +112,20 @@ class HeadingFinder:
             return False
         if self._judge(1) is Verdict.HEADER:  # Then the first row is a title.
             return False
-        if all(row.text.startswith(self._options.quote or "\n") for row in [header, *body]):
-            return True
-        # Without quotes, only the kinds of the cells tell this from an unquoted "Smith, John".
+        quote = self._options.quote or "\n"
         below = column_kinds(body, header.width + 1, 0.95)
+        if header.text.count(quote) >= 2 * header.width and all(r.text[0] == quote for r in body):
+            return header.width > 1 or is_typed(below[1])  # Or it is a title above text.
+        # Without quotes, a comma is more likely in "Smith, John" or in a decimal number.
         is_named = below[0] is Kind.TEXT and is_typed(below[1]) and set(header.kinds) == {Kind.TEXT}
-        return is_named and header.width > 1 and not any(" " in cell for cell in header.cells)
+        if not is_named or header.width == 1 or set(" ,") & set(header.text):
+            return False
+        self._warn(
+            header,
+            "the header has one name too few, and is taken to lack the first, as above R's row "
+            f"names. If it lacks another, give all with {flag('--names')}.",
+        )
+        return True
 
     def _table_start(self) -> int:
         rows = self._rows

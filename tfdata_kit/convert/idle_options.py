@@ -37,7 +37,10 @@ def _of_reading(options: Options, inputs: InputSet, recipe: Recipe) -> Iterator[
             for need in recipe.needs
         )
         for name in given + ["decimal"] * bool(options.decimal and not reads_numbers_from_text):
-            yield flag("--" + name.replace("_", "-")), "on Parquet, which every input is"
+            option = (
+                "--no-header" if getattr(options, name) is False else "--" + name.replace("_", "-")
+            )
+            yield flag(option), "on Parquet, which every input is"
     elif parquet and options.skip_footer:
         yield flag("--skip-footer"), f"on Parquet, such as {parquet[0].name}"
 

@@ -154,7 +154,7 @@ class Planner:
         if type_name in FLOAT_TYPES and need.is_counted and all(t & whole for t in profile):
             return Reading("int64", mark, leniency=numbers.Leniency.INHERITED)
         fractions = count(profile, numbers.ANY_NUMBER) - count(profile, whole)
-        if type_name == "float32" and 2 * count(profile, numbers.BLURRED_TIME) > fractions:
+        if type_name == "float32" and count(profile, numbers.BLURRED_TIME) >= fractions > 0:
             cell = first(profile, lambda traits: bool(traits & numbers.BLURRED_TIME))
             self._note(f"Column {need.column!r} is float64, because {cell} looks like a Unix time.")
             return Reading("float64", mark, hashed_as_float32=True)

@@ -31,14 +31,12 @@ _NUMBER_WORDS = re.compile(rb"(?i)nan|inf|none|null|true|false")
 def split_cells(text: Text, separator: bytes, present: np.ndarray) -> tuple[Text, np.ndarray]:
     """The items of the cells that are present, and each cell's range of items."""
     wrapped = _is_wrapped(text) & present
-    if not wrapped.any():
+    if not wrapped.any() or _JOINT[0] in text.data:  # Parquet's binary cells can hold that.
         return text.split(separator, present)
-    # Among bare cells, a lone "[deleted]" is an item.
-    is_usual = bool((wrapped | ~present | (numbers.classify(text) == numbers.MISSING)).all())
     cells, present = [], present.copy()
     for row in range(len(text)):
         cell = text[row]
-        items = _unwrapped(cell, separator, is_usual) if wrapped[row] else None
+        items = _unwrapped(cell, separator) if wrapped[row] else None
         cells.append(cell.replace(separator, _JOINT) if items is None else items)
         present[row] &= items is None or bool(cell[1:-1].strip())
     return Text.from_arrow(pa.array(cells, pa.binary())).split(_JOINT, present)
@@ -48,10 +46,20 @@ def stray_bracket(items: Text) -> bytes | None:
     """One of the first items, if it looks like a piece of a nested or cut-off list."""
     items = items.take(np.arange(min(len(items), 1000)))
     items = items.take(items.ends > items.starts)
-    for i in np.flatnonzero(np.isin(items.data[items.starts], list(b"[{a"))).tolist():
-        if re.match(rb"\[\[|\{\{|\{[^}]*$|\[[^\]]*$|array\(\[", items[i]):
+    for i in np.flatnonzero(np.isin(items.data[items.starts], list(b"[{acWAL"))).tolist():
+        if re.match(rb"\[\[|\{\{|\{[^}]*$|\[[^\]]*$|(array|c|\w*Array\w*|List)\(", items[i]):
             return items[i]
     return None
+
+
+def lone_bracketed_word(cells: Text, separator: str) -> bytes | None:
+    """Such as "[deleted]" among cells with no brackets, if it is read as a list all the same."""
+    if "," not in separator or not (wrapped := _is_wrapped(cells)).any():
+        return None
+    if (wrapped | (numbers.classify(cells) == numbers.MISSING)).all():
+        return None
+    firsts = (cells[row] for row in np.flatnonzero(wrapped)[:1000].tolist())
+    return next((cell for cell in firsts if re.fullmatch(rb"[\[{][A-Za-z][^,]*.", cell)), None)
 
 
 def _is_wrapped(text: Text) -> np.ndarray:
@@ -59,7 +67,7 @@ def _is_wrapped(text: Text) -> np.ndarray:
     return (text.ends - text.starts > 1) & (_CLOSERS[first] == last)
 
 
-def _unwrapped(cell: bytes, separator: bytes, is_usual: bool) -> bytes | None:
+def _unwrapped(cell: bytes, separator: bytes) -> bytes | None:
     """The items, joined by `_JOINT`; None if the brackets are not those of one flat list."""
     inner = cell[1:-1].strip()
     if b"np." in inner:
@@ -77,9 +85,10 @@ def _unwrapped(cell: bytes, separator: bytes, is_usual: bool) -> bytes | None:
         return inner.replace(separator, _JOINT)
     if b"," in inner and (is_numeric or separator.isspace() or b"," in separator):
         return inner.replace(b",", _JOINT)
-    if is_numeric or (separator.isspace() and (is_usual or separator in inner)):
+    if is_numeric or (separator.isspace() and separator in inner):
         return _JOINT.join(inner.split())
-    return inner if is_usual and b"," not in inner else None
+    # Writers of bracketed lists divide them by commas. Elsewhere, "[deleted]" is an item.
+    return inner if (b"," in separator or cell[:1] == b"{") and b"," not in inner else None
 
 
 def _quoted_items(inner: bytes, separator: bytes, is_postgres: bool) -> bytes | None:

@@ -10,7 +10,7 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 
 from tfdata_kit.convert.inference import Reading
-from tfdata_kit.convert.names import sounds_like_codes
+from tfdata_kit.convert.names import sounds_like_codes, sounds_like_times
 from tfdata_kit.convert.recipe import Need
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native import numbers
@@ -79,12 +79,12 @@ def _fractions(text: Text, values: np.ndarray) -> tuple[Text, np.ndarray]:
 
 
 def _rounded(need: Need, reading: Reading, text: Text, values: np.ndarray) -> str | None:
-    if np.abs(values).max(initial=0) < _LARGE:
+    if np.abs(values).max(initial=0) < _LARGE and not sounds_like_times(need.column):
         return None
     is_single = reading.type == "float32"
-    if not is_single and (text.ends - text.starts).max() <= _FLOAT64_DIGITS:
+    if not is_single and (text.ends - text.starts).max(initial=0) <= _FLOAT64_DIGITS:
         return None
-    if is_single and need.least_type != "float32" and values.max() >= 2**24:
+    if is_single and need.least_type != "float32" and values.max(initial=0) >= 2**24:
         if sounds_like_codes(need.column):
             largest = text[int(values.argmax())]
             return f"drops the last digits of identifiers such as {excerpt(largest)}"

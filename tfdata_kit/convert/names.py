@@ -7,9 +7,13 @@ from collections.abc import Sequence
 _INDEX_NAME = re.compile(
     r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1|row\.?names"
 )
+RESET_INDEX_NAMES = ("index", "level_0")
 _CODE_NAME = re.compile(
-    r"(?i)(?<![a-z])(ids?|codes?|tags|list|version|release|section|icd|phone|tel|mobile|sku|ssn)\d*$"
+    r"(?i)(?<![a-z])(ids?|codes?|tags|list|ver|version|release|section|icd|diag|ip|phone|tel|mobile"
+    r"|sku|ssn|isbn|zip)[ _]?\d*$"
 )
+_TIME_NAME = re.compile(r"(?i)(?<![a-z])(time|timestamp|ts)$")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def fold(name: str) -> str:
@@ -38,7 +42,11 @@ def unique_names(cells: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def sounds_like_codes(name: str) -> bool:
     """Whether the name says that the values are no quantities, however they look."""
-    return bool(_CODE_NAME.search(name))
+    return bool(_CODE_NAME.search(_CAMEL_HUMP.sub("_", name)))
+
+
+def sounds_like_times(name: str) -> bool:
+    return bool(_TIME_NAME.search(_CAMEL_HUMP.sub("_", name)))
 
 
 def index_columns(names: Sequence[str], starts_with_index: bool = False) -> list[str]:

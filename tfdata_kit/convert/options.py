@@ -42,6 +42,9 @@ _SEPARATOR_NAMES = {
     "semicolon": ";",
     "tab": "\t",
     "\\t": "\t",
+    "\\x01": "\x01",
+    "\\001": "\x01",
+    "\\x1f": "\x1f",
     "pipe": "|",
     "space": " ",
 }
@@ -105,6 +108,15 @@ class Options:
         if self.split_at:
             return ["train", "test"] if len(self.split_at[1]) == 1 else ["train", "valid", "test"]
         return list(self.split) if self.split else [self.name]
+
+    @property
+    def na_tokens(self) -> list[bytes]:
+        """A whole number is a mark whether or not it was written as a float."""
+        wholes = [m[1] for mark in self.na if (m := re.fullmatch(r"(-?\d+)(\.0)?", mark))]
+        marks = [*self.na, *wholes, *(f"{whole}.0" for whole in wholes)]
+        return [
+            mark.encode() for mark in dict.fromkeys(marks + ["\\N"] * (self.escapes == "mysql"))
+        ]
 
     @property
     def compression_level(self) -> int:

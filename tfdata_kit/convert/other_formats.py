@@ -22,9 +22,18 @@ _BINARY = {
     rb"\x80[\x04\x05]\x95": "a Python pickle",
     rb"%PDF-\d": "a PDF document",
 }
+_PACKED = {
+    rb"\xff\x06\0\0sNaPpY": "framed snappy",
+    rb"\x02\x21\x4c\x18": "lz4's legacy format",
+    rb"\x5d\0\0.{9}[\0\xff]\0": "lzma",
+    rb"\x1f\x9d": "compress",
+    rb"7z\xbc\xaf": "7-Zip",
+    rb"Rar!\x1a": "RAR",
+}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _LIBSVM = re.compile(r"[-+]?[.,\d]*(\s+(qid|\d+)(:[-+.\deE]+){1,2})+\s*(#.*)?")
 _DICT_LINE = re.compile(r"""[\[\s]*\{\s*["']\w+["']:[^\t\r\n]*\}[\],]*\s*(\n|$)""")
+_ONE_QUOTED_CELL = re.compile(r'"([^"]|"")*"')
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _LONG_SEPARATOR = re.compile(r"\w+(::|\|\||\|[~^]\||[~^]\|[~^])(?=\S)")
 _DATE_OR_CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ].*)?|\d\d?:\d\d(:[\d.]+)?")
@@ -50,6 +59,9 @@ class OtherFormat(NamedTuple):
 
 
 def binary_format(head: bytes) -> OtherFormat | None:
+    for magic, name in _PACKED.items():
+        if re.match(magic, head, re.DOTALL):
+            return OtherFormat(f"data packed with {name}", "Unpack it first", is_garbled=True)
     names = (name for magic, name in _BINARY.items() if re.match(magic, head, re.DOTALL))
     return next((OtherFormat(name, is_garbled=True) for name in names), None)
 
@@ -120,6 +132,9 @@ def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | No
     if is_divided and not (long == "||" and "|" in lines[0].replace(long, "")):
         advice = f"A separator is one character, so replace {long!r} with a tab"
         return OtherFormat(f"a table with {long!r} between its cells", advice)
+    if all(map(_ONE_QUOTED_CELL.fullmatch, lines)) and any(map(divides, CANDIDATES)):
+        advice = "Divide it into columns in the spreadsheet, and save it again"
+        return OtherFormat("a table whose rows are quoted whole", advice, is_undivided=True)
     if stated and stated in lines[0]:
         return None
     if usual := [s for s in CANDIDATES if 2 * sum(s in line for line in lines) >= len(lines)]:
@@ -128,7 +143,9 @@ def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | No
         )
     if _mostly([bool(_DATE_OR_CLOCK.fullmatch(line)) for line in lines]):
         return None
-    if mark := next((m for m in "\x01\x1f~^:#!$*¦§" if divides(m) and "://" not in lines[0]), None):
+    if mark := next(
+        (m for m in "\x01\x1f~^:#!$*¦§，；" if divides(m) and "://" not in lines[0]), None
+    ):
         return _separated(mark)
     return _spaced(lines) if len(lines) > 1 else None
 

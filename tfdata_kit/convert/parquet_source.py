@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
-from tfdata_kit.convert.names import index_columns, unique_names
+from tfdata_kit.convert.names import RESET_INDEX_NAMES, index_columns, unique_names
 from tfdata_kit.convert.parquet_text import (
     as_text,
     is_list,
@@ -115,7 +115,11 @@ class ParquetSource:
             if any(p.startswith(f"{f.name}.") if is_list(f.type) else p == f.name for p in paths)
         }
         self.columns = unique_names([field.name for field in self._fields])[0]
-        self.index_columns = index_columns(self.columns, any(not f.name for f in self._fields[:1]))
+        starts_with_index = any(
+            not f.name or (f.name in RESET_INDEX_NAMES and pa.types.is_integer(f.type))
+            for f in self._fields[:1]
+        )
+        self.index_columns = index_columns(self.columns, starts_with_index)
         kinds = {name: field.type for name, field in zip(self.columns, self._fields, strict=True)}
         self.types = {name: least for name, kind in kinds.items() if (least := least_type(kind))}
         self.list_columns = {name for name, kind in kinds.items() if is_list(kind)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfdata_kit.convert.inference import Plan, Reading
-from tfdata_kit.convert.list_cells import stray_bracket
+from tfdata_kit.convert.list_cells import lone_bracketed_word, stray_bracket
 from tfdata_kit.convert.merges import merge_warning
 from tfdata_kit.convert.recipe import Need, Recipe
 from tfdata_kit.convert.table import BadRow, Table, text_of
@@ -53,6 +53,15 @@ class TypedTable:
                 self.table.doubts[need.column] = (
                     f"Column {need.column!r}: the item {excerpt(item)} keeps a bracket. Only "
                     "flat, whole lists lose theirs, so flatten any that are nested."
+                )
+            elif (
+                need.separator
+                and (raw := self.table.cells.get(need.column))
+                and (cell := lone_bracketed_word(text_of(raw), need.separator))
+            ):
+                self.table.doubts[need.column] = (
+                    f"Column {need.column!r}: {excerpt(cell)} is read as a list and loses its "
+                    "brackets, although other cells have none. If they are text, remove them first."
                 )
 
     def _read_numbers(

@@ -64,7 +64,8 @@ def detect(name: str, head: bytes, *, is_text: bool) -> str | None:
     if head.startswith(b"\x1f\x8b") and (is_text or _inflates("gzip", head, by_name)):
         return "gzip"
     is_zlib = len(head) > 2 and head[0] & 0x8F == 8 and int.from_bytes(head[:2], "big") % 31 == 0
-    may_be_plain = is_text and by_name != "zlib" and head[:2] not in (b"x\x01", b"x\x9c", b"x\xda")
+    may_be_plain = is_text and head[:2] not in (b"x\x01", b"x\x9c", b"x\xda")
+    may_be_plain &= b"\0" not in head and not name.lower().endswith((".zlib", ".zz", ".deflate"))
     if is_zlib and not may_be_plain and _inflates("zlib", head, by_name):
         return "zlib"
     if snappy.looks_like_snappy(head) or (by_name == "snappy" and head and not is_text):

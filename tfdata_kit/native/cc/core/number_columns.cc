@@ -66,7 +66,9 @@ uint16_t Classify(Bytes cell) {
     traits |= NumberTraits(number) << (mark == ',' ? kCommaShift : 0) |
               (number.punctuated ? kPunctuated : 0);
     if (number.integer_form) continue;
-    if (number.whole) traits |= kZeroFraction;
+    // From twelve digits on, a spreadsheet writes 1.23457E+15 for an id, whose end is then lost.
+    const bool is_rounded = number.decimals < 0 && std::abs(number.value) >= 1e11;
+    if (number.whole && !is_rounded) traits |= kZeroFraction;
     if (!number.punctuated && IsLikeCode(cell)) traits |= kLikeCode;
     if (IsLikeUnixTime(number.value) && Float32Narrows(number)) traits |= kBlurredTime;
   }

@@ -42,6 +42,7 @@ LEFT_OUT = ("long", "long_shuffled", "ragged", "kafka_group", "kafka_python", "f
 PIPELINES = {name: make for name, make in programs.PIPELINES.items() if name not in LEFT_OUT} | {
     "another_seed": lambda: records().downsample({0: 0.5}, seed=2).repeat(2),
     "stock_shuffle": lambda: PIPELINES["another_seed"]().shuffle(9, seed=1).repeat(2),
+    "in_flat_map": lambda: tf.data.Dataset.range(2).flat_map(lambda _: PIPELINES["shuffled"]()),
     "repeated_shuffle": lambda: programs.PIPELINES["shuffled"]().repeat(2),
     "catalogue": lambda: negatives(records(), catalogue=tk.PBDataset("datasets/none")),
     "exclude_fn": with_exclude_fn,

@@ -122,3 +122,10 @@ def test_ids_that_are_merged_with_floats(convert):
     floats, ids = (tk.PBDataset(convert(f"id\n{n}\n").output) for n in (0.5, 2**24 + 1))
     with pytest.warns(tk.DataWarning, match="'id' holds both integers and floats"):
         only(floats.concatenate(ids).to_batches())
+
+
+def test_labels_of_some_tasks_only(record_file):
+    path = record_file([tk.Instance(fid=[1], label=labels) for labels in ([1, 1], [1])])
+    with pytest.warns(tk.DataWarning, match="missing values in shorter lists"):
+        tk.load(path, label="label")
+    tk.load(path, label="label", ragged="label")

@@ -126,3 +126,33 @@ def test_a_flow_that_falls_far_behind_its_generator_says_so(monkeypatch):
         assert len(ids("example", first)) == 1500
         found += behind
     assert [decode("example", record).item_id for record in found] == list(range(2, 4501, 3))
+
+
+def test_a_flow_gets_the_latest_pass_that_has_records():
+    records, count = [encode("example", s) for s in from_sources(FLOWS * 9)], 3
+    source = tf.data.Dataset.from_generator(
+        lambda: records[:count], output_signature=tf.TensorSpec([], tf.string)
+    )
+    for count in (3, 6, 0):  # noqa: B007
+        list(source.split_flow(FLOWS, 0))
+    assert ids("example", source.split_flow(FLOWS, 1)) == [2, 5]
+    count = 3
+    assert len(list(tf.data.Dataset.range(2).flat_map(lambda _: source.split_flow(FLOWS, 0)))) == 2
+
+
+def test_flows_that_cannot_share_their_generator_say_so():
+    inner = generated(restarts=False, count=3300)
+    source = tf.data.Dataset.range(1).flat_map(lambda _: inner)
+    first, second = (source.split_flow(FLOWS, i) for i in range(2))
+    with pytest.warns(tk.DataWarning, match="different datasets over one generator"):
+        source.prefetch(1).split_flow(FLOWS, 2)
+    assert [len(ids("example", flow)) for flow in (first, second)] == [1100, 1100]
+
+
+def test_a_look_at_one_flow_that_costs_another_its_records_is_named():
+    source = generated(restarts=False, count=9000)
+    first, second = (source.split_flow(FLOWS, i) for i in range(2))
+    next(iter(first))
+    ids("example", first)
+    with pytest.warns(tk.DataWarning, match="flow 'mobile' lacks the records of that pass"):
+        ids("example", second)

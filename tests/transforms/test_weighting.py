@@ -163,7 +163,8 @@ def test_correcting_weights_are_used_or_missed(clicks):
         (tk.PBDataset(clicks).merge_flow([sampled.filter(tk.has_variant)]), "downsample"),
         (negatives, "negative_gen"),
     ]:
-        for options in ({}, {"label": "label"}, {"label": "label", "weight": "n"}):
+        among_features = {"label": "label", "features": ["n", "instance_weight"]}
+        for options in ({}, {"label": "label"}, {"label": "label", "weight": "n"}, among_features):
             with pytest.warns(tk.DataWarning, match=f"{name} corrects.*weight='instance_weight'"):
                 records.to_batches(**options)
         assert len(records.to_batches(label="label", weight=False).element_spec) == 2
@@ -201,7 +202,8 @@ def test_workers_together_keep_what_one_would(clicks, sample):
 
 
 def test_counts_outlast_stock_steps(clicks):
-    batches = tk.PBDataset(clicks).downsample({0: 0.5}).to_batches(9, weight=False)
+    records = tk.PBDataset(clicks).apply(lambda dataset: dataset.downsample({0: 0.5}))
+    batches = records.to_batches(9, weight=False)
     later = batches.skip(1).shuffle(3).unbatch().batch(5).concatenate(batches.take(0)).cache()
     list(later)
     assert [(stage["stage"], stage["in"]) for stage in later.stats()] == [("downsample", 200)]

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import counted, listing, warn_data
+from tfdata_kit.native.places import NAMED, Section
 from tfdata_kit.storage.description import Description
 
 
@@ -19,14 +20,20 @@ class Doubts:
         self.gap_warnings: dict[str, str] = {}
         self._tests: list[tuple[str, Callable[[tf.Tensor], tf.Tensor], str]] = []
 
-    def of_label(self, name: str) -> None:
+    def of_label(self, name: str, is_padded: bool) -> None:
         remedy = (
             f"filled in like a feature's. Remove those rows, or pass missing={{{name!r}: ...}}."
         )
         if not self._description.knows(name):
             self.gap_warnings[name] = f"The label {name!r} has missing values, {remedy}"
+        elif is_padded and self._is_uneven(name):
+            warn_data(f"The label {name!r} has missing values in shorter lists, {remedy}")
         elif count := sum(position.missing for position in self._description.own[name]):
             warn_data(f"The label {name!r} has {counted(count, 'missing value')}, {remedy}")
+
+    def _is_uneven(self, name: str) -> bool:
+        is_monolith_label = self._description.places.get(name, NAMED).part is Section.LABEL
+        return is_monolith_label and self._description.schema[name].is_list
 
     def of_rounded_fill(self, name: str, fill: int) -> None:
         self.gap_warnings[name] = (

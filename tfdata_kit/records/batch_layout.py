@@ -272,7 +272,7 @@ class BatchLayout:
             )
         for name in self._labels:
             if not (isinstance(options.missing, Mapping) and name in options.missing):
-                self._doubts.of_label(name)
+                self._doubts.of_label(name, is_padded=name not in self._ragged)
         if self._correction and options.weight is not False:
             self._warn_of_unused(self._correction)
         if options.stack:
@@ -296,7 +296,8 @@ class BatchLayout:
 
     def _warn_of_unused(self, correction: Correction) -> None:
         name, options = correction.feature, self._options
-        if name != options.weight and name not in self._names(options.features) + self._labels:
+        # With a label, Keras takes `x` for the model's input. Without, the program sees to it.
+        if name != options.weight and name not in (self._labels or self._names(options.features)):
             warn_data(
                 f"{correction.transform} corrects its sampling with weights, which these batches "
                 f"lack, so a model would learn the sample's rates. Pass weight={name!r}, or "

@@ -16,12 +16,29 @@ def is_on() -> bool:
     return not v1.executing_eagerly_outside_functions()
 
 
+def is_at_top() -> bool:
+    """Inside a function, a dataset is made anew at each call, as in eager mode."""
+    return is_on() and not tf.inside_function()
+
+
+def stands_alone(tensor: tf.Tensor) -> bool:
+    """Whether it has a value now, which needs no function's argument, placeholder or variable."""
+    if tf.executing_eagerly() or tf.inside_function():
+        return not tf.inside_function()
+    seen, waiting = set(), [tensor.op]
+    while waiting:
+        if (op := waiting.pop()) not in seen:
+            seen.add(op)
+            waiting += [source.op for source in op.inputs]
+    return not any(op.type.startswith(("Placeholder", "Var")) for op in seen)
+
+
 def _own_session(graph: tf.Graph) -> tf.compat.v1.Session:
     return v1.Session(graph=graph, config=v1.ConfigProto(device_count={"GPU": 0}))
 
 
 def value_of(tensor: tf.Tensor) -> Any:
-    """Of a tensor that needs no variable or placeholder, outside any function."""
+    """Of a tensor that `stands_alone`."""
     if tf.executing_eagerly():
         return tensor.numpy()
     with _own_session(tensor.graph) as session:
@@ -54,12 +71,7 @@ def once_a_session(make: Callable[[], tf.data.Dataset], spec: Any) -> tf.data.Da
 
 def known_cardinality(dataset: tf.data.Dataset) -> int:
     cardinality = dataset.cardinality()
-    if tf.inside_function():
-        return tf.data.UNKNOWN_CARDINALITY
-    try:
-        return int(value_of(cardinality))
-    except tf.errors.OpError:  # It depends on what the program will feed.
-        return tf.data.UNKNOWN_CARDINALITY
+    return int(value_of(cardinality)) if stands_alone(cardinality) else tf.data.UNKNOWN_CARDINALITY
 
 
 class _SessionIterator:

@@ -80,10 +80,15 @@ def upstream(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
     return list(found.values())
 
 
-def reads_generator(dataset: tf.data.Dataset) -> bool:
-    """`from_generator` puts its op into a function."""
-    functions = (wrapper.function for step in upstream(dataset) for wrapper in step._functions())
-    return any(b"GeneratorDataset" in f.graph.as_graph_def().SerializeToString() for f in functions)
+def generator_steps(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
+    """The steps that read a generator: in their function, or in a dataset that it captures."""
+
+    def reads_one(step: tf.data.Dataset, function: Any) -> bool:
+        if any(captured.dtype == tf.variant for captured in function.captured_inputs):
+            return b"GeneratorDataset" in dataset_graph(step)
+        return b"GeneratorDataset" in function.graph.as_graph_def().SerializeToString()
+
+    return [s for s in upstream(dataset) if any(reads_one(s, f.function) for f in s._functions())]
 
 
 def dataset_graph(dataset: tf.data.Dataset) -> bytes:

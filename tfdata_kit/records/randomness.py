@@ -52,7 +52,7 @@ class PassKeys(private_tf.WrappedDataset):
         elif (cluster := current_cluster()).trainers > 1:
             # Auto-sharding deals out batches by number, so all workers must make the same ones.
             seed = cluster.seed
-        draws = _draws_for_session(seed) if graph_mode.is_on() else _draws(seed)
+        draws = _draws_for_session(seed) if graph_mode.is_at_top() else _draws(seed)
         super().__init__(PassCount(draws).marked(draws).batch(2, True))
 
 
@@ -78,7 +78,7 @@ def stock_shuffle(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> tf.dat
         return tf.data.Dataset.shuffle(dataset, *args, **kwargs)
 
     shuffled = shuffle()
-    if graph_mode.is_on():  # Only inside a function does it take the op that eager mode has.
+    if graph_mode.is_at_top():  # Only inside a function does it take the op that eager mode has.
         same = graph_mode.when_run(lambda _: _as_if_counted(shuffle()))
         shuffled = private_tf.WrappedDataset(same, made_from=shuffled)
     return PassCount(shuffled).marked(shuffled)

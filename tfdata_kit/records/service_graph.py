@@ -23,8 +23,10 @@ def safe_zip(*datasets: tf.data.Dataset) -> tf.data.Dataset:
 
 
 def without_lengths(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Drops every claim of a length, unless a function is being traced."""
-    if tf.inside_function() or not _drop_lengths(graph := _graph_of(dataset)):
+    """Drops every claim of a length, if the dataset can be looked at now."""
+    if not graph_mode.stands_alone(tf.data.experimental.to_variant(dataset)) or not _drop_lengths(
+        graph := _graph_of(dataset)
+    ):
         return dataset
     return keep_with_dataset(_dataset_of(graph, dataset), dataset)
 

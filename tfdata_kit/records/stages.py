@@ -24,6 +24,7 @@ _STOCK_METHODS = (
     *("apply", "batch", "cache", "concatenate", "enumerate", "filter", "flat_map", "ignore_errors"),
     *("interleave", "map", "padded_batch", "prefetch", "ragged_batch", "rebatch", "repeat", "scan"),
     *("shard", "shuffle", "skip", "take", "take_while", "unbatch", "window", "with_options"),
+    *("bucket_by_sequence_length", "group_by_window", "snapshot", "sparse_batch", "unique"),
 )
 
 
@@ -88,7 +89,10 @@ def _keeping_stages(method: Callable[..., tf.data.Dataset]) -> Callable[..., Cou
     def keeps(self: CountedDataset, *args: Any, **kwargs: Any) -> CountedDataset:
         inputs = [d for d in (self, *args, *kwargs.values()) if isinstance(d, CountedDataset)]
         stages = [stage for dataset in inputs for stage in dataset.stages]
-        return CountedDataset(method(self, *args, **kwargs), stages, self._is_stream)
+        result = method(self, *args, **kwargs)
+        if isinstance(result, CountedDataset):  # As `apply` may give.
+            return result
+        return CountedDataset(result, stages, self._is_stream)
 
     return keeps
 

@@ -44,7 +44,8 @@ def held_by(model: keras.Model) -> dict[str, Any]:
 
     for number, layer in enumerate(model._flatten_layers()):
         for attribute, value in vars(layer).items():
-            visit(f"layer{number}.{attribute}" if number else attribute, value)
+            if not attribute.startswith("_self_"):  # Where TensorFlow tracks the others.
+                visit(f"layer{number}.{attribute}" if number else attribute, value)
     found.pop(id(getattr(model, "optimizer", None)), None)
     return dict(found.values())
 

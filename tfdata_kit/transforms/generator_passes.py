@@ -18,8 +18,9 @@ from tfdata_kit.errors import warn_data
 from tfdata_kit.native.host import HostFunction, Reply, Request, new_token, release_dropped
 from tfdata_kit.native.records import Records
 from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.records.graph_mode import numpy_passes
+from tfdata_kit.records.graph_mode import numpy_passes, stands_alone
 from tfdata_kit.records.parts import Part
+from tfdata_kit.records.private_tf import generator_steps
 from tfdata_kit.sources.stepping import stepped_blocks
 
 MOST_WAITING_BYTES = 256 << 20
@@ -54,15 +55,24 @@ class _Pass:
 
 
 class _Reader:
-    """One flow's place in a pass."""
+    """One flow's place in a pass.
 
-    def __init__(self, shared: _Pass, to_skip: int = 0) -> None:
+    Attributes:
+        earlier: An unread place in the pass before, which serves if this pass turns out empty.
+        has_lost: Whether this pass went on where that one had stopped, instead of starting afresh.
+    """
+
+    def __init__(self, shared: _Pass, to_skip: int = 0, earlier: _Reader | None = None) -> None:
+        self.earlier, self.has_lost = earlier, False
         self.shared, self.taken, self._to_skip = shared, to_skip, to_skip
         self._waiting: deque[Records] = deque()
         self._bytes, self.is_left_behind = 0, False
         shared.readers.add(self)
 
     def offer(self, block: Any) -> None:
+        earlier, self.earlier = self.earlier, None
+        if earlier and earlier._waiting and not earlier.shared.is_finished:
+            self.has_lost = earlier._waiting[0][0] != block[0]
         if self._to_skip:
             self._to_skip -= 1
         elif self._bytes <= MOST_WAITING_BYTES:
@@ -83,17 +93,13 @@ class _Reader:
                 return self._waiting.popleft()
             if self.shared.error:
                 raise self.shared.error
+            if self.shared.is_finished and self.earlier and self.earlier.shared.is_finished:
+                return self.earlier.take()
             return None if self.shared.is_finished and not self.is_left_behind else Records.join([])
 
 
 class GeneratorPasses(Part):
     unsavable = undistributable = "it reads a Python generator"
-
-    @classmethod
-    def of(cls, dataset: Any, source: RecordDataset, names: Sequence[str]) -> GeneratorPasses:
-        """Sibling flows get the same passes, even if the first is gone before the next is made."""
-        by_names = vars(dataset).setdefault("_tfdata_kit_passes", {})
-        return by_names.get(tuple(names)) or by_names.setdefault(tuple(names), cls(source, names))
 
     def __init__(self, source: RecordDataset, names: Sequence[str]) -> None:
         super().__init__("generator_passes")
@@ -117,9 +123,10 @@ class GeneratorPasses(Part):
             if index not in self._unclaimed:
                 shared = _Pass(self._new_pass())
                 for flow in range(len(self._names)):
-                    earlier = self._unclaimed.get(flow)
-                    if not (earlier and earlier.shared.is_finished):
-                        self._unclaimed[flow] = _Reader(shared)
+                    unread = self._unclaimed.get(flow)
+                    self._unclaimed[flow] = _Reader(
+                        shared, 0, unread and (unread.earlier or unread)
+                    )
             return self._unclaimed.pop(index)
 
     def read(self, index: int, token: int) -> Reply:
@@ -132,11 +139,39 @@ class GeneratorPasses(Part):
             )
             reader = _Reader(_Pass(self._new_pass()), reader.taken)
         block = reader.take()
+        if reader.has_lost:
+            reader.has_lost = False
+            warn_data(
+                f"Another flow left a pass unfinished, and the generator did not start afresh, so "
+                f"flow {self._names[index]!r} lacks the records of that pass. Keep one iterator."
+            )
         self._readers.pop(token, None)
         readers = self._readers
         own = new_token(lambda: readers.pop(own, None))
         readers[own] = reader
         return Reply(block or Records.join([]), [own, block is None])
+
+
+def flow_input(
+    dataset: tf.data.Dataset, source: RecordDataset, names: Sequence[str], index: int
+) -> RecordDataset:
+    """`source`, which has the records of `dataset`; through shared passes if it has a generator."""
+    if not stands_alone(tf.data.experimental.to_variant(source)):
+        return source
+    if not (steps := generator_steps(source)):
+        return source
+    # On the datasets, since one flow may be gone before the next is made.
+    known = vars(dataset).setdefault("_tfdata_kit_passes", {})
+    if (key := tuple(names)) not in known:
+        known[key] = GeneratorPasses(source, names)
+    flows = vars(steps[-1]).setdefault("_tfdata_kit_flows", {}).setdefault(key, {})
+    if any(other != index and passes != known[key].id for other, passes in flows.items()):
+        warn_data(
+            "These flows are split from different datasets over one generator, so each calls it by "
+            "itself, and loses records unless it starts afresh. Split them all from one dataset."
+        )
+    flows[index] = known[key].id
+    return known[key].records(index)
 
 
 def _read(request: Request) -> Reply:

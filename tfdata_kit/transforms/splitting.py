@@ -9,10 +9,9 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, listing, suggests_keywords
 from tfdata_kit.records.dataset import RecordDataset
 from tfdata_kit.records.fields import Fields
-from tfdata_kit.records.private_tf import reads_generator
 from tfdata_kit.storage.record_types import data_source_key
 from tfdata_kit.transforms.flow_queues import FlowQueues
-from tfdata_kit.transforms.generator_passes import GeneratorPasses
+from tfdata_kit.transforms.generator_passes import flow_input
 from tfdata_kit.transforms.samples import as_records
 from tfdata_kit.transforms.transform import Transform
 
@@ -62,8 +61,7 @@ class SplitFlowDataset(RecordDataset):
             return stage
 
         if info.replayable:
-            if reads_generator(source):
-                source = GeneratorPasses.of(input_dataset, source, data_flow).records(index)
+            source = flow_input(input_dataset, source, data_flow, index)
             self._become(
                 flow_stage(index).apply(
                     source, (keys, [keys[index]]), info, {"data_flow": data_flow}

@@ -45,6 +45,13 @@ def test_only_what_the_batches_need_must_fit(fast_topic):
         assert column(rows(fast_topic).to_batches(features=["n", "xy"], **options)) == [1, 2, 3]
 
 
+def test_other_batches_of_a_source_do_not_count(fast_topic):
+    fast_topic.send([row(1), row(2, xy=[1.0])], partition=0)
+    records = rows(fast_topic)
+    records.to_batches(features=["xy"])
+    assert column(records.to_batches(features=["n"])) == [1, 2]
+
+
 def test_a_list_longer_than_the_converted_ones(fast_topic, convert):
     schema = convert("n,xy\n1,0.5;1.5\n2,0.5\n", lists={"xy": ";"}).output
     fast_topic.send([row(1), row(2, xy=[0.5] * 3), row(3, xy=[0.5])], partition=0)

@@ -22,11 +22,11 @@ def test_the_consumer_protocol(fast_topic):
         tk.PyKafkaDataset(**options)
 
 
-def test_no_group_means_none_whatever_the_settings_name(topic):
+def test_a_group_that_only_the_settings_name_draws_a_warning(topic):
     topic.fill(range(4))
-    with pytest.warns(tk.DataWarning, match=f"group.id={topic.group} is not used.*group_id=None"):
+    with pytest.warns(tk.DataWarning, match=f"group.id={topic.group}, so .* are read and moved"):
         records = topic.dataset(group_id=None, configuration={"group.id": topic.group})
-    assert (len(listed(records)), topic.committed()) == (4, 0)
+    assert (len(listed(records)), topic.committed()) == (4, 4)
 
 
 @pytest.mark.parametrize(

@@ -22,22 +22,28 @@ class Expectation:
 
     def __init__(self, record_type: PbType, stated: Schema) -> None:
         self._record_type, self._stated = record_type, stated
-        self._outputs: dict[str, Output] = {}
+        self._outputs: dict[str, Output] | None = None
         self.misfit: Callable[[Records], str] = lambda _: ""
         self.is_certain = True
 
     def add(self, info: RecordInfo, schema: Schema, outputs: Iterable[Output]) -> None:
-        """Flows each have their batches. For one feature, the latest wish counts."""
+        """Flows each have their batches. Of any others, only what all read is checked."""
         if info.record_type is not self._record_type:
             return
         steps = {stage.name.partition("[")[0] for stage in info.stages}
         self.is_certain &= info.checked and steps.isdisjoint(_CHOOSERS)
         # Batches of rewritten records, or of one flow, say nothing of other features here.
         is_direct = info.checked and "split_flow" not in steps
-        self._outputs |= {
+        wanted = {
             output.name: output
             for output in outputs
             if is_direct or schema[output.name] == self._stated.get(output.name)
         }
-        if self._outputs:
-            self.misfit = Fitting(self._record_type, self._outputs.values()).misfit
+        if "split_flow" in steps or self._outputs is None:
+            self._outputs = (self._outputs or {}) | wanted
+        else:
+            self._outputs = {
+                n: output for n, output in wanted.items() if self._outputs.get(n) == output
+            }
+        fitting = Fitting(self._record_type, self._outputs.values())
+        self.misfit = fitting.misfit if self._outputs else lambda _: ""

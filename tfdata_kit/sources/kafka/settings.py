@@ -68,8 +68,14 @@ class Connection:
         self.servers = ",".join(names("servers", listed if servers is None else servers))
         if listed and set(names("bootstrap.servers", listed)) != set(self.servers.split(",")):
             warn_unused("bootstrap.servers", listed, f"the servers are given as {self.servers}")
-        self.group_id = group_id
-        if (group := settings.pop("group.id", None)) and str(group).strip() != group_id:
+        group = settings.pop("group.id", None)
+        self.group_id = group_id or group or None
+        if group and group_id is None:
+            warn_data(
+                f"group_id is None, but the settings have group.id={group}, so that group's "
+                "offsets are read and moved. To read without a group, leave the setting out."
+            )
+        elif group and str(group).strip() != group_id:
             warn_unused("group.id", group, f"group_id={group_id!r} decides on the group")
         reset = settings.pop("auto.offset.reset", None)
         if reset is not None and word(reset) not in _RESETS:

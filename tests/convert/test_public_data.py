@@ -57,6 +57,7 @@ def test_avazu_ids_are_exact(convert):
     ]
 
 
+@pytest.mark.slow
 def test_movielens_days(convert):
     report = convert(public("data/movielens/ratings.csv"), partition_by_time="timestamp")
     assert (report.rows, report.shards) == (100_836, 4_110)

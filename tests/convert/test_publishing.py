@@ -25,6 +25,7 @@ def rows(count):
         ("full disk", {"shards": 2}, {"shards": 2}),
     ],
 )
+@pytest.mark.slow
 def test_a_run_stopped_anywhere_leaves_one_whole_dataset(convert, write, tmp_path, how, old, new):
     write(rows(50), "new.csv")
     before, after = None, {"train": 50}

@@ -6,6 +6,7 @@ import pytest
 from tests.support import ROOT, optional, public, run_python, shard_paths
 
 
+@pytest.mark.slow
 def test_demo_on_a_file_with_a_text_label(write, tmp_path):
     rows = "".join(f"{i % 10},w{i % 3},{'yes' if i % 10 > 4 else 'no'}\n" for i in range(400))
     source = write("x,word,the label\n" + rows, "my $file.csv")

@@ -257,6 +257,7 @@ def test_the_papers_models():
         ("cifar10", "cnn", "iid"),
     ],
 )
+@pytest.mark.slow
 def test_the_command_on_images(cli, write, tmp_path, dataset, model, partition):
     labels = np.arange(40, dtype=np.uint8) % 2
     images = np.zeros((40, 2, 512), np.uint8)

@@ -41,7 +41,11 @@ def make(convert, record_file, tmp_path, small_pieces):
 
 
 @pytest.mark.parametrize("remainder", ["keep", "drop", "pad"])
-@pytest.mark.parametrize("sizes", [[101], [60, 0, 1, 37, 5], [3]], ids=str)
+@pytest.mark.parametrize(
+    "sizes",
+    [[60, 0, 1, 37, 5], *(pytest.param([n], marks=pytest.mark.slow) for n in (101, 3))],
+    ids=str,
+)
 @pytest.mark.parametrize("kind", ["converted", "files"])
 def test_shares_are_disjoint_and_complete(make, kind, sizes, remainder):
     path, total = make(kind, sizes), sum(sizes)

@@ -81,6 +81,7 @@ def rest(iterator):
 
 
 @pytest.mark.parametrize("name", [*WITHOUT_POOL, *WITH_POOL])
+@pytest.mark.slow
 def test_every_pipeline_resumes_at_every_step(data, tmp_path, name):
     build = (WITHOUT_POOL | WITH_POOL)[name]
     unbroken = build(*data)

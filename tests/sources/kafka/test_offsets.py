@@ -73,6 +73,7 @@ def merged_flows(records):
         (lambda records: records.negative_gen(1, item_features=[9], start_num=0), 2),
     ],
 )
+@pytest.mark.slow
 def test_resuming_at_every_step_of_a_live_topic(fast_topic, tmp_path, build, copies):
     fast_topic.send([instance(n, line_id={"chnid": n % 3}) for n in range(1, 61, 2)])
 

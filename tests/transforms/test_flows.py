@@ -128,6 +128,14 @@ def test_a_flow_that_falls_far_behind_its_generator_says_so(monkeypatch):
     assert [decode("example", record).item_id for record in found] == list(range(2, 4501, 3))
 
 
+def test_a_flow_left_behind_by_a_generator_that_is_used_up(monkeypatch):
+    monkeypatch.setattr("tfdata_kit.transforms.generator_passes.MOST_WAITING_BYTES", 100)
+    source = generated(restarts=False, count=1200)
+    assert [len(ids("example", source.split_flow(FLOWS, 0))) for _ in range(2)] == [400, 0]
+    with pytest.warns(tk.DataWarning, match="'mobile' fell more than 256 MiB behind"):
+        assert ids("example", source.split_flow(FLOWS, 1)) == []
+
+
 def test_a_flow_gets_the_latest_pass_that_has_records():
     records, count = [encode("example", s) for s in from_sources(FLOWS * 9)], 3
     source = tf.data.Dataset.from_generator(

@@ -94,6 +94,7 @@ class _Reader:
             if self.shared.error:
                 raise self.shared.error
             if self.shared.is_finished and self.earlier and self.earlier.shared.is_finished:
+                self.is_left_behind = self.earlier.is_left_behind
                 return self.earlier.take()
             return None if self.shared.is_finished and not self.is_left_behind else Records.join([])
 

@@ -114,7 +114,9 @@ def test_sources_and_transforms_run_on_the_workers(target, convert, small_pieces
     rows = "".join(f"{i},1,{i % 9},a\n" for i in range(500))
     build, copies = PIPELINES[name]
     remote = build(convert("n,label,item_id,data_source\n" + rows).output).distribute(target)
-    batches = remote.to_batches(64) if isinstance(remote, tk.RecordDataset) else remote
+    batches = (
+        remote.to_batches(64, weight=False) if isinstance(remote, tk.RecordDataset) else remote
+    )
     seen = Counter(n for batch in listed(batches) for n in batch["n"].tolist())
     assert seen == dict.fromkeys(range(500), copies)
 

@@ -234,6 +234,9 @@ class PyKafkaClient(ConsumerRebalanceListener):
     def subscribe(self, topics: list[str], listener: Listener) -> None:
         self._listener = listener
         self._consumer.subscribe(topics, listener=self)
+        # Metadata that first arrives after the join begins a second one, which repeats records.
+        with contextlib.suppress(TimeoutError):
+            self.partitions_now(topics[0], self._connection.timeout)
 
     def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
         """This runs on the client's network thread, so `poll` asks for the offsets later."""

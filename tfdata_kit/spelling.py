@@ -41,6 +41,11 @@ def flag(name: str, *values: str | int) -> str:
     return f"\0{printable(_WHOLE.get(command, f'{keyword}={value}'))}\0{printable(command)}\0"
 
 
+def flag_of(keyword: str) -> str:
+    """For an option whose flag is its keyword with hyphens."""
+    return flag("--" + keyword.replace("_", "-"))
+
+
 def for_python(text: str) -> str:
     return _MARKED.sub(r"\1 (\2)", text)
 

@@ -16,7 +16,7 @@ from tfdata_kit.convert.recipe import Recipe
 from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.routing import Router
 from tfdata_kit.convert.spool import block_borders
-from tfdata_kit.convert.table import BadRow, Chunk, Table
+from tfdata_kit.convert.table import OVERSIZE_REMEDY, BadRow, Chunk, Table
 from tfdata_kit.convert.value_counter import count_values
 from tfdata_kit.convert.values import TypedTable
 from tfdata_kit.errors import DataError, UsageError
@@ -129,9 +129,7 @@ class ChunkJob:
             encoder.frame_sizes > MAX_RECORD_BYTES + TFRECORD_OVERHEAD
         ).tolist():
             problem = "makes a record above the limit of 256 MiB"
-            bad[row] = table.bad_row(
-                row, None, None, problem, f"Leave out some of it with {flag('--columns')}"
-            )
+            bad[row] = table.bad_row(row, None, None, problem, OVERSIZE_REMEDY)
         bad_rows = sorted([*table.bad_rows, *bad.values()], key=lambda row: row.line)
         if bad_rows and stops:
             raise DataError(bad_rows[0].message())

@@ -92,7 +92,7 @@ def numbers_leave_doubt(row: SampleRow, body: list[SampleRow], verdict: Verdict)
         return [other.cells[i] for i in positions]
 
     if verdict is Verdict.HEADER:
-        rests_on_years = all(map(_PERIOD.fullmatch, cells(row)))
+        rests_on_years = _are_periods(cells(row))
         return rests_on_years and any(_PERIOD.fullmatch(c) for r in body for c in cells(r))
     texts = [i for i, kind in enumerate(row.kinds) if kind is Kind.TEXT]
     if verdict is not Verdict.DATA or any(r.cells[i] == row.cells[i] for r in body for i in texts):

@@ -6,7 +6,7 @@ from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.recipe import Recipe
 from tfdata_kit.convert.table import Notice
-from tfdata_kit.spelling import flag
+from tfdata_kit.spelling import flag, flag_of
 from tfdata_kit.storage.schema import TIME_UNITS
 
 _ONLY_FOR_CSV = (
@@ -37,10 +37,8 @@ def _of_reading(options: Options, inputs: InputSet, recipe: Recipe) -> Iterator[
             for need in recipe.needs
         )
         for name in given + ["decimal"] * bool(options.decimal and not reads_numbers_from_text):
-            option = (
-                "--no-header" if getattr(options, name) is False else "--" + name.replace("_", "-")
-            )
-            yield flag(option), "on Parquet, which every input is"
+            option = flag("--no-header") if getattr(options, name) is False else flag_of(name)
+            yield option, "on Parquet, which every input is"
     elif parquet and options.skip_footer:
         yield flag("--skip-footer"), f"on Parquet, such as {parquet[0].name}"
 

@@ -18,7 +18,7 @@ from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name
 from tfdata_kit.native.csv import ESCAPES
 from tfdata_kit.native.library import available_cores
-from tfdata_kit.spelling import flag
+from tfdata_kit.spelling import flag, flag_of
 from tfdata_kit.storage import naming
 from tfdata_kit.storage.block_codec import DEFAULT_LEVEL
 from tfdata_kit.storage.manifest import COMPRESSIONS
@@ -129,8 +129,7 @@ class Options:
     def _check_kinds(self) -> None:
         for name in ("name", "separator", "encoding", "partition_by_time"):
             if not isinstance(value := getattr(self, name), str | None):
-                option = flag("--" + name.replace("_", "-"))
-                raise UsageError(f"{option} takes one string, not {value!r}.")
+                raise UsageError(f"{flag_of(name)} takes one string, not {value!r}.")
         if not isinstance(self.schema, str | bytes | os.PathLike | None):
             raise UsageError(
                 f"{flag('--schema')} takes the directory of an earlier dataset, not "
@@ -144,7 +143,7 @@ class Options:
             raise unknown_name("compression", self.compression, COMPRESSIONS)
         for name, high in (("shards", naming.MAX_SHARDS), ("level", 9), ("workers", None)):
             if getattr(self, name) is not None:
-                setattr(self, name, check_int(flag(f"--{name}"), getattr(self, name), 1, high))
+                setattr(self, name, check_int(flag_of(name), getattr(self, name), 1, high))
         if self.level and self.compression == "none":
             raise UsageError(
                 f"{flag('--level')} has no effect with {flag('--compression', 'none')}."
@@ -190,7 +189,7 @@ class Options:
         self.names = _names("--names", self.names)
         for name, low in (("skip_rows", 0), ("header_rows", 1), ("skip_footer", 0)):
             if getattr(self, name) is not None:
-                check_int(flag("--" + name.replace("_", "-")), getattr(self, name), low)
+                check_int(flag_of(name), getattr(self, name), low)
         if self.header_rows and self.header is False:
             raise UsageError(
                 f"{flag('--header-rows')} and {flag('--no-header')} exclude each other."

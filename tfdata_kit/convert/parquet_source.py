@@ -20,7 +20,7 @@ from tfdata_kit.convert.parquet_text import (
     least_type,
     unprintable_time,
 )
-from tfdata_kit.convert.table import BadRow, Notice, Table, text_of
+from tfdata_kit.convert.table import OVERSIZE_REMEDY, BadRow, Notice, Table, text_of
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native.columns import Column
 from tfdata_kit.spelling import flag
@@ -92,8 +92,7 @@ def _lengths(array: pa.Array) -> np.ndarray:
 
 
 def _too_long(name: str, row: int) -> BadRow:
-    remedy = f"Leave out some of it with {flag('--columns')}"
-    return BadRow(name, row, None, None, TOO_MANY_ITEMS, remedy, "...", "row")
+    return BadRow(name, row, None, None, TOO_MANY_ITEMS, OVERSIZE_REMEDY, "...", "row")
 
 
 class ParquetSource:
@@ -193,7 +192,7 @@ class ParquetSource:
             if own > (MAX_ITEMS + len(leaves)) * group.num_rows and not self._skips_bad_rows:
                 place = f"{self.name}: one of the rows {rows + 1} to {rows + group.num_rows}"
                 raise DataError(
-                    f"{place} {TOO_MANY_ITEMS}. Leave out some of it with {flag('--columns')}, or "
+                    f"{place} {TOO_MANY_ITEMS}. {OVERSIZE_REMEDY}, or "
                     f"set such rows aside with {flag('--on-bad-row', 'skip')}."
                 )
             stored, items, rows = stored + group.total_byte_size, items + own, rows + group.num_rows

@@ -10,7 +10,7 @@ from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 from tfdata_kit.convert.names import fold
 from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.table import Chunk, Table, text_of
+from tfdata_kit.convert.table import OVERSIZE_REMEDY, Chunk, Table, text_of
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
@@ -144,9 +144,8 @@ class Recipe:
             if need.separator and (cells := table.cells.get(need.column)) and cells.splits is None
         ]
         sizes = sum((text.ends - text.starts + 1 for text, _ in lists), np.zeros(1, np.int64))
-        remedy = f"Leave out some of it with {flag('--columns')}"
         bad = {
-            row: table.bad_row(row, None, None, TOO_MANY_ITEMS, remedy)
+            row: table.bad_row(row, None, None, TOO_MANY_ITEMS, OVERSIZE_REMEDY)
             for row in np.flatnonzero(sizes > MAX_ITEMS).tolist()
             if sum(text[row].count(separator) + 1 for text, separator in lists) > MAX_ITEMS
         }

@@ -13,6 +13,8 @@ from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
 
+OVERSIZE_REMEDY = f"Leave out some of it with {flag('--columns')}"
+
 
 class Notice(NamedTuple):
     """Something the user should know. A warning means that input was dropped or reinterpreted."""

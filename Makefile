@@ -46,7 +46,7 @@ format: $(VENV)/installed
 protos:
 	$(PYTHON) -m venv build/protoc
 	build/protoc/bin/python -m pip install --quiet grpcio-tools==1.62.3
-	build/protoc/bin/python -m grpc_tools.protoc -Itfdata_kit/storage/messages=proto \
+	build/protoc/bin/python -m grpc_tools.protoc -Itfdata_kit/formats/messages=proto \
 		--python_out=. --pyi_out=. proto/*.proto
 
 clean:

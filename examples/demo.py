@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import tfdata_kit as tk
+from tfdata_kit.catalog.manifest import Manifest
 from tfdata_kit.cli.main import main as command_line
 from tfdata_kit.errors import printable
-from tfdata_kit.storage.manifest import Manifest
 
 WORK = Path(__file__).resolve().parent.parent / "build" / "demo"
 HASH_BINS = 2048

@@ -13,37 +13,37 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "errors": ["DataError", "DataWarning", "UsageError"],
     "proto": ["Example", "ExampleBatch", "Instance", "LineId"],
-    "storage.feature_list": ["FeatureList"],
-    "storage.flags": ["define_flags"],
-    "storage.manifest": ["read_manifest"],
-    "storage.record_types": ["CompressionType", "FeaturePruningType", "PbType", "data_source_key"],
-    "storage.record_writer": ["RecordWriter"],
-    "storage.vocabulary": ["value_counts", "vocabulary"],
+    "monolith.feature_list": ["FeatureList"],
+    "monolith.flags": ["define_flags"],
+    "catalog.manifest": ["read_manifest"],
+    "formats.record_types": ["CompressionType", "FeaturePruningType", "PbType", "data_source_key"],
+    "formats.record_writer": ["RecordWriter"],
+    "catalog.vocabulary": ["value_counts", "vocabulary"],
     "convert.api": ["csv_to_tfrecord"],
     "convert.report": ["Progress", "Report"],
-    "records.dataset": ["RecordDataset"],
-    "records.decoding": ["has_variant", "string_to_variant"],
-    "records.parsers": [
+    "pipeline.dataset": ["RecordDataset"],
+    "monolith.variants": ["has_variant", "string_to_variant"],
+    "monolith.parsers": [
         "INVALID_LABEL",
         "parse_example_batch",
         "parse_examples",
         "parse_instances",
     ],
-    "sources.dispatch": ["PBDataset"],
-    "sources.distributed": ["DistributedFilePBDataset"],
-    "sources.files": ["FilePBDataset"],
-    "sources.kafka.dataset": ["KafkaDataset", "PyKafkaDataset"],
-    "sources.kafka.embedded": ["EmbeddedBroker"],
-    "sources.matching": ["DynamicMatchingFilesDataset"],
+    "monolith.dispatch": ["PBDataset"],
+    "monolith.distributed_files": ["DistributedFilePBDataset"],
+    "monolith.files": ["FilePBDataset"],
+    "monolith.kafka": ["KafkaDataset", "PyKafkaDataset"],
+    "sources.kafka.clients.embedded": ["EmbeddedBroker"],
+    "sources.files.matching": ["DynamicMatchingFilesDataset"],
     "training.loading": ["load"],
-    "records.fields": ["Fields"],
+    "pipeline.fields": ["Fields"],
     "transforms.downsampling": ["DownsampleDataset"],
-    "transforms.fids": ["feature_combine", "switch_slot"],
-    "transforms.item_pool": ["POOL_KEY", "create_item_pool"],
-    "transforms.merging": ["MergeFlowDataset"],
-    "transforms.negatives": ["NegativeGenDataset"],
-    "transforms.pool_files": ["restore_item_pool", "save_item_pool"],
-    "transforms.predicates": [
+    "monolith.fids": ["feature_combine", "switch_slot"],
+    "transforms.negatives.item_pool": ["POOL_KEY", "create_item_pool"],
+    "transforms.flows.merging": ["MergeFlowDataset"],
+    "transforms.negatives.dataset": ["NegativeGenDataset"],
+    "transforms.negatives.pool_files": ["restore_item_pool", "save_item_pool"],
+    "transforms.operations.predicates": [
         "filter_by_fids",
         "filter_by_label",
         "filter_by_value",
@@ -51,8 +51,8 @@ _EXPORTS = {
         "special_strategy",
     ],
     "transforms.reweighting": ["InstanceReweightDataset"],
-    "transforms.rewrites": ["add_action", "add_label", "scatter_label"],
-    "transforms.splitting": ["SplitFlowDataset"],
+    "transforms.operations.rewrites": ["add_action", "add_label", "scatter_label"],
+    "transforms.flows.splitting": ["SplitFlowDataset"],
     "training.checkpoint": ["Checkpoint"],
     "training.fitting": ["fit"],
     "training.torch_feed": ["to_torch"],
@@ -69,67 +69,69 @@ _PACKAGES: dict[str | None, str] = {
 }
 
 if TYPE_CHECKING:
+    from tfdata_kit.catalog.manifest import read_manifest as read_manifest
+    from tfdata_kit.catalog.vocabulary import value_counts as value_counts
+    from tfdata_kit.catalog.vocabulary import vocabulary as vocabulary
     from tfdata_kit.convert.api import csv_to_tfrecord as csv_to_tfrecord
     from tfdata_kit.convert.report import Progress as Progress
     from tfdata_kit.convert.report import Report as Report
     from tfdata_kit.errors import DataError as DataError
     from tfdata_kit.errors import DataWarning as DataWarning
     from tfdata_kit.errors import UsageError as UsageError
+    from tfdata_kit.formats.record_types import CompressionType as CompressionType
+    from tfdata_kit.formats.record_types import FeaturePruningType as FeaturePruningType
+    from tfdata_kit.formats.record_types import PbType as PbType
+    from tfdata_kit.formats.record_types import data_source_key as data_source_key
+    from tfdata_kit.formats.record_writer import RecordWriter as RecordWriter
+    from tfdata_kit.monolith.dispatch import PBDataset as PBDataset
+    from tfdata_kit.monolith.distributed_files import (
+        DistributedFilePBDataset as DistributedFilePBDataset,
+    )
+    from tfdata_kit.monolith.feature_list import FeatureList as FeatureList
+    from tfdata_kit.monolith.fids import feature_combine as feature_combine
+    from tfdata_kit.monolith.fids import switch_slot as switch_slot
+    from tfdata_kit.monolith.files import FilePBDataset as FilePBDataset
+    from tfdata_kit.monolith.flags import define_flags as define_flags
+    from tfdata_kit.monolith.kafka import KafkaDataset as KafkaDataset
+    from tfdata_kit.monolith.kafka import PyKafkaDataset as PyKafkaDataset
+    from tfdata_kit.monolith.parsers import INVALID_LABEL as INVALID_LABEL
+    from tfdata_kit.monolith.parsers import parse_example_batch as parse_example_batch
+    from tfdata_kit.monolith.parsers import parse_examples as parse_examples
+    from tfdata_kit.monolith.parsers import parse_instances as parse_instances
+    from tfdata_kit.monolith.variants import has_variant as has_variant
+    from tfdata_kit.monolith.variants import string_to_variant as string_to_variant
+    from tfdata_kit.pipeline.dataset import RecordDataset as RecordDataset
+    from tfdata_kit.pipeline.fields import Fields as Fields
     from tfdata_kit.proto import Example as Example
     from tfdata_kit.proto import ExampleBatch as ExampleBatch
     from tfdata_kit.proto import Instance as Instance
     from tfdata_kit.proto import LineId as LineId
-    from tfdata_kit.records.dataset import RecordDataset as RecordDataset
-    from tfdata_kit.records.decoding import has_variant as has_variant
-    from tfdata_kit.records.decoding import string_to_variant as string_to_variant
-    from tfdata_kit.records.fields import Fields as Fields
-    from tfdata_kit.records.parsers import INVALID_LABEL as INVALID_LABEL
-    from tfdata_kit.records.parsers import parse_example_batch as parse_example_batch
-    from tfdata_kit.records.parsers import parse_examples as parse_examples
-    from tfdata_kit.records.parsers import parse_instances as parse_instances
-    from tfdata_kit.sources.dispatch import PBDataset as PBDataset
-    from tfdata_kit.sources.distributed import DistributedFilePBDataset as DistributedFilePBDataset
-    from tfdata_kit.sources.files import FilePBDataset as FilePBDataset
-    from tfdata_kit.sources.kafka.dataset import KafkaDataset as KafkaDataset
-    from tfdata_kit.sources.kafka.dataset import PyKafkaDataset as PyKafkaDataset
-    from tfdata_kit.sources.kafka.embedded import EmbeddedBroker as EmbeddedBroker
-    from tfdata_kit.sources.matching import (
+    from tfdata_kit.sources.files.matching import (
         DynamicMatchingFilesDataset as DynamicMatchingFilesDataset,
     )
-    from tfdata_kit.storage.feature_list import FeatureList as FeatureList
-    from tfdata_kit.storage.flags import define_flags as define_flags
-    from tfdata_kit.storage.manifest import read_manifest as read_manifest
-    from tfdata_kit.storage.record_types import CompressionType as CompressionType
-    from tfdata_kit.storage.record_types import FeaturePruningType as FeaturePruningType
-    from tfdata_kit.storage.record_types import PbType as PbType
-    from tfdata_kit.storage.record_types import data_source_key as data_source_key
-    from tfdata_kit.storage.record_writer import RecordWriter as RecordWriter
-    from tfdata_kit.storage.vocabulary import value_counts as value_counts
-    from tfdata_kit.storage.vocabulary import vocabulary as vocabulary
+    from tfdata_kit.sources.kafka.clients.embedded import EmbeddedBroker as EmbeddedBroker
     from tfdata_kit.training.checkpoint import Checkpoint as Checkpoint
     from tfdata_kit.training.fitting import fit as fit
     from tfdata_kit.training.loading import load as load
     from tfdata_kit.training.pool_callback import ItemPoolCheckpoint as ItemPoolCheckpoint
     from tfdata_kit.training.torch_feed import to_torch as to_torch
     from tfdata_kit.transforms.downsampling import DownsampleDataset as DownsampleDataset
-    from tfdata_kit.transforms.fids import feature_combine as feature_combine
-    from tfdata_kit.transforms.fids import switch_slot as switch_slot
-    from tfdata_kit.transforms.item_pool import POOL_KEY as POOL_KEY
-    from tfdata_kit.transforms.item_pool import create_item_pool as create_item_pool
-    from tfdata_kit.transforms.merging import MergeFlowDataset as MergeFlowDataset
-    from tfdata_kit.transforms.negatives import NegativeGenDataset as NegativeGenDataset
-    from tfdata_kit.transforms.pool_files import restore_item_pool as restore_item_pool
-    from tfdata_kit.transforms.pool_files import save_item_pool as save_item_pool
-    from tfdata_kit.transforms.predicates import filter_by_fids as filter_by_fids
-    from tfdata_kit.transforms.predicates import filter_by_label as filter_by_label
-    from tfdata_kit.transforms.predicates import filter_by_value as filter_by_value
-    from tfdata_kit.transforms.predicates import negative_sample as negative_sample
-    from tfdata_kit.transforms.predicates import special_strategy as special_strategy
+    from tfdata_kit.transforms.flows.merging import MergeFlowDataset as MergeFlowDataset
+    from tfdata_kit.transforms.flows.splitting import SplitFlowDataset as SplitFlowDataset
+    from tfdata_kit.transforms.negatives.dataset import NegativeGenDataset as NegativeGenDataset
+    from tfdata_kit.transforms.negatives.item_pool import POOL_KEY as POOL_KEY
+    from tfdata_kit.transforms.negatives.item_pool import create_item_pool as create_item_pool
+    from tfdata_kit.transforms.negatives.pool_files import restore_item_pool as restore_item_pool
+    from tfdata_kit.transforms.negatives.pool_files import save_item_pool as save_item_pool
+    from tfdata_kit.transforms.operations.predicates import filter_by_fids as filter_by_fids
+    from tfdata_kit.transforms.operations.predicates import filter_by_label as filter_by_label
+    from tfdata_kit.transforms.operations.predicates import filter_by_value as filter_by_value
+    from tfdata_kit.transforms.operations.predicates import negative_sample as negative_sample
+    from tfdata_kit.transforms.operations.predicates import special_strategy as special_strategy
+    from tfdata_kit.transforms.operations.rewrites import add_action as add_action
+    from tfdata_kit.transforms.operations.rewrites import add_label as add_label
+    from tfdata_kit.transforms.operations.rewrites import scatter_label as scatter_label
     from tfdata_kit.transforms.reweighting import InstanceReweightDataset as InstanceReweightDataset
-    from tfdata_kit.transforms.rewrites import add_action as add_action
-    from tfdata_kit.transforms.rewrites import add_label as add_label
-    from tfdata_kit.transforms.rewrites import scatter_label as scatter_label
-    from tfdata_kit.transforms.splitting import SplitFlowDataset as SplitFlowDataset
 
 
 def __getattr__(name: str) -> Any:

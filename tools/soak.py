@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tfdata_kit as tk
-from tfdata_kit.sources.kafka.embedded import EmbeddedBroker
-from tfdata_kit.sources.kafka.producing import produce
-from tfdata_kit.sources.kafka.settings import Connection
+from tfdata_kit.sources.kafka.clients.embedded import EmbeddedBroker
+from tfdata_kit.sources.kafka.clients.producing import produce
+from tfdata_kit.sources.kafka.clients.settings import Connection
 
 
 class Usage(NamedTuple):

@@ -14,8 +14,8 @@ import sys
 from pathlib import Path
 
 import tfdata_kit as tk
-from tfdata_kit.storage.shards import iter_split
-from tfdata_kit.storage.verification import verify_dataset
+from tfdata_kit.catalog.shards import iter_split
+from tfdata_kit.catalog.verification import verify_dataset
 
 EVENTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.truncate", "fcntl.flock"}
 

@@ -90,7 +90,7 @@ def test_tffs_interface(clients):
 def test_a_hundred_thousand_clients_take_one_scan(convert, monkeypatch):
     rows = "".join(f"{i % 100_000},{i},{i % 2}\n" for i in range(200_000))
     clients = fed.from_dataset(convert("user,n,y\n" + rows).output, fed.ByColumn("user"), label="y")
-    monkeypatch.setattr("tfdata_kit.storage.shards.read_block", None)
+    monkeypatch.setattr("tfdata_kit.catalog.shards.read_block", None)
     assert set(clients.counts().values()) == {2}
     assert numbers(clients.create_tf_dataset_for_client("99999")) == [99_999, 199_999]
 

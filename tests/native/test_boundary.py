@@ -31,9 +31,9 @@ def test_doubles_are_read_without_from_chars(tmp_path):
 def test_running_out_of_memory_is_an_error_and_no_abort():
     code = """
 import resource
-from tfdata_kit.native.census import Census
+from tfdata_kit.native.feature_stats import Census
 from tfdata_kit.native.records import Records
-from tfdata_kit.storage.messages.tf_example_pb2 import Example
+from tfdata_kit.formats.messages.tf_example_pb2 import Example
 
 example = Example()
 for name in range(300):  # Each takes 4 MB of moments.

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.support import FIXTURES, listed, plain
-from tfdata_kit.storage import shards
+from tfdata_kit.catalog import shards
 
 ROWS = 120
 NEGATIVES = {"item_features": ["item_id"], "negative_label": 0, "start_num": 3, "seed": 1}

@@ -5,6 +5,7 @@ import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.support import listed
+from tfdata_kit.pipeline.info import RecordInfo
 
 CLICK = tk.Fields(label="click")
 
@@ -81,7 +82,7 @@ def test_negative_gen_refuses(clicks, options):
 
 def test_a_flow_of_a_stream_cannot_be_begun_twice(record_file):
     source = tk.PBDataset(record_file([tk.Instance(fid=[n]) for n in range(50)]))
-    stream = source.with_info(tk.records.info.RecordInfo(source.record_type, replayable=False))
+    stream = source.with_info(RecordInfo(source.record_type, replayable=False))
     flow = stream.split_flow([""], 0, 8)
     next(iter(flow))
     with pytest.raises(tf.errors.InvalidArgumentError, match="read in part"):

@@ -26,11 +26,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    from tfdata_kit.storage.file_survey import iter_blocks, with_guessed_type
-    from tfdata_kit.storage.indexed_files import find_index
-    from tfdata_kit.storage.readable import record_as_dict
-    from tfdata_kit.storage.record_types import PbType
-    from tfdata_kit.storage.shards import iter_split
+    from tfdata_kit.catalog.file_scan import iter_blocks, with_guessed_type
+    from tfdata_kit.catalog.indexed_files import find_index
+    from tfdata_kit.catalog.readable import record_as_dict
+    from tfdata_kit.catalog.shards import iter_split
+    from tfdata_kit.formats.record_types import PbType
 
     target = open_target(arguments)
     if isinstance(target, Files):

@@ -12,9 +12,9 @@ from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
 from tfdata_kit.errors import counted
 
 if TYPE_CHECKING:
-    from tfdata_kit.storage.manifest import Manifest
-    from tfdata_kit.storage.schema import Schema
-    from tfdata_kit.storage.statistics import FeatureStatistics
+    from tfdata_kit.catalog.manifest import Manifest
+    from tfdata_kit.catalog.schema import Schema
+    from tfdata_kit.catalog.statistics import FeatureStatistics
 
 add_arguments = add_target_arguments
 
@@ -51,7 +51,7 @@ def _print_dataset(manifest: Manifest) -> None:
 
 
 def _inspect_files(target: Files, as_json: bool) -> None:
-    from tfdata_kit.storage.file_survey import first_identified, survey_files, with_guessed_type
+    from tfdata_kit.catalog.file_scan import first_identified, survey_files, with_guessed_type
 
     file_format = with_guessed_type(*target)
     first = first_identified(target.paths, file_format)

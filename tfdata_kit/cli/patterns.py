@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tfdata_kit.storage import filesystem
-    from tfdata_kit.storage.patterns import date_patterns, match_files
+    from tfdata_kit.catalog.patterns import date_patterns, match_files
+    from tfdata_kit.io import filesystem
 
     patterns = date_patterns(
         filesystem.normalize(arguments.input_path),

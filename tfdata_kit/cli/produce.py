@@ -31,18 +31,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from tfdata_kit.catalog.file_scan import iter_blocks, with_guessed_type
+    from tfdata_kit.catalog.indexed_files import files_of_split, listed_shards
+    from tfdata_kit.catalog.shards import check_size
+    from tfdata_kit.formats.record_file import FileFormat
+    from tfdata_kit.formats.record_types import PbType
+    from tfdata_kit.formats.record_writer import frame
+    from tfdata_kit.io import filesystem
     from tfdata_kit.native.framing import Framing
-    from tfdata_kit.sources.kafka.settings import Connection, parse_settings, settings_in_file
-    from tfdata_kit.storage import filesystem
-    from tfdata_kit.storage.file_survey import iter_blocks, with_guessed_type
-    from tfdata_kit.storage.indexed_files import files_of_split, listed_shards
-    from tfdata_kit.storage.record_file import FileFormat
-    from tfdata_kit.storage.record_types import PbType
-    from tfdata_kit.storage.record_writer import frame
-    from tfdata_kit.storage.shards import check_size
+    from tfdata_kit.sources.kafka.clients.settings import (
+        Connection,
+        parse_settings,
+        settings_in_file,
+    )
 
     try:
-        from tfdata_kit.sources.kafka.producing import produce
+        from tfdata_kit.sources.kafka.clients.producing import produce
     except ModuleNotFoundError:
         raise UsageError("This needs a Kafka client: pip install confluent-kafka") from None
     if arguments.rate is not None and not arguments.rate > 0:

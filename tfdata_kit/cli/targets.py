@@ -9,8 +9,8 @@ from tfdata_kit.cli.output import warn
 from tfdata_kit.errors import UsageError
 
 if TYPE_CHECKING:
-    from tfdata_kit.storage.manifest import Manifest
-    from tfdata_kit.storage.record_file import FileFormat
+    from tfdata_kit.catalog.manifest import Manifest
+    from tfdata_kit.formats.record_file import FileFormat
 
 _FRAMING_PARTS = ("none", "has_sort_id", "kafka_dump", "kafka_dump_prefix", "lagrangex_header")
 
@@ -40,13 +40,13 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def open_target(arguments: argparse.Namespace, only: list[str] | None = None) -> Manifest | Files:
+    from tfdata_kit.catalog.manifest import has_manifest, read_manifest
+    from tfdata_kit.catalog.patterns import expand_patterns
+    from tfdata_kit.formats.record_file import FileFormat
+    from tfdata_kit.formats.record_types import FeaturePruningType, PbType, member_of
+    from tfdata_kit.io import filesystem
+    from tfdata_kit.io.byte_stream import STDIN
     from tfdata_kit.native.framing import Framing
-    from tfdata_kit.storage import filesystem
-    from tfdata_kit.storage.byte_stream import STDIN
-    from tfdata_kit.storage.manifest import has_manifest, read_manifest
-    from tfdata_kit.storage.patterns import expand_patterns
-    from tfdata_kit.storage.record_file import FileFormat
-    from tfdata_kit.storage.record_types import FeaturePruningType, PbType, member_of
 
     patterns = [filesystem.normalize(path) for path in only or arguments.paths]
     if len(patterns) == 1 and has_manifest(patterns[0]):

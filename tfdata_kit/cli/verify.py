@@ -10,7 +10,7 @@ add_arguments = add_target_arguments
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tfdata_kit.storage.verification import Verification, verify_dataset, verify_files
+    from tfdata_kit.catalog.verification import Verification, verify_dataset, verify_files
 
     # One by one, so that each dataset is checked whole.
     targets = [open_target(arguments, [path]) for path in arguments.paths]

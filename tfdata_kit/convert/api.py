@@ -13,8 +13,8 @@ from tfdata_kit.convert.output_directory import locked_output
 from tfdata_kit.convert.parallel import Workers, dask_workers
 from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.errors import UsageError, suggests_keywords, warn_data
+from tfdata_kit.io.filesystem import PathLike, normalize
 from tfdata_kit.spelling import errors_spelled, for_python
-from tfdata_kit.storage.filesystem import PathLike, normalize
 
 Names = Sequence[str] | str
 

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tfdata_kit.catalog.schema import FLOAT_TYPES, Feature
+from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics
 from tfdata_kit.convert.inference import Plan
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.recipe import Recipe
@@ -20,14 +22,12 @@ from tfdata_kit.convert.table import OVERSIZE_REMEDY, BadRow, Chunk, Table
 from tfdata_kit.convert.value_counter import count_values
 from tfdata_kit.convert.values import TypedTable
 from tfdata_kit.errors import DataError, UsageError
+from tfdata_kit.formats.block_codec import BlockCodec, PackedBlock
 from tfdata_kit.native.columns import Column, ExampleEncoder
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage.block_codec import BlockCodec, PackedBlock
-from tfdata_kit.storage.schema import FLOAT_TYPES, Feature
-from tfdata_kit.storage.statistics import FeatureStatistics, Statistics
 
 
 class WrongGuess(Exception):

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
+from tfdata_kit.catalog.manifest import ColumnNotes
 from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage.manifest import ColumnNotes
 
 
 def index_notices(inputs: InputSet, features: Collection[str]) -> list[Notice]:

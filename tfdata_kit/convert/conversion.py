@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from tfdata_kit.catalog.manifest import Inputs, Manifest, Split, read_manifest
+from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.convert.chunk_job import ChunkJob, WrongGuess
 from tfdata_kit.convert.idle_options import idle_options
 from tfdata_kit.convert.inference import Plan, Planner
@@ -27,8 +29,6 @@ from tfdata_kit.convert.unseen_values import commonest_in_train, unseen_values
 from tfdata_kit.convert.writer import SplitsWriter
 from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage.manifest import Inputs, Manifest, Split, read_manifest
-from tfdata_kit.storage.schema import Schema
 
 # A pipe cannot be read again, so more of it is looked at before its types are fixed.
 _PIPE_HEAD_CHUNKS = 8

@@ -18,9 +18,9 @@ from tfdata_kit.convert.other_formats import text_format
 from tfdata_kit.convert.sample import non_blank_rows, sample_rows
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, UsageError, counted, excerpt
+from tfdata_kit.io import filesystem
 from tfdata_kit.native.csv import Dialect, Grid, count_line_ends, last_row_border
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage import filesystem
 
 CHUNK_BYTES = 2 << 20
 READ_BYTES = 1 << 16

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from tfdata_kit.catalog.manifest import ColumnNotes
+from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS, Feature, Schema
 from tfdata_kit.convert.decimal_marks import DecimalMarks
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.recipe import Need, Recipe
@@ -14,8 +16,6 @@ from tfdata_kit.errors import listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage.manifest import ColumnNotes
-from tfdata_kit.storage.schema import FLOAT_TYPES, TIME_UNITS, Feature, Schema
 
 # Amounts, percentages and accountants' negatives. They stay text, which loses nothing.
 _DECORATED_NUMBER = re.compile(r"[-($€£¥ ]*\d[\d., ]*[-%)$€£¥]*")

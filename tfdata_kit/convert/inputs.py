@@ -6,10 +6,11 @@ import re
 import sys
 from collections.abc import Iterable
 
+from tfdata_kit.catalog import naming
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, UsageError, counted, listing
-from tfdata_kit.storage import decompression, filesystem, naming
-from tfdata_kit.storage.byte_stream import FileStream
+from tfdata_kit.io import decompression, filesystem
+from tfdata_kit.io.byte_stream import FileStream
 
 STDIN = "-"
 

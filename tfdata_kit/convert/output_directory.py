@@ -11,11 +11,12 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 
+from tfdata_kit.catalog import naming
+from tfdata_kit.catalog.manifest import Manifest, has_manifest, read_manifest
 from tfdata_kit.errors import UsageError, listing
-from tfdata_kit.storage import filesystem, naming
-from tfdata_kit.storage.filesystem import sync_directory
-from tfdata_kit.storage.locking import locked
-from tfdata_kit.storage.manifest import Manifest, has_manifest, read_manifest
+from tfdata_kit.io import filesystem
+from tfdata_kit.io.filesystem import sync_directory
+from tfdata_kit.io.locking import locked
 
 
 def write_durably(path: str, content: bytes) -> None:

@@ -22,9 +22,9 @@ from tfdata_kit.convert.parquet_text import (
 )
 from tfdata_kit.convert.table import OVERSIZE_REMEDY, BadRow, Notice, Table, text_of
 from tfdata_kit.errors import DataError, excerpt
+from tfdata_kit.io import filesystem
 from tfdata_kit.native.columns import Column
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage import filesystem
 
 _CELLS_PER_CHUNK = 1 << 18
 _BYTES_PER_CHUNK = 4 << 20

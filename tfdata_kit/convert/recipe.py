@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfdata_kit.catalog.manifest import ColumnNotes, Manifest
+from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.convert.column_origins import duration_units, index_notices
 from tfdata_kit.convert.input_set import InputSet
 from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
@@ -16,8 +18,6 @@ from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage.manifest import ColumnNotes, Manifest
-from tfdata_kit.storage.schema import FLOAT_TYPES
 
 # What a column must become when different Parquet files give it different types.
 _WIDEST_LAST = ("bool", "int64", "float32", "float", "string")

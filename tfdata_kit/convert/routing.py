@@ -9,6 +9,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
+from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.recipe import Need, Recipe
 from tfdata_kit.convert.values import TypedTable
@@ -16,7 +17,6 @@ from tfdata_kit.errors import UsageError
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage.schema import TIME_UNITS
 
 _YEAR_ONE = datetime.datetime(1, 1, 1)
 _HOURS_BEFORE_1970 = (datetime.datetime(1970, 1, 1) - _YEAR_ONE) // datetime.timedelta(hours=1)

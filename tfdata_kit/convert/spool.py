@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfdata_kit.catalog import naming
+from tfdata_kit.catalog.manifest import Block, Shard
+from tfdata_kit.catalog.shards import frame_starts
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import UsageError
+from tfdata_kit.formats.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage import naming
-from tfdata_kit.storage.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
-from tfdata_kit.storage.manifest import Block, Shard
-from tfdata_kit.storage.shards import frame_starts
 
 SHARD_BYTES = 128_000_000
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.convert.options import TIME_STYLES
 from tfdata_kit.convert.recipe import Need
 from tfdata_kit.convert.table import Table, text_of
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
-from tfdata_kit.storage.schema import TIME_UNITS
 
 # Marks a date that means something else when its day and month are swapped.
 ORDER_MATTERS = 1 << len(TIME_STYLES)

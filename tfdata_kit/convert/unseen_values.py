@@ -8,11 +8,11 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from tfdata_kit.catalog.manifest import Manifest
+from tfdata_kit.catalog.vocabulary import Pair, Value, read_vocabulary
 from tfdata_kit.convert.table import Notice
 from tfdata_kit.convert.value_counter import ValueCounter
 from tfdata_kit.errors import excerpt
-from tfdata_kit.storage.manifest import Manifest
-from tfdata_kit.storage.vocabulary import Pair, Value, read_vocabulary
 
 # The commonest so many, on either side. Rarer ones cannot make up a set of classes.
 VALUES_JUDGED = 20_000

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS
 from tfdata_kit.convert.inference import Plan, Reading
 from tfdata_kit.convert.list_cells import lone_bracketed_word, stray_bracket
 from tfdata_kit.convert.merges import merge_warning
@@ -16,7 +17,6 @@ from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
-from tfdata_kit.storage.schema import FLOAT_TYPES, TIME_UNITS
 
 
 @dataclass

@@ -7,6 +7,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from tfdata_kit.catalog import naming
+from tfdata_kit.catalog.manifest import Split
+from tfdata_kit.catalog.statistics import FeatureStatistics, merge_features
+from tfdata_kit.catalog.vocabulary import write_vocabulary
 from tfdata_kit.convert.chunk_job import ChunkJob, ChunkResult
 from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.parallel import Workers, ordered_map
@@ -16,12 +20,8 @@ from tfdata_kit.convert.spool import Spool
 from tfdata_kit.convert.table import BadRow
 from tfdata_kit.convert.unseen_values import VALUES_JUDGED
 from tfdata_kit.convert.value_counter import ValueCounter
+from tfdata_kit.formats.block_codec import PackedBlock
 from tfdata_kit.spelling import for_command_line
-from tfdata_kit.storage import naming
-from tfdata_kit.storage.block_codec import PackedBlock
-from tfdata_kit.storage.manifest import Split
-from tfdata_kit.storage.statistics import FeatureStatistics, merge_features
-from tfdata_kit.storage.vocabulary import write_vocabulary
 
 
 class SplitsWriter:

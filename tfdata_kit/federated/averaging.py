@@ -23,8 +23,8 @@ from tfdata_kit.federated.partitioned import from_arrays
 from tfdata_kit.federated.partitioners import Partitioner
 from tfdata_kit.federated.reporting import History, reporter
 from tfdata_kit.federated.server import Server
-from tfdata_kit.records.parts import as_json, below, check_facts, digest, nested
-from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.pipeline.external_state import as_json, below, check_facts, digest, nested
 from tfdata_kit.training import variables
 from tfdata_kit.training.archive import archive_path, read_archive, write_archive
 from tfdata_kit.training.checkpoint import refusing

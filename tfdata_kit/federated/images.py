@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from tfdata_kit.errors import DataError, unknown_name
-from tfdata_kit.storage.filesystem import PathLike, not_found
+from tfdata_kit.io.filesystem import PathLike, not_found
 
 NAMES = ("mnist", "fashion-mnist", "cifar10")
 Pair = tuple[np.ndarray, np.ndarray]

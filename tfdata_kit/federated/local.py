@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, warn_data
 from tfdata_kit.federated.client_data import ClientData, row_count
-from tfdata_kit.records.private_tf import graph_function
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.training.variables import held_by
 
 # A client with more than this is streamed, which is about three times slower.

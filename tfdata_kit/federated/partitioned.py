@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfdata_kit.catalog import shards
+from tfdata_kit.catalog.description import Description
+from tfdata_kit.catalog.manifest import Manifest, read_manifest
 from tfdata_kit.errors import UsageError, counted, unknown_name
 from tfdata_kit.federated.client_data import ClientData, class_labels
 from tfdata_kit.federated.partitioners import Iid, Partitioner
-from tfdata_kit.records.batch_layout import BatchLayout
-from tfdata_kit.records.batch_options import BatchOptions
-from tfdata_kit.records.private_tf import graph_function
-from tfdata_kit.storage import filesystem, shards
-from tfdata_kit.storage.description import Description
-from tfdata_kit.storage.manifest import Manifest, read_manifest
-from tfdata_kit.storage.record_types import PbType
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.io import filesystem
+from tfdata_kit.pipeline.batches.layout import BatchLayout
+from tfdata_kit.pipeline.batches.options import BatchOptions
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.training.loading import load
 
 _ROWS_IN_FINGERPRINT = 16

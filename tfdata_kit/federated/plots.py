@@ -10,7 +10,7 @@ import numpy as np
 from tfdata_kit.errors import UsageError, printable, unknown_name
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.reporting import History
-from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike
 
 
 def new_figure(width: float, height: float) -> Any:

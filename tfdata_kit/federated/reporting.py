@@ -12,7 +12,7 @@ import tensorflow as tf
 from rich import progress
 from rich.console import Console
 
-from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike
 
 History = list[dict[str, Any]]
 

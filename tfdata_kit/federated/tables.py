@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfdata_kit.catalog.manifest import read_manifest
 from tfdata_kit.errors import UsageError, listing
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.partitioned import from_dataset
 from tfdata_kit.federated.partitioners import Iid, Partitioner
-from tfdata_kit.storage.manifest import read_manifest
 
 _MOST_CLASSES = 1000
 

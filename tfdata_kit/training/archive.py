@@ -10,7 +10,7 @@ import zlib
 from typing import Any
 
 from tfdata_kit.errors import DataError, UsageError
-from tfdata_kit.storage import filesystem
+from tfdata_kit.io import filesystem
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.tdk"

@@ -10,10 +10,10 @@ import keras
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
-from tfdata_kit.records import private_tf
-from tfdata_kit.records.parts import State, below, nested
-from tfdata_kit.records.position import Pipeline
-from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.pipeline.external_state import State, below, nested
+from tfdata_kit.pipeline.input_checkpoint import Pipeline
+from tfdata_kit.pipeline.runtime import private_tf
 from tfdata_kit.training.archive import archive_path, read_archive, write_archive
 from tfdata_kit.training.variables import (
     assign_variables,

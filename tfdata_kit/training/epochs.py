@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
-from tfdata_kit.records.private_tf import WrappedDataset, graph_function, restart_iterator
+from tfdata_kit.pipeline.runtime.private_tf import WrappedDataset, graph_function, restart_iterator
 
 _ENDLESS = 2**62
 

@@ -12,8 +12,8 @@ import keras
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, check_keywords, warn_data
-from tfdata_kit.records.interrupts import keyboard_interrupts
-from tfdata_kit.storage.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.pipeline.runtime.interrupts import keyboard_interrupts
 from tfdata_kit.training.epochs import Epochs
 from tfdata_kit.training.run_state import RunState
 from tfdata_kit.training.tf_errors import own_message_first

@@ -6,12 +6,12 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from tfdata_kit.errors import suggests_keywords
+from tfdata_kit.formats.interleave import Cycle
+from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.native.library import available_cores
-from tfdata_kit.sources.file_records import file_records, find_files
-from tfdata_kit.sources.matching import known_patterns
-from tfdata_kit.sources.reading import KEYWORDS, Reading
-from tfdata_kit.storage.filesystem import PathLike
-from tfdata_kit.storage.interleave import Cycle
+from tfdata_kit.sources.files.matching import known_patterns
+from tfdata_kit.sources.options import KEYWORDS, Reading
+from tfdata_kit.sources.plan import file_records, find_files
 
 Names = str | Sequence[str]
 

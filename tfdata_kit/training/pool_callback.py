@@ -5,8 +5,8 @@ from typing import Any
 import keras
 
 from tfdata_kit.errors import check_int
-from tfdata_kit.storage.filesystem import PathLike
-from tfdata_kit.transforms.pool_files import (
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.transforms.negatives.pool_files import (
     Pools,
     each_pool,
     pool_files,

@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdata_kit.records.parts import State
-from tfdata_kit.storage import filesystem
+from tfdata_kit.io import filesystem
+from tfdata_kit.pipeline.external_state import State
 from tfdata_kit.training.archive import archive_path
 from tfdata_kit.training.checkpoint import Checkpoint
 from tfdata_kit.training.epochs import Epochs

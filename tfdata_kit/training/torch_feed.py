@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.training.relay import Relay, receive
+from tfdata_kit.training.worker_channel import Relay, receive
 
 
 class TorchDataset(torch.utils.data.IterableDataset):

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing
-from tfdata_kit.records.parts import State
+from tfdata_kit.pipeline.external_state import State
 
 _INDEX = "index.json"
 

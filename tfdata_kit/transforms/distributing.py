@@ -8,12 +8,12 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, suggests_keywords
-from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.records.graph_mode import value_of
-from tfdata_kit.records.parts import Part, digest, parts_of
-from tfdata_kit.records.private_tf import graph_function, keep_with_dataset
-from tfdata_kit.records.service_graph import for_service, safe_zip
-from tfdata_kit.storage.flags import or_flag
+from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.external_state import Part, digest, parts_of
+from tfdata_kit.pipeline.runtime.graph_mode import value_of
+from tfdata_kit.pipeline.runtime.private_tf import graph_function, keep_with_dataset
+from tfdata_kit.pipeline.runtime.service_graph import for_service, safe_zip
 from tfdata_kit.transforms.transform import Transform
 
 _service = tf.data.experimental.service

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, check_number, suggests_keywords, unknown_name
-from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.records.fields import Fields
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.samples import as_records, require_numbers, with_weight
 from tfdata_kit.transforms.transform import Transform

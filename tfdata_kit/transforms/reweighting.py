@@ -5,8 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, suggests_keywords
-from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.records.fields import Fields
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.samples import as_records, expect_if_renamed, require_numbers
 from tfdata_kit.transforms.transform import Transform

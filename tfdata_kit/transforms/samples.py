@@ -7,14 +7,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, unknown_name
-from tfdata_kit.native.places import LINE_ID_FIELDS
-from tfdata_kit.records.dataset import RecordDataset, from_records, is_record_spec
-from tfdata_kit.records.decoding import record_type_of
-from tfdata_kit.records.fields import Fields, checked_fields
-from tfdata_kit.records.info import Correction, RecordInfo
-from tfdata_kit.storage.record_types import PbType
-from tfdata_kit.storage.schema import Feature
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.monolith.variants import record_type_of
+from tfdata_kit.native.locations import LINE_ID_FIELDS
+from tfdata_kit.pipeline.dataset import RecordDataset, from_records, is_record_spec
+from tfdata_kit.pipeline.fields import Fields, checked_fields
+from tfdata_kit.pipeline.info import Correction, RecordInfo
 
 # The types that a tf.train.Example holds as bytes.
 TEXT_TYPES = ("string", "float64")

@@ -10,17 +10,17 @@ import tensorflow as tf
 
 from tfdata_kit.errors import warn_data
 from tfdata_kit.native import ops
-from tfdata_kit.native.config import pack
-from tfdata_kit.native.host import HostFunction, Reply, Request
+from tfdata_kit.native.ops.config import pack
+from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.batching import parallel_map
-from tfdata_kit.records.dataset import RecordDataset
-from tfdata_kit.records.info import RecordInfo
-from tfdata_kit.records.parts import Part, as_json
-from tfdata_kit.records.private_tf import graph_function
-from tfdata_kit.records.randomness import numbered, shuffle_windows
-from tfdata_kit.records.stages import Stage
-from tfdata_kit.records.warning_op import with_warnings
+from tfdata_kit.pipeline.batches.dataset import parallel_map
+from tfdata_kit.pipeline.counters import Stage
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.external_state import Part, as_json
+from tfdata_kit.pipeline.info import RecordInfo
+from tfdata_kit.pipeline.randomness import numbered, shuffle_windows
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.pipeline.runtime.warning_op import with_warnings
 from tfdata_kit.transforms.samples import layout_settings
 
 

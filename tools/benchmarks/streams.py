@@ -47,7 +47,7 @@ def run(bench: Bench) -> None:
 
 
 def _message() -> bytes:
-    from tfdata_kit.storage.messages.tf_example_pb2 import Example
+    from tfdata_kit.formats.messages.tf_example_pb2 import Example
 
     example = Example()
     feature = example.features.feature
@@ -63,8 +63,8 @@ def _message() -> bytes:
 def fill(servers: str, count: int) -> int:
     from confluent_kafka.admin import AdminClient, NewTopic
 
-    from tfdata_kit.sources.kafka.producing import produce
-    from tfdata_kit.sources.kafka.settings import Connection
+    from tfdata_kit.sources.kafka.clients.producing import produce
+    from tfdata_kit.sources.kafka.clients.settings import Connection
 
     admin = AdminClient({"bootstrap.servers": servers})
     admin.create_topics([NewTopic(TOPIC, PARTITIONS)])[TOPIC].result(30)

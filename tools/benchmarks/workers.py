@@ -33,7 +33,7 @@ def run(bench: Bench) -> None:
 
 def _hourly_files(work: Path) -> Path:
     """A year of hours with a file each, and 100 directories of 1,000 files."""
-    from tfdata_kit.storage.patterns import date_patterns
+    from tfdata_kit.catalog.patterns import date_patterns
 
     root = work / "many-files"
     if not (root / "done").exists():

@@ -10,13 +10,13 @@ import warnings
 import atheris
 
 with atheris.instrument_imports(include=["tfdata_kit"]):
+    from tfdata_kit.catalog.description import Description
+    from tfdata_kit.catalog.file_scan import iter_blocks
+    from tfdata_kit.catalog.manifest import parse_manifest
     from tfdata_kit.convert.api import csv_to_tfrecord
     from tfdata_kit.errors import DataError, UsageError
-    from tfdata_kit.storage.description import Description
-    from tfdata_kit.storage.feature_list import FeatureList
-    from tfdata_kit.storage.file_survey import iter_blocks
-    from tfdata_kit.storage.manifest import parse_manifest
-    from tfdata_kit.storage.record_file import FileFormat
+    from tfdata_kit.formats.record_file import FileFormat
+    from tfdata_kit.monolith.feature_list import FeatureList
 
 _work = tempfile.TemporaryDirectory()
 _INPUT = os.path.join(_work.name, "input")

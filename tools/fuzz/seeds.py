@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import tfdata_kit as tk
-from tfdata_kit.storage.file_survey import iter_blocks
-from tfdata_kit.storage.record_file import FileFormat
+from tfdata_kit.catalog.file_scan import iter_blocks
+from tfdata_kit.formats.record_file import FileFormat
 
 FIXTURES = Path("tests/fixtures")
 _TEXTS = [

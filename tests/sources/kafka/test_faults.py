@@ -15,7 +15,7 @@ from confluent_kafka.admin import NewPartitions
 import tfdata_kit as tk
 from tests.sources.kafka.conftest import instance, needs_real_kafka, numbers, wait_for
 from tests.support import listed
-from tfdata_kit.records.private_tf import dataset_graph
+from tfdata_kit.pipeline.runtime.private_tf import dataset_graph
 from tfdata_kit.sources.kafka import session
 from tools.kafka_broker import PASSWORD, USER
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfdata_kit.errors import DataError, UsageError, check_int, unknown_name
-from tfdata_kit.sources.kafka.client import (
+from tfdata_kit.sources.kafka.clients.protocol import (
     EARLIEST,
     EMBEDDED_ID,
     LATEST,
@@ -18,7 +18,7 @@ from tfdata_kit.sources.kafka.client import (
     Partition,
     describe,
 )
-from tfdata_kit.sources.kafka.settings import Connection
+from tfdata_kit.sources.kafka.clients.settings import Connection
 
 # A time in milliseconds, EARLIEST, LATEST, or offsets.
 Bound = int | Offsets
@@ -69,7 +69,9 @@ def resolve(
     ends = client.offsets_at(partitions, LATEST, timeout)
     if not client.cluster_id().startswith(EMBEDDED_ID):
         return ends | client.offsets_at(partitions, bound, timeout)
-    from tfdata_kit.sources.kafka.embedded import offsets_by_reading  # Needs confluent-kafka.
+    from tfdata_kit.sources.kafka.clients.embedded import (
+        offsets_by_reading,  # Needs confluent-kafka.
+    )
 
     lows = client.offsets_at(partitions, EARLIEST, timeout)
     return ends | offsets_by_reading(connection.servers, lows, bound, timeout)

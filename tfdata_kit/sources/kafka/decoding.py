@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfdata_kit.errors import DataError
+from tfdata_kit.formats import detection
+from tfdata_kit.formats.record_types import FeaturePruningType, PbType
 from tfdata_kit.native.conversion import convert_records
 from tfdata_kit.native.framing import Framing, scan_frames
 from tfdata_kit.native.records import Records
-from tfdata_kit.storage import layout
-from tfdata_kit.storage.record_types import FeaturePruningType, PbType
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Decoder:
         return scan_frames(value, len(value) // 8 + 1, self.framing).consumed == len(value)
 
     def _advice(self, value: bytes) -> str:
-        best = layout.fits(value, True, layout.FRAMINGS, layout.RECORD_TYPES)[0]
+        best = detection.fits(value, True, detection.FRAMINGS, detection.RECORD_TYPES)[0]
         if best.reaches_end and best.clean > 0:
             flags, kind = Framing(best.framing or 0).describe(), best.record_type.to_name()
             return f"Read it with has_header=True, {flags}, variant_type={kind!r}"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from tfdata_kit.native.misfit import Fitting
-from tfdata_kit.native.plan import Output
+from tfdata_kit.catalog.schema import Schema
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.native.ops.misfit import Fitting
+from tfdata_kit.native.ops.parser import Output
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.info import RecordInfo
-from tfdata_kit.storage.record_types import PbType
-from tfdata_kit.storage.schema import Schema
+from tfdata_kit.pipeline.info import RecordInfo
 
 _CHOOSERS = ("filter", "split_flow")
 

@@ -5,9 +5,16 @@ from dataclasses import dataclass
 
 from tfdata_kit.errors import DataError, UsageError, counted
 from tfdata_kit.sources.kafka.bounds import Bound, check_kept, check_known, is_in_future, resolve
-from tfdata_kit.sources.kafka.client import EARLIEST, LATEST, Client, Offsets, Partition, describe
-from tfdata_kit.sources.kafka.progress import Progress
-from tfdata_kit.sources.kafka.settings import Connection
+from tfdata_kit.sources.kafka.clients.protocol import (
+    EARLIEST,
+    LATEST,
+    Client,
+    Offsets,
+    Partition,
+    describe,
+)
+from tfdata_kit.sources.kafka.clients.settings import Connection
+from tfdata_kit.sources.kafka.position import Progress
 
 _log = logging.getLogger("tfdata_kit.kafka")
 

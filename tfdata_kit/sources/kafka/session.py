@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.sources.kafka.bounds import check_kept
-from tfdata_kit.sources.kafka.client import (
+from tfdata_kit.sources.kafka.clients.protocol import (
     EARLIEST,
     LATEST,
     Client,
@@ -24,7 +24,7 @@ from tfdata_kit.sources.kafka.client import (
     Partition,
 )
 from tfdata_kit.sources.kafka.placement import Placement
-from tfdata_kit.sources.kafka.progress import Progress
+from tfdata_kit.sources.kafka.position import Progress
 
 _POLL_SECONDS = 0.05
 _POLLS_AHEAD = 8

@@ -12,21 +12,27 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.errors import DataError, UsageError, warn_data
-from tfdata_kit.native.host import HostFunction, Reply, Request, new_token, release_dropped
-from tfdata_kit.native.plan import Output
+from tfdata_kit.native.ops.parser import Output
+from tfdata_kit.native.ops.python_callback import (
+    HostFunction,
+    Reply,
+    Request,
+    new_token,
+    release_dropped,
+)
 from tfdata_kit.native.records import Records
-from tfdata_kit.records.info import RecordInfo
-from tfdata_kit.records.parts import Part, State
-from tfdata_kit.records.stages import Stage
-from tfdata_kit.sources.kafka.client import Client, Messages, Offsets, describe
+from tfdata_kit.pipeline.counters import Stage
+from tfdata_kit.pipeline.external_state import Part, State
+from tfdata_kit.pipeline.info import RecordInfo
+from tfdata_kit.pipeline.runtime.stepping import stepped_blocks
+from tfdata_kit.sources.kafka.clients.protocol import Client, Messages, Offsets, describe
 from tfdata_kit.sources.kafka.decoding import Decoder
 from tfdata_kit.sources.kafka.expectation import Expectation
 from tfdata_kit.sources.kafka.placement import Placement
-from tfdata_kit.sources.kafka.progress import Progress
+from tfdata_kit.sources.kafka.position import Progress
 from tfdata_kit.sources.kafka.session import Pace, Session
-from tfdata_kit.sources.stepping import stepped_blocks
-from tfdata_kit.storage.schema import Schema
 
 # After this long an empty block goes out, so that saving, Ctrl-C and exit need not wait.
 _WAIT_SECONDS = 0.1

@@ -1,5 +1,5 @@
 // TdkSplitFlow keeps one data source's records, and TdkNameSource marks records with theirs.
-#include "ops/stage.h"
+#include "ops/transform.h"
 
 namespace tdk {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops/candidates.h"
-#include "ops/stage.h"
+#include "ops/transform.h"
 
 namespace tdk {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <map>
 
-#include "ops/stage.h"
+#include "ops/transform.h"
 
 namespace tdk {
 namespace {

@@ -1,0 +1,1 @@
+"""What is known of stored records, above all a dataset's manifest. Never imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Files of records: their framings, codecs and message classes. Never imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Paths, stores and compression, below any format. Never imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""The names, signatures and flags that programs for Monolith expect."""

@@ -1,0 +1,158 @@
+"""`PBDataset`, which picks a source by its arguments as Monolith's does."""
+
+import difflib
+import logging
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.catalog.patterns import date_patterns
+from tfdata_kit.errors import UsageError
+from tfdata_kit.formats.record_types import PbType, member_of
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.monolith.distributed_files import DistributedFilePBDataset
+from tfdata_kit.monolith.files import FilePBDataset
+from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.monolith.kafka import KafkaDataset
+from tfdata_kit.pipeline.dataset import RecordDataset
+
+_log = logging.getLogger("tfdata_kit")
+_POSITIONALS = (
+    "topics_or_files",
+    "buffer_size_or_group_id",
+    "input_pb_type_or_servers",
+    "output_pb_type",
+    "feature_pruning_type",
+    "disable_iterator_save_restore",
+)
+_NULLABLE = {"group_id": ("group_id", _POSITIONALS[1]), "servers": ("servers", _POSITIONALS[2])}
+_SOURCES = {"file": FilePBDataset, "patterns": DistributedFilePBDataset, "kafka": KafkaDataset}
+
+
+class Choice(NamedTuple):
+    source: str  # "file", "patterns" or "kafka".
+    keywords: dict[str, Any]
+
+
+def choose_source(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Choice:
+    if len(args) > len(_POSITIONALS):
+        raise TypeError(f"PBDataset takes at most {len(_POSITIONALS)} positional arguments.")
+    given = dict(zip(_POSITIONALS, args, strict=False))
+    for name in given.keys() & kwargs.keys():
+        raise TypeError(f"PBDataset got {name!r} both by position and by keyword.")
+    given |= kwargs
+    # None leaves an argument at its default, but Kafka's have none, and there it has a meaning.
+    nones = {name: None for name, keys in _NULLABLE.items() if _has_none(given, keys)}
+    given = {name: value for name, value in given.items() if value is not None}
+    where, second, third = (given.pop(alias, None) for alias in _POSITIONALS[:3])
+    _place(given, "group_id" if isinstance(second, str) else "buffer_size", second)
+    is_type = not isinstance(third, str | list | tuple) or (
+        "group_id" not in given and _names_a_type(third)
+    )
+    _place(given, "input_pb_type" if is_type else "servers", third)
+    is_many = isinstance(where, list | tuple) or (
+        isinstance(where, tf.Tensor | np.ndarray) and len(where.shape) == 1
+    )
+
+    if (flag_topics := or_flag(None, "kafka_topics")) is not None:
+        if where is not None and given.keys() & _NULLABLE.keys():
+            _log.warning("PBDataset reads --kafka_topics, not %r. Pass topics= instead.", where)
+        for name in _NULLABLE:
+            if (value := or_flag(given.get(name), f"kafka_{name}")) is not None:
+                if name == "group_id" and name in nones and name not in given:
+                    _log.warning("With group_id=None, PBDataset takes --kafka_group_id=%s.", value)
+                given[name] = value
+        topics = flag_topics.split(",") if isinstance(flag_topics, str) else flag_topics
+        for_files = ("file_name", "patterns", "buffer_size")
+        own = {name: value for name, value in given.items() if name not in for_files}
+        return _kafka({"topics": topics} | nones | own)
+    if given.keys() & {"group_id", "servers", "topics"}:
+        if where is not None and not is_many and "servers" not in given:
+            raise UsageError("With group_id alone, the first argument must be a list of topics.")
+        _place(given, "topics", where)
+        return _kafka(nones | given)
+    _place(given, "patterns" if is_many else "file_name", where)
+    if "patterns" in given and "file_name" in given:
+        raise UsageError("PBDataset takes patterns or a file name, not both.")
+    return Choice("patterns" if "patterns" in given else "file", given)
+
+
+def _has_none(given: dict[str, Any], keys: tuple[str, ...]) -> bool:
+    return any(given[key] is None for key in keys if key in given)
+
+
+def _place(given: dict[str, Any], name: str, value: Any) -> None:
+    """Gives a positional argument its class's name for it, unless that keyword is given too."""
+    if value is not None and repr(given.setdefault(name, value)) != repr(value):
+        _log.warning("PBDataset got %s twice, and uses %r, not %r.", name, given[name], value)
+
+
+def _names_a_type(value: Any) -> bool:
+    try:
+        member_of(PbType, "input_pb_type", value)
+    except UsageError:
+        return False
+    return True
+
+
+def _kafka(keywords: dict[str, Any]) -> Choice:
+    if missing := [name for name in ("topics", *_NULLABLE) if name not in keywords]:
+        hint = " To read without a group, pass group_id=None." * ("group_id" in missing)
+        for name in missing:
+            for close in difflib.get_close_matches(name, keywords, n=1, cutoff=0.75):
+                hint = f" Did you mean {name!r} by {close!r}?"
+        raise UsageError(f"Reading from Kafka needs {' and '.join(missing)} too.{hint}")
+    return Choice("kafka", keywords)
+
+
+class PBDataset:
+    """Returns the dataset that its arguments describe.
+
+    - A path gives a `FilePBDataset`: of a converted dataset, a directory, a glob or one file.
+      With no path it reads stdin.
+    - A list of patterns gives a `DistributedFilePBDataset`.
+    - A list of topics, a group and servers give a `KafkaDataset`. So does the `kafka_topics` flag.
+      The group may be None.
+
+    The positional arguments are `topics_or_files`, `buffer_size_or_group_id`,
+    `input_pb_type_or_servers`, `output_pb_type`, `feature_pruning_type` and
+    `disable_iterator_save_restore`. Keywords go to the class that is chosen.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> RecordDataset:
+        source, keywords = choose_source(args, kwargs)
+        return _SOURCES[source](**keywords)
+
+    @staticmethod
+    def gen_patterns(
+        input_path: PathLike | None = None,
+        start_date: int | str | None = None,
+        start_hour: int | None = None,
+        end_date: int | str | None = None,
+        end_hour: int | None = None,
+        is_hourly: bool | None = False,
+        wildcard: str | None = "*",
+    ) -> list[str]:
+        """A pattern for each day, or hour, from the start up to but without the end.
+
+        Dates are `YYYYMMDD`. An argument that is None or empty comes from its flag; then hours
+        are 0 and the end is today. Without a path or a start there are no patterns.
+
+        >>> PBDataset.gen_patterns("/d", 20211231, 23, 20220101, 1, is_hourly=True)
+        ['/d/20211231/23*', '/d/20220101/00*']
+        """
+        input_path = or_flag(os.fspath(input_path) if input_path else None, "input_path")
+        start_date = or_flag(start_date or None, "start_date")
+        if not input_path or not start_date:
+            return []
+        return date_patterns(
+            input_path,
+            start_date,
+            or_flag(start_hour, "start_hour"),
+            or_flag(end_date or None, "end_date"),
+            or_flag(end_hour, "end_hour"),
+            or_flag(is_hourly, "is_hourly", False),
+            or_flag(wildcard or None, "wildcard", "*"),
+        )

@@ -1,0 +1,85 @@
+"""`FilePBDataset`."""
+
+import os
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_bool, suggests_keywords
+from tfdata_kit.formats.interleave import Cycle
+from tfdata_kit.formats.record_types import FeaturePruningType, PbType
+from tfdata_kit.io import filesystem
+from tfdata_kit.io.byte_stream import STDIN
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.sources.options import KEYWORDS, Reading
+from tfdata_kit.sources.plan import file_records, files_part, find_files, streamed_dataset
+
+
+def known_path(value: Any) -> str | None:
+    """A path as text; None for a tensor whose value comes only when the graph runs."""
+    if tf.is_tensor(value):
+        if value.dtype != tf.string or value.shape.rank not in (0, None):
+            raise UsageError(f"A file name must be one string, not {value!r}.")
+        value = tf.get_static_value(value)
+        if value is None:
+            return None
+        value = value.item() if hasattr(value, "item") else value
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise UsageError(f"A file name must be a string or a path, not {value!r}.")
+    return filesystem.normalize(os.fsdecode(value))
+
+
+class FilePBDataset(RecordDataset):
+    """The records of a file, in order.
+
+    Compression and TFRecord files are recognised by content. Damage raises `DataLossError`, with
+    the file and byte offset, after the records before it. A checkpoint of the iterator resumes
+    exactly; without an index, by reading the file again up to there.
+
+    Args:
+        file_name: A file, or "" for stdin; also a converted dataset, a directory or a glob. It
+            may be a tensor, as inside `interleave`.
+        buffer_size: The most bytes to read at a time. It does not limit a record's size.
+        input_pb_type: By default the `data_type` flag; else TF_EXAMPLE for TFRecord files, and
+            INSTANCE for framed files, stdin and names that are not known yet.
+        output_pb_type: By default the input's, except that a batch becomes its EXAMPLE rows.
+        disable_iterator_save_restore: Accepted for Monolith's sake. It has no effect.
+        use_snappy: True or False overrides the detection of Hadoop snappy.
+        **keywords: `has_sort_id` (True by default), `kafka_dump`, `kafka_dump_prefix` and
+            `lagrangex_header`, which default to their flags; `compression_type`; `on_corrupt`;
+            `split`; `fields`; `shard_index`, `shard_num`, `input_context` and `remainder`, which
+            `load` explains. `TF_CONFIG` is not consulted.
+    """
+
+    @suggests_keywords(*KEYWORDS)
+    def __init__(
+        self,
+        file_name: Any = STDIN,
+        buffer_size: int | None = None,
+        input_pb_type: PbType | str | None = None,
+        output_pb_type: PbType | str | None = None,
+        feature_pruning_type: int = FeaturePruningType.PRUNING_RAW_FEATURE,
+        disable_iterator_save_restore: bool = True,
+        use_snappy: bool | None = None,
+        **keywords: Any,
+    ) -> None:
+        check_bool("disable_iterator_save_restore", disable_iterator_save_restore)
+        reading = Reading.of(
+            keywords,
+            buffer_size=buffer_size,
+            input_pb_type=input_pb_type,
+            output_pb_type=output_pb_type,
+            feature_pruning_type=feature_pruning_type,
+            use_snappy=use_snappy,
+        )
+        path = known_path(file_name)
+        if path is None:
+            reading, share = reading.for_files([]), reading.share
+            if share.is_even:
+                raise UsageError("remainder= needs a file name that is known beforehand.")
+            wanted = slice(share.number, None, share.workers) if share.workers > 1 else None
+            part, name = files_part(reading, Cycle(), dict), tf.reshape(file_name, [1])
+            self._become(streamed_dataset(name, reading, Cycle(), reading.info(None), part, wanted))
+        else:
+            paths, index = ([STDIN], None) if path == STDIN else find_files([path], reading.split)
+            self._become(file_records(paths, index, reading, Cycle()))

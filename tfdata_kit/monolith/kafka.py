@@ -1,0 +1,234 @@
+"""`KafkaDataset` and `PyKafkaDataset`."""
+
+import importlib
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfdata_kit.catalog.inferred_schema import stated_description
+from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name, warn_data
+from tfdata_kit.formats.record_types import FeaturePruningType, PbType, member_of
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.monolith.variants import string_to_variant
+from tfdata_kit.native.framing import Framing
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.fields import Fields, checked_fields
+from tfdata_kit.pipeline.info import RecordInfo
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.sources.kafka.bounds import bound_of
+from tfdata_kit.sources.kafka.clients.settings import Connection, names, warn_unused
+from tfdata_kit.sources.kafka.decoding import Decoder
+from tfdata_kit.sources.kafka.placement import Placement
+from tfdata_kit.sources.kafka.session import Pace
+from tfdata_kit.sources.kafka.source import KafkaSource
+from tfdata_kit.sources.options import (
+    FRAMING_FLAGS,
+    check_pair,
+    framing_of,
+    skips_damage,
+)
+from tfdata_kit.sources.share import Share
+
+_SHARE_KEYWORDS = ("shard_index", "shard_num", "input_context")
+# PBDataset's own arguments, and Monolith's names for a resource.
+_OTHER_KEYWORDS = ("input_pb_type", "output_pb_type", "feature_pruning_type")
+_IGNORED = ("disable_iterator_save_restore", "container", "shared_name")
+_KEYWORDS = (*FRAMING_FLAGS, *_SHARE_KEYWORDS, *_OTHER_KEYWORDS, *_IGNORED)
+
+
+class KafkaDataset(RecordDataset):
+    """The records of Kafka topics, read with librdkafka. Order holds within a partition.
+
+    Trainers of one group share the partitions. Nothing is skipped: after a restart or a rebalance,
+    messages can only repeat. `docs/kafka.md` has each guarantee and its conditions. One iterator
+    reads at a time, and it connects at its first record. Times are milliseconds.
+
+    Args:
+        group_id: None reads all partitions and commits nothing.
+        has_header: Whether messages are frames, laid out as `FilePBDataset`'s four keywords say.
+            By default they are, with no sort id; a bare `tf.train.Example` is recognised too.
+        variant_type: By default the `data_type` flag, else "tf_example" if `schema` is a
+            directory, else "instance".
+        stream_timeout: The silence that ends the dataset; -1 for none. It is rounded down to a
+            multiple of `message_poll_timeout`, and is at least that.
+        poll_batch_size: The most messages in a block.
+        filter_empty: Drops frames that hold an empty record. A message with no value, or an empty
+            one, never gives a record.
+        configuration: librdkafka's settings, as a list of "key=value" or a dict.
+        chnids: With `datasources` and `default_datasource`, as for `string_to_variant`.
+        schema: A converted dataset, or a dict of types, for `to_batches`.
+        start: "earliest" or "latest", for partitions that the group has no offset for; or a
+            datetime, or offsets by partition, which come before the group's.
+        end: Likewise, and not included. It is looked up at the first read.
+        max_records: Ends the dataset with the message that reaches this count. With this or `end`,
+            every pass gives the same records; with `start` too, the group plays no part, and
+            `shard_index` and `shard_num` or `TF_CONFIG` deal out the partitions.
+        on_corrupt: "skip" counts and passes over a message that fails its checksum, does not
+            parse, or does not fit the schema of `to_batches`.
+        connect_timeout: For the first contact with the brokers.
+        outage_timeout: How long they may be gone later.
+    """
+
+    _client = ("rdkafka", "RdKafkaClient", "confluent-kafka")
+    _maps_sources = True
+
+    def __init__(
+        self,
+        topics: Sequence[str] | str,
+        group_id: str | None,
+        servers: Sequence[str] | str | None,
+        *,
+        has_header: bool | None = None,
+        variant_type: str | PbType | None = None,
+        stream_timeout: int = -1,
+        message_poll_timeout: int = 10_000,
+        poll_batch_size: int | None = 1024,
+        filter_empty: bool = False,
+        configuration: Sequence[str] | Mapping[str, Any] | None = None,
+        chnids: Sequence[int] | None = None,
+        datasources: Sequence[str] | None = None,
+        default_datasource: str = "",
+        schema: PathLike | Mapping[str, str] | None = None,
+        start: Any = None,
+        end: Any = None,
+        max_records: int | None = None,
+        on_corrupt: str = "error",
+        connect_timeout: int = 15_000,
+        outage_timeout: int = 120_000,
+        fields: Fields | None = None,
+        **keywords: Any,
+    ) -> None:
+        for name in keywords.keys() - _KEYWORDS:
+            raise TypeError(str(unknown_name("keyword", name, [*_KEYWORDS, *_OWN_KEYWORDS])))
+        if group_id is not None and not (isinstance(group_id, str) and group_id):
+            raise UsageError(f"group_id must be a name, not {group_id!r}.")
+        connection = Connection(servers, group_id, configuration, connect_timeout)
+        connection.overrule("allow.auto.create.topics", False, "a misspelt topic must be an error")
+        placement = _placement(
+            connection, names("topics", topics), start, end, max_records, keywords
+        )
+        pace = Pace(
+            check_int(
+                "poll_batch_size", 1024 if poll_batch_size is None else poll_batch_size, 1, 10**6
+            ),
+            _silence(stream_timeout, message_poll_timeout),
+            check_int("outage_timeout", outage_timeout, 1) / 1000,
+        )
+        is_converted = schema is not None and not isinstance(schema, Mapping)
+        input_type, output_type = _types(variant_type, keywords, is_converted)
+        if has_header is not None or input_type is not PbType.TF_EXAMPLE:
+            has_header = has_header is None or check_bool("has_header", has_header)
+        framing = framing_of(keywords, guesses=False, has_sort_id=False) or Framing(0)
+        if has_header is False and (parts := [n for n in FRAMING_FLAGS if keywords.get(n)]):
+            warn_data(f"With has_header=False there is no frame, so leave out {listing(parts)}.")
+        mapping = {
+            "chnids": or_flag(chnids, "chnids"),
+            "datasources": or_flag(datasources, "datasources"),
+            "default_datasource": or_flag(default_datasource or None, "default_datasource", ""),
+        }
+        is_sample = input_type in (PbType.INSTANCE, PbType.EXAMPLE)
+        is_batch = input_type is PbType.EXAMPLEBATCH
+        pruning = keywords.get("feature_pruning_type", FeaturePruningType.AS_IS)
+        decoder = Decoder(
+            input_type,
+            output_type,
+            member_of(FeaturePruningType, "feature_pruning_type", pruning),
+            has_header,
+            framing,
+            drops_empty=check_bool("filter_empty", filter_empty) or not self._maps_sources,
+            clears_keys=self._maps_sources and (is_sample or (is_batch and not has_header)),
+        )
+        client_type = self._client_type()
+        client_type.check(connection)
+        description = None if schema is None else stated_description(schema, output_type)
+        stated = description.schema if description else {}
+        source = KafkaSource(
+            client_type, placement, pace, decoder, skips_damage(on_corrupt), stated
+        )
+        blocks = source.blocks()
+        header_has_key = has_header and Framing.lagrangex_header in framing
+        if any(mapping.values()) and is_sample and not header_has_key:
+            blocks = blocks.map(
+                graph_function(lambda b: string_to_variant(b, output_type, **mapping))
+            )
+        elif not is_sample and any(map(bool, (chnids, datasources, default_datasource))):
+            warn_data(
+                f"chnids, datasources and default_datasource do nothing for {input_type.name} "
+                "messages, only for INSTANCE and EXAMPLE. Leave them out."
+            )
+        info = RecordInfo(
+            output_type,
+            None if description is None else lambda: description,
+            checked=True,
+            has_manifest=is_converted,
+            replayable=False,
+            fields=checked_fields(fields) or Fields(),
+            stages=(source,),
+        )
+        super().__init__(blocks, info)
+
+    def _client_type(self) -> Any:
+        module, name, package = self._client
+        try:
+            return getattr(
+                importlib.import_module(f"tfdata_kit.sources.kafka.clients.{module}"), name
+            )
+        except ModuleNotFoundError as error:
+            message = f"{type(self).__name__} needs its Kafka client: pip install {package}"
+            raise ModuleNotFoundError(message, name=error.name) from None
+
+
+class PyKafkaDataset(KafkaDataset):
+    """`KafkaDataset` on kafka-python, which needs no native library, and is slower.
+
+    Empty records are always dropped, and records keep their own data source key unless `chnids`
+    or `default_datasource` is given. `configuration` takes kafka-python's settings, and
+    librdkafka's names for TLS and SASL.
+    """
+
+    _client = ("pykafka", "PyKafkaClient", "kafka-python")
+    _maps_sources = False
+
+
+_OWN_KEYWORDS = tuple(KafkaDataset.__init__.__kwdefaults__ or ())
+
+
+def _placement(
+    connection: Connection,
+    topics: list[str],
+    start: Any,
+    end: Any,
+    max_records: int | None,
+    keywords: dict[str, Any],
+) -> Placement:
+    bounds = (bound_of("start", start, topics), bound_of("end", end, topics))
+    if isinstance(start, str) and connection.reset not in (None, start):
+        warn_unused("auto.offset.reset", connection.reset, f"start={start!r} decides that")
+    limit = None if max_records is None else check_int("max_records", max_records, 1)
+    whole = Placement(connection, topics, *bounds, limit, slice(None))
+    share = Share.of(keywords, follows_cluster=whole.is_range)
+    if share.workers > 1 and not whole.is_range:
+        raise UsageError("The group shares the partitions by itself, so leave out shard_num.")
+    return Placement(connection, topics, *bounds, limit, slice(share.number, None, share.workers))
+
+
+def _silence(stream_timeout: int, poll_timeout: int) -> float:
+    check_int("message_poll_timeout", poll_timeout, 1)
+    if check_int("stream_timeout", stream_timeout, -1) == -1:
+        return math.inf
+    return max(stream_timeout // poll_timeout, 1) * poll_timeout / 1000
+
+
+def _types(
+    variant_type: Any, keywords: dict[str, Any], is_converted: bool
+) -> tuple[PbType, PbType]:
+    given = [value for value in (variant_type, keywords.get("input_pb_type")) if value is not None]
+    default = or_flag(None, "data_type", "tf_example" if is_converted else "instance")
+    types = {member_of(PbType, "variant_type", value) for value in given or [default]}
+    if len(types) > 1:
+        raise UsageError("variant_type and input_pb_type mean the same, and must agree.")
+    input_type = types.pop()
+    output_type = member_of(PbType, "output_pb_type", keywords.get("output_pb_type") or input_type)
+    check_pair(input_type, output_type)
+    return input_type, output_type

@@ -1,0 +1,222 @@
+"""Monolith's three parsers. `docs/sources.md` tabulates what they return."""
+
+import functools
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int, listing, unknown_name
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.monolith.feature_list import FeatureList
+from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Kind, Place, Section
+from tfdata_kit.native.ops.parser import RAGGED, LengthRule, Output, Quirk, parse
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+
+INVALID_LABEL = float(np.finfo(np.float32).min)
+
+Names = Sequence[str] | None
+Shapes = Sequence[int] | None
+Tensors = dict[str, tf.Tensor | tf.RaggedTensor]
+
+_FIDS = Kind.FID_V1 | Kind.FID_V2
+_DENSE_KINDS = {
+    tf.float32: Kind.FLOAT | Kind.DOUBLE,
+    tf.int64: Kind.INT64 | _FIDS,
+    tf.string: Kind.BYTES,
+}
+_DENSE_PLACES = {"label": Place(Section.LABEL), "instance_weight": Place(Section.WEIGHT)}
+
+
+@graph_function
+def parse_instances(
+    tensor: Any,
+    fidv1_features: Sequence[int | str] | None = None,
+    fidv2_features: Names = None,
+    dense_features: Names = None,
+    dense_feature_shapes: Shapes = None,
+    dense_feature_types: Sequence[Any] | None = None,
+    extra_features: Names = None,
+    extra_feature_shapes: Shapes = None,
+) -> Tensors:
+    """Parses a vector of Instances.
+
+    Args:
+        fidv1_features: Slots of the flat FIDs, or their names in the `feature_list` flag's file.
+            The FIDs become version 2 if there are `fidv2_features`.
+        fidv2_features: Columns of FIDs.
+        dense_features: Columns, "label" and "instance_weight". A column of another length than
+            its shape reads as zeros.
+        extra_features: Fields of the LineId.
+    """
+    columns = _sparse(fidv2_features, Quirk(0))
+    slots = [
+        _slot(f, Quirk.FIDS_TO_V2 if columns else Quirk(0))
+        for f in _listed("fidv1_features", fidv1_features)
+    ]
+    dense = _dense(PbType.INSTANCE, dense_features, dense_feature_shapes, dense_feature_types)
+    return _parse(
+        tensor,
+        PbType.INSTANCE,
+        slots + columns + dense + _extra(extra_features, extra_feature_shapes),
+    )
+
+
+@graph_function
+def parse_examples(
+    tensor: Any,
+    sparse_features: Names = None,
+    dense_features: Names = None,
+    dense_feature_shapes: Shapes = None,
+    dense_feature_types: Sequence[Any] | None = None,
+    extra_features: Names = None,
+    extra_feature_shapes: Shapes = None,
+) -> Tensors:
+    """Parses a vector of Examples.
+
+    Args:
+        sparse_features: Lists of FIDs, which all become version 2.
+        dense_features: Features, "label" and "instance_weight", cut or padded to their shapes.
+            Labels are padded with `INVALID_LABEL`.
+        extra_features: Fields of the LineId.
+    """
+    sparse = _sparse(sparse_features, Quirk.FIDS_TO_V2 | Quirk.IGNORE_SEQUENCES)
+    dense = _dense(PbType.EXAMPLE, dense_features, dense_feature_shapes, dense_feature_types)
+    return _parse(
+        tensor, PbType.EXAMPLE, sparse + dense + _extra(extra_features, extra_feature_shapes)
+    )
+
+
+@graph_function
+def parse_example_batch(
+    tensor: Any,
+    sparse_features: Names = None,
+    dense_features: Names = None,
+    dense_feature_shapes: Shapes = None,
+    dense_feature_types: Sequence[Any] | None = None,
+    extra_features: Names = None,
+    extra_feature_shapes: Shapes = None,
+) -> Tensors:
+    """Parses the rows of one or more ExampleBatches like `parse_examples`. Labels pad with 0."""
+    sparse = _sparse(sparse_features, Quirk.FIDS_TO_V2 | Quirk.IGNORE_SEQUENCES)
+    dense = _dense(PbType.EXAMPLEBATCH, dense_features, dense_feature_shapes, dense_feature_types)
+    return _parse(
+        tensor, PbType.EXAMPLEBATCH, sparse + dense + _extra(extra_features, extra_feature_shapes)
+    )
+
+
+def _parse(tensor: Any, record_type: PbType, outputs: list[Output]) -> Tensors:
+    names = [output.name for output in outputs]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise UsageError(f"Each name may be asked for once, unlike {listing(repeated)}.")
+    if not outputs:
+        raise UsageError("Name at least one feature to parse.")
+    records = tf.reshape(tf.convert_to_tensor(tensor, tf.string), [-1])
+    return dict(zip(names, parse(records, record_type, outputs), strict=True))
+
+
+def _listed(argument: str, values: Any, count: int | None = None) -> list[Any]:
+    if isinstance(values, str | bytes | int):
+        raise UsageError(f"{argument} takes a list, not {values!r}.")
+    values = [] if values is None else list(values)
+    if count is not None and len(values) != count:
+        raise UsageError(
+            f"{argument} needs one entry for each of {count} names, and has {len(values)}."
+        )
+    return values
+
+
+@functools.lru_cache(maxsize=8)
+def _feature_list(path: str | None) -> FeatureList:
+    return FeatureList.parse(path) if path else FeatureList()
+
+
+def _slot(feature: int | str, quirks: Quirk) -> Output:
+    features = _feature_list(or_flag(None, "feature_list"))
+    slot: Any = feature
+    if isinstance(feature, str):
+        digits = feature.removeprefix("slot_")
+        if not features and not digits.isdecimal():
+            raise UsageError(f"Looking up the slot of {feature!r} needs the feature_list flag.")
+        slot = (
+            int(digits)
+            if digits.isdecimal() and feature not in features
+            else features[feature].slot
+        )
+    slot = check_int(f"The version 1 slot of {feature!r}", slot, 0, 1023)
+    entry = features.get(slot)
+    name = entry.feature_name if entry else f"slot_{slot}"
+    return Output(
+        name, tf.int64, RAGGED, Kind.FID_V1, quirks=quirks, place=Place(Section.FID_SLOT, slot)
+    )
+
+
+def _sparse(names: Names, quirks: Quirk) -> list[Output]:
+    return [
+        Output(n, tf.int64, RAGGED, _FIDS, ~_FIDS, quirks=quirks)
+        for n in _listed("A list of features", names)
+    ]
+
+
+def _dense(
+    record_type: PbType, names: Names, shapes: Shapes, types: Sequence[Any] | None
+) -> list[Output]:
+    names = _listed("dense_features", names)
+    shapes = _listed("dense_feature_shapes", shapes, len(names))
+    types = _listed(
+        "dense_feature_types", [tf.float32] * len(names) if types is None else types, len(names)
+    )
+    outputs = []
+    for name, shape, dtype in zip(names, shapes, map(tf.as_dtype, types), strict=True):
+        width, place = check_int(f"The shape of {name!r}", shape, 1), _DENSE_PLACES.get(name, NAMED)
+        if dtype not in _DENSE_KINDS or (place != NAMED and dtype != tf.float32):
+            raise UsageError(f"{name!r} cannot be read as {dtype.name}.")
+        is_instance = record_type is PbType.INSTANCE
+        if width > 1 and (place.part is Section.WEIGHT or (dtype == tf.string and not is_instance)):
+            raise UsageError(f"The shape of {name!r} must be 1, not {width}.")
+        rule = LengthRule.EXACT_OR_FILL if is_instance and place == NAMED else LengthRule.CUT_OR_PAD
+        fills = {
+            Section.WEIGHT: [1.0],
+            Section.LABEL: [INVALID_LABEL] * (record_type is PbType.EXAMPLE),
+        }
+        tiny = width == 1 and place == NAMED and not is_instance
+        quirks = Quirk.TINY_FOR_EMPTY_FLOATS if tiny else Quirk(0)
+        outputs.append(
+            Output(
+                name,
+                dtype,
+                width,
+                _DENSE_KINDS[dtype],
+                length_rule=rule,
+                fills=fills.get(place.part, []),
+                quirks=quirks,
+                place=place,
+            )
+        )
+    return outputs
+
+
+def _extra(names: Names, shapes: Shapes) -> list[Output]:
+    names = _listed("extra_features", names)
+    outputs = []
+    for name, shape in zip(names, _listed("extra_feature_shapes", shapes, len(names)), strict=True):
+        if name not in LINE_ID_FIELDS:
+            raise unknown_name("LineId field", name, LINE_ID_FIELDS)
+        field, width = LINE_ID_FIELDS[name], check_int(f"The shape of {name!r}", shape, 1)
+        fills = [field.default, 0] if field.default else []
+        place = Place(Section.LINE_ID, field.number)
+        outputs.append(
+            Output(
+                name,
+                tf.as_dtype(field.type),
+                width,
+                field.kind,
+                length_rule=LengthRule.CUT_OR_PAD,
+                fills=fills,
+                place=place,
+            )
+        )
+    return outputs

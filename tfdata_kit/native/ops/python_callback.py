@@ -1,0 +1,155 @@
+"""Lets a graph call a Python function, by name, for each block of records."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import functools
+import json
+import os
+import secrets
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.errors import DataError, DataWarning, UsageError
+from tfdata_kit.native import ops
+from tfdata_kit.native.library import address
+from tfdata_kit.native.ops.config import pack
+from tfdata_kit.native.records import Records
+
+
+class _Request(ctypes.Structure):
+    _fields_ = (
+        ("handler", ctypes.c_char_p),
+        ("settings", ctypes.c_char_p),
+        ("strings", ctypes.c_void_p),
+        ("string_count", ctypes.c_int64),
+        ("numbers", ctypes.c_void_p),
+        ("number_count", ctypes.c_int64),
+    )
+
+
+class Request:
+    """The arguments of one call. Valid only until the handler returns."""
+
+    def __init__(self, raw: _Request) -> None:
+        self._raw = raw
+        self.settings: dict[str, Any] = _decode_settings(raw.settings)
+        self.numbers = np.frombuffer(ctypes.string_at(raw.numbers, 8 * raw.number_count), np.int64)
+        self.path_count: int = raw.string_count
+
+    def path(self, index: int) -> str:
+        if not 0 <= index < self.path_count:
+            raise IndexError(index)
+        data = ctypes.c_void_p()
+        size = _read_string(ctypes.byref(self._raw), index, ctypes.byref(data))
+        return os.fsdecode(ctypes.string_at(data, size))
+
+
+class Reply(NamedTuple):
+    """If there is a `state`, its first number is a token from `new_token`."""
+
+    records: Records
+    state: Sequence[int] = ()
+    bundle_size: int = 0  # If not 0, the output holds bundles of this many records.
+
+
+Handler = Callable[[Request], Reply]
+_handlers: dict[str, Handler] = {}
+
+
+class HostFunction:
+    """A Python function that graphs can call. `name` is stored in graphs and checkpoints."""
+
+    def __init__(self, name: str, handler: Handler) -> None:
+        self._name = name
+        _handlers[name] = handler
+
+    def __call__(
+        self, settings: dict[str, Any], paths: tf.Tensor, numbers: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Adds a call to the graph, and returns the tensors of its `Reply`."""
+        return self._call(ops.wrappers.tdk_host_call, settings, paths, numbers)
+
+    def with_state(
+        self, settings: dict[str, Any], paths: tf.Tensor, numbers: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """For a function whose reply depends on more than its arguments. A stock checkpoint then
+        refuses the dataset."""
+        return self._call(ops.wrappers.tdk_host_call_with_state, settings, paths, numbers)
+
+    def _call(self, op: Any, settings: dict[str, Any], *inputs: tf.Tensor) -> Any:
+        records, state = op(*inputs, config=pack(self._name, json.dumps(settings)))
+        records.set_shape([None])
+        return records, state
+
+
+_on_drop: dict[int, Callable[[], object]] = {}
+
+
+def new_token(on_drop: Callable[[], object]) -> int:
+    """For a `Reply`. Once TensorFlow has let go of that, `release_dropped` calls `on_drop`."""
+    token = secrets.randbits(62) + 1
+    _on_drop[token] = on_drop
+    return token
+
+
+def release_dropped() -> None:
+    for token in iter(_dropped_token, 0):
+        if on_drop := _on_drop.pop(token, None):
+            on_drop()
+
+
+_decode_settings = functools.lru_cache(maxsize=256)(json.loads)
+
+_ERROR_CODES = (
+    (FileNotFoundError, tf.errors.NOT_FOUND),
+    (PermissionError, tf.errors.PERMISSION_DENIED),
+    (UsageError, tf.errors.INVALID_ARGUMENT),
+    ((DataError, DataWarning), tf.errors.DATA_LOSS),
+    (ConnectionError, tf.errors.DEADLINE_EXCEEDED),
+    (InterruptedError, tf.errors.CANCELLED),
+    (OSError, tf.errors.UNKNOWN),
+    (MemoryError, tf.errors.RESOURCE_EXHAUSTED),
+)
+
+
+def _bind(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.CFUNCTYPE(result, *arguments)((f"tdk_host_{name}", ops.library))
+
+
+_pointer, _int = ctypes.c_void_p, ctypes.c_int64
+_read_string = _bind("string", _int, _pointer, _int, _pointer)
+_reply = _bind("reply", None, _pointer, _pointer, _pointer, _int, _int, _pointer, _int)
+_dropped_token = _bind("dropped_token", _int)
+# How often Ctrl-C was pressed since the first call.
+interrupts = _bind("interrupts", _int)
+_fail = _bind("fail", None, _pointer, _int, ctypes.c_char_p)
+
+
+@ctypes.CFUNCTYPE(None, _pointer)
+def _serve(pointer: int) -> None:
+    try:
+        raw = _Request.from_address(pointer)
+        records, state, bundle_size = _handlers[raw.handler.decode()](Request(raw))
+        starts, sizes, numbers = (
+            np.ascontiguousarray(array, np.int64)
+            for array in (records.addresses, records.sizes, state)
+        )
+        spans = (address(starts), address(sizes), len(sizes))
+        _reply(pointer, *spans, bundle_size, address(numbers), len(numbers))
+    except BaseException as error:  # ctypes would print it, and the op would return nothing.
+        code = next((code for kind, code in _ERROR_CODES if isinstance(error, kind)), None)
+        message = traceback.format_exc() if code is None else str(error)
+        if isinstance(error, tf.errors.OpError):
+            code, message = error.error_code, error.message
+        _fail(pointer, code or tf.errors.INTERNAL, message.encode(errors="backslashreplace"))
+
+
+_bind("open", None, _pointer)(_serve)
+# Prefetching threads are still calling in when the interpreter starts to shut down.
+atexit.register(_bind("close", None))

@@ -1,0 +1,1 @@
+"""`RecordDataset`, and what every source and transform builds on."""

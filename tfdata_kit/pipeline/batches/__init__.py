@@ -1,0 +1,1 @@
+"""Parses blocks of records into batches of tensors."""

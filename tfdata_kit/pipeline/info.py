@@ -1,0 +1,125 @@
+"""What is known of a dataset's records, and how record operations learn it."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import dataclasses
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfdata_kit.catalog.description import Description
+from tfdata_kit.errors import UsageError, listing, unknown_name, warn_data
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.pipeline.counters import Stage
+from tfdata_kit.pipeline.fields import Fields
+
+
+class Correction(NamedTuple):
+    """`transform` has changed the rates of some records. The weights in `feature` undo that."""
+
+    transform: str
+    feature: str
+
+
+@dataclass(frozen=True)
+class RecordInfo:
+    """What is known of a dataset's records.
+
+    Attributes:
+        describe: May have to read some records, unless `has_manifest`.
+        checked: They come from our own reader or transforms, so ops need not validate them.
+        replayable: False for a stream, which can be read only once and may wait.
+        glimpse: Without a manifest, quickly finds the features of the first records.
+        first_number: Of a worker's first record among all, so that its draws are those of one
+            worker that reads everything.
+    """
+
+    record_type: PbType
+    describe: Callable[[], Description] | None = None
+    checked: bool = False
+    has_manifest: bool = False
+    replayable: bool = True
+    fields: Fields = Fields()
+    stages: tuple[Stage, ...] = ()
+    glimpse: Callable[[], Collection[str]] | None = None
+    correction: Correction | None = None
+    first_number: int = 0
+
+    @staticmethod
+    def merged(infos: Sequence[RecordInfo]) -> RecordInfo:
+        """Of several datasets' records together."""
+        first, describers = infos[0], [info.describe for info in infos if info.describe]
+        if len(types := {info.record_type.name for info in infos}) > 1:
+            raise TypeError(f"Cannot join {' and '.join(sorted(types))} records.")
+        if first.record_type is PbType.TF_EXAMPLE and len({info.fields for info in infos}) > 1:
+            raise UsageError(
+                "These datasets have different fields=, so a transform would misread one of them. "
+                "Give the columns the same names, and all datasets the same Fields."
+            )
+
+        def describe() -> Description:
+            both = functools.reduce(Description.merge, (describer() for describer in describers))
+            return (
+                both if len(describers) == len(infos) else dataclasses.replace(both, is_stated=True)
+            )
+
+        return dataclasses.replace(
+            first,
+            describe=describe if describers else None,
+            glimpse=None,
+            correction=next(filter(None, (info.correction for info in infos)), None),
+            checked=all(info.checked for info in infos),
+            has_manifest=all(info.has_manifest for info in infos),
+            replayable=all(info.replayable for info in infos),
+            stages=tuple(dict.fromkeys(stage for info in infos for stage in info.stages)),
+        )
+
+    @property
+    def listed(self) -> Description | None:
+        """What a manifest says of the records. Asking for it reads none."""
+        return self.describe() if self.has_manifest and self.describe else None
+
+    def expect_feature(self, name: str, remedy: str = "") -> None:
+        """A misspelt name would pass for a feature that every record lacks."""
+        if (listed := self.listed) and name not in listed.schema:
+            raise UsageError(f"{unknown_name('feature', name, listed.schema)}{remedy}")
+        if self.glimpse and (seen := self.glimpse()) and name not in seen:
+            warn_data(f"None of the first records has {name!r}, only {listing(seen)}.{remedy}")
+
+    def described_by(self, describe: Callable[[], Description]) -> RecordInfo:
+        return dataclasses.replace(self, describe=describe, glimpse=None)
+
+    def with_stage(self, stage: Stage) -> RecordInfo:
+        return dataclasses.replace(self, stages=(*self.stages, stage))
+
+
+@dataclass
+class Trace:
+    """Lets the record operations inside a `map` or `filter` talk to its dataset.
+
+    Attributes:
+        rewrites: In a filter, edits to make to the records that it keeps.
+        seeds: One for each random operation so far.
+        position: What `numbered` gives for the element, if the dataset supplies that.
+    """
+
+    info: RecordInfo
+    rewrites: list[Callable[[tf.Tensor], tf.Tensor]] | None = None
+    seeds: list[int | None] = field(default_factory=list)
+    position: tf.Tensor | None = None
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[Trace]:
+        token = tracing.set(self)
+        try:
+            yield self
+        finally:
+            tracing.reset(token)
+
+
+tracing: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("tracing", default=None)

@@ -1,0 +1,99 @@
+"""Saves and restores an iterator together with what its pipeline keeps outside the graph."""
+
+import itertools
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import DataError, UsageError, listing, warn_data
+from tfdata_kit.pipeline.external_state import State, as_json, below, check_facts, nested, parts_in
+from tfdata_kit.pipeline.runtime import private_tf
+
+_SETTLE_SECONDS = 60
+
+
+class Pipeline:
+    """A dataset's parts.
+
+    Args:
+        others: Datasets that have no iterator under way, but whose later passes must be the same.
+    """
+
+    def __init__(self, dataset: tf.data.Dataset, others: Sequence[tf.data.Dataset] = ()) -> None:
+        self.dataset = dataset
+        graphs = list(map(private_tf.dataset_graph, (dataset, *others)))
+        self.parts = parts_in(b"".join(graphs))
+        for part in self.parts:
+            if part.unsavable:
+                raise UsageError(f"This dataset cannot be checkpointed: {part.unsavable}.")
+        if dataset.options().experimental_warm_start:
+            raise UsageError("experimental_warm_start would read on before a restore is complete.")
+        if random_ops := _random_ops(graphs[0]):
+            warn_data(
+                f"A checkpoint cannot hold the state of {listing(random_ops)} in this dataset's "
+                "functions, so their draws will differ after a restart. Use tf.random.stateless_*."
+            )
+
+    def version(self) -> list[object]:
+        return [part.version() for part in self.parts]
+
+    def save(self, iterator: Any) -> State:
+        """Threads that read ahead stop once their buffers are full, and then both halves agree."""
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while time.monotonic() < deadline:
+            before = self.version()
+            try:
+                state = {"iterator": private_tf.save_iterator(iterator)}
+            except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError) as error:
+                raise UsageError(f"This dataset cannot be checkpointed: {error.message}") from None
+            for index, part in enumerate(self.parts):
+                state |= nested(f"part{index}", part.save())
+            if self.version() == before:
+                return state | {"parts.json": json.dumps(self._facts()).encode()}
+        raise UsageError(
+            "The dataset cannot be checkpointed, because a stage keeps reading in the background. "
+            "Remove the prefetch that follows its filter."
+        )
+
+    def on_tracked(self) -> None:
+        for part in self.parts:
+            part.on_tracked()
+
+    def on_saved(self, state: State) -> None:
+        for index, part in enumerate(self.parts):
+            part.on_saved(below(f"part{index}", state))
+
+    def restore(self, iterator: Any, state: State) -> None:
+        self.check(state)
+        try:
+            # First: it stops the iterator's threads, and it draws from the pass keys.
+            private_tf.restore_iterator(iterator, state["iterator"])
+        except tf.errors.OpError as error:
+            raise DataError(
+                "its input position is of a pipeline with other steps or options, or of another "
+                f"TensorFlow version ({error.message.splitlines()[0]})"
+            ) from None
+        for index, part in enumerate(self.parts):
+            part.restore(below(f"part{index}", state))
+
+    def check(self, state: State) -> None:
+        saved, live = json.loads(state["parts.json"]), self._facts()
+        names = [[name for name, _ in facts] for facts in (saved, live)]
+        if names[0] != names[1]:
+            raise DataError(
+                f"its pipeline had [{listing(names[0])}], but this one has [{listing(names[1])}]"
+            )
+        for (name, then), (_, now) in zip(saved, live, strict=True):
+            check_facts(name, then, now)
+
+    def _facts(self) -> list[tuple[str, dict[str, Any]]]:
+        return [(part.name, as_json(part.facts())) for part in self.parts]
+
+
+def _random_ops(serialized: bytes) -> list[str]:
+    graph = tf.compat.v1.GraphDef.FromString(serialized)
+    nodes = itertools.chain.from_iterable(f.node_def for f in graph.library.function)
+    return sorted({n.op for n in nodes if "seed2" in n.attr and "Dataset" not in n.op})

@@ -1,0 +1,121 @@
+"""Randomness that differs in each pass, repeats with a seed, and survives a checkpoint."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfdata_kit.errors import check_int
+from tfdata_kit.pipeline.external_state import Part, State
+from tfdata_kit.pipeline.runtime import graph_mode, private_tf
+from tfdata_kit.pipeline.runtime.cluster import current_cluster
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.pipeline.runtime.service_graph import safe_zip
+
+# Where no index gives the size of records, a shuffle's window is counted in these.
+_RECORDS_PER_WINDOW_BLOCK = 2048
+
+
+class Shuffle(NamedTuple):
+    seed: int | None
+    window_blocks: int
+    reads_ahead: bool = True
+
+
+class PassCount(Part):
+    """How many passes a reshuffling dataset has begun.
+
+    TensorFlow saves that only through a live iterator of it, and in a pass's last batches there
+    is none. So this keeps one, which is never read.
+    """
+
+    def __init__(self, dataset: tf.data.Dataset) -> None:
+        super().__init__("random_order")
+        self._keeper = iter(dataset) if tf.executing_eagerly() else None
+
+    def version(self) -> object:
+        return self.save()
+
+    def save(self) -> State:
+        return {} if self._keeper is None else {"passes": private_tf.save_iterator(self._keeper)}
+
+    def restore(self, state: State) -> None:
+        if self._keeper is not None:
+            private_tf.restore_iterator(self._keeper, state["passes"])
+
+
+class PassKeys(private_tf.WrappedDataset):
+    """An endless series of pairs of random numbers, and another in each pass."""
+
+    def __init__(self, seed: int | None) -> None:
+        if seed is not None:
+            seed = check_int("seed", seed, -(2**63), 2**63 - 1)
+        elif (cluster := current_cluster()).trainers > 1:
+            # Auto-sharding deals out batches by number, so all workers must make the same ones.
+            seed = cluster.seed
+        draws = _draws_for_session(seed) if graph_mode.is_at_top() else _draws(seed)
+        super().__init__(PassCount(draws).marked(draws).batch(2, True))
+
+
+def _draws(seed: int | None) -> tf.data.Dataset:
+    return tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
+
+
+def _draws_for_session(seed: int | None) -> tf.data.Dataset:
+    # In a function, the graph's seed would give every dataset the same one.
+    own_seed = tf.compat.v1.get_seed(None)[1] if seed is None else seed
+    spec = tf.TensorSpec([], tf.int64)
+    return graph_mode.once_a_session(lambda: _as_if_counted(_draws(own_seed)), spec)
+
+
+def _as_if_counted(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Begins the pass that `PassCount` takes for itself in eager mode."""
+    iter(dataset)
+    return dataset
+
+
+def stock_shuffle(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> tf.data.Dataset:
+    def shuffle() -> tf.data.Dataset:
+        return tf.data.Dataset.shuffle(dataset, *args, **kwargs)
+
+    shuffled = shuffle()
+    if graph_mode.is_at_top():  # Only inside a function does it take the op that eager mode has.
+        same = graph_mode.when_run(lambda _: _as_if_counted(shuffle()))
+        shuffled = private_tf.WrappedDataset(same, made_from=shuffled)
+    return PassCount(shuffled).marked(shuffled)
+
+
+def repeated(dataset: tf.data.Dataset, count: Any, name: str | None) -> tf.data.Dataset:
+    """`repeat`, with live iterators of the pass keys for a stock checkpoint. See `PassCount`."""
+    keys = [d for d in private_tf.upstream(dataset) if isinstance(d, PassKeys)]
+    if keys:
+        with_keys = safe_zip(dataset, *keys)
+        dataset = with_keys.map(graph_function(lambda element, *_: element))
+    return tf.data.Dataset.repeat(dataset, count, name)
+
+
+def numbered(blocks: tf.data.Dataset, seed: int | None, first: int) -> tf.data.Dataset:
+    """Pairs each block with a position: the pass's random key, and its first record's number."""
+
+    @graph_function
+    def step(position: tf.Tensor, pair: tuple[tf.Tensor, tf.Tensor]) -> Any:
+        block, draws = pair
+        key = tf.where(tf.equal(position[0], 0), tf.bitwise.bitwise_or(draws[0], 1), position[0])
+        following = tf.stack([key, position[1] + tf.size(block, tf.int64)])
+        return following, (block, tf.stack([key, position[1]]))
+
+    return private_tf.scan(
+        safe_zip(blocks, PassKeys(seed)), tf.constant([0, first], tf.int64), step
+    )
+
+
+@graph_function
+def permuted(values: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+    draws = tf.random.stateless_uniform(tf.shape(values), key, dtype=tf.float64)
+    return tf.gather(values, tf.argsort(draws))
+
+
+def shuffle_windows(blocks: tf.data.Dataset, how: Shuffle) -> tf.data.Dataset:
+    """Shuffles the records within each stretch of `blocks`, anew each epoch."""
+    windows = blocks.rebatch(how.window_blocks * _RECORDS_PER_WINDOW_BLOCK)
+    mixed = safe_zip(windows, PassKeys(how.seed)).map(permuted)
+    return mixed.prefetch(1) if how.reads_ahead else mixed

@@ -1,0 +1,41 @@
+"""Issues warnings from inside a graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.errors import warn_data
+from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
+from tfdata_kit.native.records import Records
+
+
+def _warn_where(request: Request) -> Reply:
+    for text, is_due in zip(request.settings["texts"], request.numbers, strict=True):
+        if is_due:
+            warn_data(text)
+    return Reply(Records.join([]))
+
+
+_WARN_WHERE = HostFunction("warn_where", _warn_where)
+
+
+def with_warnings(values: Any, conditions: Mapping[str, tf.Tensor]) -> Any:
+    """The same dense or ragged values. Making them issues each text whose scalar is true."""
+    if not conditions:
+        return values
+    due, nothing = tf.stack(list(conditions.values())), tf.zeros([0], tf.string)
+    settings = {"texts": list(conditions)}
+    reply = tf.cond(
+        tf.reduce_any(due),
+        lambda: _WARN_WHERE(settings, nothing, tf.cast(due, tf.int64))[0],
+        lambda: nothing,
+    )
+
+    def same(flat: tf.Tensor) -> tf.Tensor:
+        # An op runs only if its output is used. The reply is empty.
+        result = tf.reshape(flat, tf.shape(flat) + tf.size(reply))
+        result.set_shape(flat.shape)
+        return result
+
+    return tf.ragged.map_flat_values(same, values)

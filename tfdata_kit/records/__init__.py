@@ -1,1 +1,0 @@
-"""Datasets of records, and their parsing into batches."""

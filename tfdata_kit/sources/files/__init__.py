@@ -1,0 +1,1 @@
+"""Reads record files that have no index, each from its start."""

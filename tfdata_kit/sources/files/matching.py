@@ -1,0 +1,97 @@
+"""`DynamicMatchingFilesDataset`."""
+
+import glob
+import itertools
+import os
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.catalog.patterns import expand_patterns
+from tfdata_kit.errors import UsageError, warn_data
+from tfdata_kit.io import filesystem, uris
+from tfdata_kit.monolith.files import known_path
+from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
+from tfdata_kit.native.records import Records
+from tfdata_kit.pipeline.external_state import Part, digest
+from tfdata_kit.pipeline.runtime.private_tf import WrappedDataset, graph_function
+from tfdata_kit.pipeline.runtime.service_graph import all_at_once
+
+# Each costs a listing of the pattern's directory.
+_MOST_RANGES = 64
+
+
+def known_patterns(patterns: Any) -> list[str] | None:
+    """One or many patterns as text; None for a tensor whose value is not known yet."""
+    if tf.is_tensor(patterns):
+        patterns = tf.get_static_value(patterns)
+        if patterns is None:
+            return None
+    if isinstance(patterns, np.ndarray):
+        patterns = patterns.ravel().tolist()
+    texts = list(map(known_path, patterns if isinstance(patterns, list | tuple) else [patterns]))
+    if "" in texts:
+        raise UsageError("A pattern cannot be empty.")
+    return None if None in texts else list(filter(None, texts))
+
+
+def _for_graph(path: str) -> bytes:
+    return os.fsencode(uris.with_secrets(path))
+
+
+def _match(request: Request) -> Reply:
+    """The matches of a pattern from the name `low` up to `high`. An empty bound is open."""
+    pattern, low, high = (uris.normalized(request.path(i)) for i in range(3))
+    paths = _expand_from(request.settings["directory"], pattern)
+    if not paths and not low:
+        warn_data(f"No file matches {pattern!r}.")
+    wanted = [path for path in paths if low <= path and (not high or path < high)]
+    return Reply(Records.of(list(map(_for_graph, wanted))))
+
+
+def _expand_from(directory: str, pattern: str) -> list[str]:
+    """A worker of the tf.data service has another working directory than the trainer."""
+    if directory == os.getcwd() or os.path.isabs(pattern) or filesystem.is_remote(pattern):
+        return expand_patterns([pattern])
+    paths = expand_patterns([os.path.join(glob.escape(directory), pattern)])
+    return [path[len(directory) :].lstrip("/") for path in paths]
+
+
+_MATCH = HostFunction("match_files", _match)
+
+
+def _ranges(pattern: str) -> list[list[bytes]]:
+    """Divides all possible names at those that exist now, so the service can hand out files."""
+    paths = expand_patterns([pattern])
+    # Names that come in another order, from nested directories, stay together.
+    step = -(-len(paths) // _MOST_RANGES) if paths == sorted(paths) else len(paths)
+    borders = ["", *(paths[step::step] if paths else ()), ""]
+    return [list(map(_for_graph, (pattern, *pair))) for pair in itertools.pairwise(borders)]
+
+
+class DynamicMatchingFilesDataset(WrappedDataset):
+    """The names of the files that match each pattern in turn, each pattern's in name order.
+
+    A pattern is matched when its turn comes, so files that appear until then are found. One that
+    matches nothing is skipped with a warning. The tf.data service gives each file to one worker.
+    """
+
+    def __init__(self, patterns: Any) -> None:
+        texts = known_patterns(patterns)
+        if texts is None:
+            ranges = tf.pad(tf.reshape(patterns, [-1, 1]), [[0, 0], [0, 2]], constant_values="")
+        else:
+            rows = [row for text in texts for row in _ranges(text)]
+            ranges = tf.reshape(tf.constant(rows, tf.string), [-1, 3])
+        settings = {"directory": os.getcwd()}
+
+        @graph_function
+        def match(names: tf.Tensor) -> tf.data.Dataset:
+            matches = _MATCH(settings, names, tf.zeros([0], tf.int64))[0]
+            return tf.data.Dataset.from_tensor_slices(matches)
+
+        # As one element, the ranges are in a checkpoint, so it holds when more files have come.
+        plan = all_at_once(tf.data.Dataset.from_tensor_slices(ranges))
+        part = Part("file patterns", lambda: {"the checksum of the patterns": digest(texts)})
+        super().__init__(part.marked(plan.unbatch().flat_map(match)))

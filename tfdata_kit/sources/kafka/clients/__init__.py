@@ -1,0 +1,1 @@
+"""Talks to Kafka's brokers. Never imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Reads the shards of a converted dataset, by their index."""

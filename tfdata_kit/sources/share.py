@@ -1,0 +1,117 @@
+"""Which records belong to this worker."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int, counted, unknown_name, warn_data
+from tfdata_kit.pipeline.external_state import Part
+from tfdata_kit.pipeline.runtime.cluster import current_cluster
+from tfdata_kit.pipeline.runtime.private_tf import graph_function, scan
+
+SHARE_KEYWORDS = ("shard_index", "shard_num", "input_context", "remainder")
+_REMAINDERS = ("keep", "drop", "pad")
+
+
+class Share(NamedTuple):
+    """This worker is number `number` of `workers`."""
+
+    number: int = 0
+    workers: int = 1
+    remainder: str = "keep"
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any], follows_cluster: bool) -> Share:
+        number, workers, context, remainder = map(keywords.get, SHARE_KEYWORDS)
+        remainder = remainder or "keep"
+        if remainder not in _REMAINDERS:
+            raise unknown_name("remainder choice", remainder, _REMAINDERS)
+        if context is not None:
+            if not isinstance(context, tf.distribute.InputContext):
+                raise UsageError(f"input_context= takes an InputContext, not {context!r}.")
+            if (number, workers) != (None, None):
+                raise UsageError("Pass input_context, or shard_index and shard_num, not both.")
+            number, workers = context.input_pipeline_id, context.num_input_pipelines
+        elif None in (number, workers) and workers != 1 and follows_cluster:
+            number, workers = _from_cluster(number, workers)
+        workers = check_int("shard_num", 1 if workers is None else workers, 1)
+        number = check_int("shard_index", 0 if number is None else number, 0)
+        if number >= workers:
+            raise UsageError(f"shard_index must be below shard_num ({workers}), not {number}.")
+        return cls(number, workers, remainder)
+
+    @property
+    def is_even(self) -> bool:
+        return self.workers > 1 and self.remainder != "keep"
+
+    def span(self, total: int) -> tuple[int, int]:
+        """This worker's stretch of `total` records."""
+        start, end = (total * i // self.workers for i in (self.number, self.number + 1))
+        size, left_over = divmod(total, self.workers)
+        if self.remainder == "keep" or not left_over:
+            return start, end
+        among = f"of {total:,}, so that each of {self.workers} workers reads"
+        if self.remainder == "drop":
+            warn_data(f"remainder='drop' drops {counted(left_over, 'record')} {among} {size:,}.")
+            return self.number * size, (self.number + 1) * size
+        repeats = counted(self.workers - left_over, "record")
+        warn_data(f"remainder='pad' repeats {repeats} {among} {size + 1:,}.")
+        start = min(start, total - size - 1)
+        return start, start + size + 1
+
+
+def _from_cluster(number: Any, workers: Any) -> tuple[Any, Any]:
+    cluster = current_cluster()
+    # ParameterServerStrategy's chief traces one dataset function for all workers.
+    is_for_others = cluster.has_parameter_servers and not tf.executing_eagerly()
+    if cluster.trainers == 1 or not cluster.is_trainer or is_for_others:
+        return number, workers
+    if workers not in (None, cluster.trainers):
+        raise UsageError(
+            f"TF_CONFIG has {cluster.trainers} trainers, so shard_num={workers} needs shard_index."
+        )
+    number = cluster.rank if number is None else number
+    logging.getLogger("tfdata_kit").warning(
+        "Reading share %s of %d, as TF_CONFIG says. Pass shard_num=1 to read everything.",
+        number,
+        cluster.trainers,
+    )
+    return number, cluster.trainers
+
+
+class SourcePart(Part):
+    """A worker's share of some input."""
+
+    def __init__(self, name: str, share: Share, facts: Callable[[], dict[str, Any]]) -> None:
+        own = {"shard_num": share.workers, "shard_index": share.number}
+        super().__init__(name, lambda: own | {"remainder": share.remainder} | facts())
+        self._is_shared = share.workers > 1
+        self.is_whole = not self._is_shared
+        if self._is_shared:
+            self.undistributable = "it is only this worker's share. Build it with shard_num=1"
+
+    def marked(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
+        if self._is_shared:
+            options = tf.data.Options()
+            options.experimental_distribute.auto_shard_policy = (
+                tf.data.experimental.AutoShardPolicy.OFF
+            )
+            dataset = dataset.with_options(options)
+        return super().marked(dataset)
+
+
+def sliced(blocks: tf.data.Dataset, wanted: slice) -> tf.data.Dataset:
+    """The blocks with only the records whose numbers are in `wanted`."""
+    start, stop, step = wanted.indices(2**62)
+
+    @graph_function
+    def cut(first: tf.Tensor, block: tf.Tensor) -> Any:
+        low = tf.where(first < start, start - first, (start - first) % step)
+        kept = block[low : tf.maximum(stop - first, 0) : step]
+        return first + tf.size(block, tf.int64), kept
+
+    return scan(blocks, tf.constant(0, tf.int64), cut)

@@ -1,1 +1,0 @@
-"""What is on disk: schemas, manifests, shards and codecs. Never imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Splits records by their data source, or merges such flows."""

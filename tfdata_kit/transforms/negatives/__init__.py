@@ -1,0 +1,1 @@
+"""Negative sampling from a pool of items."""

@@ -1,0 +1,312 @@
+"""`negative_gen`."""
+
+import inspect
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.catalog.schema import Feature
+from tfdata_kit.errors import (
+    UsageError,
+    check_bool,
+    check_int,
+    check_number,
+    suggests_keywords,
+    unknown_name,
+    warn_data,
+)
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.fields import Fields
+from tfdata_kit.pipeline.info import RecordInfo
+from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.transforms.arguments import integers
+from tfdata_kit.transforms.negatives.item_pool import ItemPool, PoolUse
+from tfdata_kit.transforms.samples import (
+    as_records,
+    event_field,
+    expect_if_renamed,
+    require_numbers,
+    with_features,
+    with_weight,
+)
+from tfdata_kit.transforms.transform import Transform
+
+_NO_ACTION = -99999
+_STORE_AND_DRAW, _STORE_ONLY, _DRAW_ONLY = range(3)
+# The arguments that a checkpoint restores, or compares by other means.
+_UNCOMPARED = ("self", "input_dataset", "variant_type", "seed", "catalogue", "item_pool", "fields")
+
+
+class _Default(int):
+    """Tells a default from the same number passed on purpose."""
+
+
+_MINUS_ONE = _Default(-1)
+FeatureName = str | int
+
+
+class NegativeGenDataset(RecordDataset):
+    """Emits `neg_num` negatives before each positive: copies of it with another item.
+
+    Items come from a pool of those seen so far, which lasts across passes. `docs/transforms.md`
+    explains Monolith's arguments. Features are names, or for Instances version 1 slots. Each
+    input's weight is overwritten. Memory is bounded by `max_item_num` a channel and `max_seen`.
+
+    Args:
+        seed: Makes the series of passes repeatable, at any block size or thread count.
+        exclude_own_item: Never draws the positive's own item.
+        exclude_seen_by: A feature that identifies the user, whose earlier positives are not drawn.
+        max_seen: How many pairs of a user and an item are remembered; the oldest go first.
+        sampling: "uniform", or "frequency" to weigh items by how often they were stored.
+        exponent: The power of that frequency.
+        hard_ratio: With `per_channel`, the share drawn from the record's own channel. The rest
+            come from the other channels.
+        probability_feature: A float feature to add: the chance that one draw gives the record's
+            item. For an input record, that is without the exclusions.
+        catalogue: A dataset of records whose items make the whole pool, warm from the start.
+        item_pool: A pool from `create_item_pool`, whose limits then apply.
+
+    Attributes:
+        item_pool: For `save_item_pool` and `restore_item_pool`.
+    """
+
+    @suggests_keywords()
+    def __init__(
+        self,
+        input_dataset: tf.data.Dataset,
+        neg_num: int,
+        per_channel: bool = False,
+        channel_feature: FeatureName = "",
+        item_features: Sequence[FeatureName] = (),
+        start_num: int = 500,
+        max_item_num: int = 100_000,
+        positive_label: float = 1,
+        negative_label: float = _MINUS_ONE,
+        negative_action: int = _NO_ACTION,
+        positive_actions: Sequence[int] = (),
+        label_index: int = 0,
+        action_priority: Any = "",
+        index_feature: FeatureName = "",
+        throw_origin: bool = False,
+        throw_origin_neg: bool = False,
+        cache_only_pos: bool = True,
+        real_neg_instance_weight: float = 1.0,
+        sampled_neg_instance_weight: float = -1.0,
+        unbias_sampled_neg: bool = True,
+        origin_neg_in_pool_proba: float = 1.0,
+        neg_sample_declay_factor: float = 1.0,
+        variant_type: Any = None,
+        *,
+        seed: int | None = None,
+        exclude_own_item: bool = False,
+        exclude_seen_by: FeatureName | None = None,
+        max_seen: int = 2_000_000,
+        sampling: str = "uniform",
+        exponent: float | None = None,
+        hard_ratio: float = 1.0,
+        probability_feature: str | None = None,
+        catalogue: tf.data.Dataset | None = None,
+        item_pool: ItemPool | None = None,
+        fields: Fields | None = None,
+    ) -> None:
+        arguments = {name: value for name, value in locals().items() if name not in _UNCOMPARED}
+        source = as_records(input_dataset, variant_type, fields)
+        info = source.info
+        by_action = integers("positive_actions", positive_actions)
+        require_numbers(info, "actions" if by_action else "label")
+        expect_if_renamed(info, "item_id")
+        if negative_label is _MINUS_ONE:
+            _warn_about_minus_one(info)
+        if negative_label == positive_label and not by_action:
+            raise UsageError("negative_label and positive_label must differ.")
+        switches = (per_channel, throw_origin, throw_origin_neg, cache_only_pos, unbias_sampled_neg)
+        for switch in (*switches, exclude_own_item):
+            check_bool("Each of negative_gen's switches", switch)
+        if info.listed and probability_feature in info.listed.schema:
+            raise UsageError(f"probability_feature would overwrite {probability_feature!r}.")
+        priority = integers("action_priority", action_priority)
+        if len(set(priority)) < len(priority):
+            raise UsageError(f"action_priority names an action twice: {action_priority!r}.")
+        if check_number("hard_ratio", hard_ratio, 0, 1) < 1 and not per_channel:
+            raise UsageError("hard_ratio needs per_channel=True and a channel_feature.")
+        if per_channel and channel_feature == "":
+            channel_feature = _default_channel(info)
+
+        if catalogue is not None:
+            if item_pool is not None:
+                raise UsageError("catalogue and item_pool exclude each other.")
+            start_num, max_item_num = 0, 2**62
+        pool = self.item_pool = item_pool or ItemPool(start_num, max_item_num)
+        names, slots = items = _items(info, item_features)
+        pool.attach(
+            PoolUse(
+                info.record_type,
+                frozenset([*names, *slots]),
+                check_int("max_seen", max_seen, 1),
+                _exponent(sampling, exponent),
+            )
+        )
+
+        pool_chance = check_number("origin_neg_in_pool_proba", origin_neg_in_pool_proba)
+        pool_chance = 0.0 if cache_only_pos else pool_chance if 0 <= pool_chance < 1 else 1.0
+        real_weight = check_number("real_neg_instance_weight", real_neg_instance_weight)
+        sampled_weight = check_number("sampled_neg_instance_weight", sampled_neg_instance_weight)
+        actions = (
+            []
+            if negative_action == _NO_ACTION
+            else [check_int("negative_action", negative_action, -(2**31), 2**31 - 1)]
+        )
+        keys = (
+            channel_feature if per_channel else "",
+            index_feature,
+            "" if exclude_seen_by is None else exclude_seen_by,
+        )
+        drawing = (
+            check_int("neg_num", neg_num, 1, 2**16),
+            *(_key(info, key) for key in keys),
+            items,
+        )
+        labelling = (
+            check_int("label_index", label_index, 0),
+            check_number("positive_label", positive_label),
+            check_number("negative_label", negative_label),
+            (actions, by_action, priority, bool(throw_origin), bool(throw_origin_neg)),
+        )
+        rest = (
+            real_weight if real_weight > 1e-5 else 1.0,
+            sampled_weight if sampled_weight > 1e-5 else 0.0 if unbias_sampled_neg else 1.0,
+            check_number("neg_sample_declay_factor", neg_sample_declay_factor),
+            (bool(exclude_own_item), float(hard_ratio), probability_feature or ""),
+        )
+
+        def settings(mode: int, chance: float) -> tuple[Any, ...]:
+            return pool.settings(), mode, drawing, labelling, chance, rest
+
+        if catalogue is not None:
+            _load_catalogue(
+                as_records(catalogue, info.record_type, info.fields), settings(_STORE_ONLY, 1.0)
+            )
+        _warn_about_overwritten_weights(info)
+        info = with_weight(info, None if rest[:2] == (1, 1) else "negative_gen")
+        if probability_feature:
+            info = with_features(info, Feature(probability_feature, "float32"), on_request=False)
+        if info.record_type is PbType.TF_EXAMPLE and actions:
+            info = with_features(info, Feature(event_field(info, "actions")[0], "int64"))
+        if info.record_type is PbType.TF_EXAMPLE and negative_label % 1:
+            info = with_features(info, Feature(info.fields.label, "float32"))
+        mode = _STORE_AND_DRAW if catalogue is None else _DRAW_ONLY
+        self._become(
+            _stage(pool).apply(
+                source,
+                settings(mode, pool_chance),
+                info,
+                arguments,
+                seed=seed,
+                is_random=True,
+                uses_pool=True,
+            )
+        )
+
+
+def negative_gen(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> NegativeGenDataset:
+    """`NegativeGenDataset`, except that `cache_only_pos` is False by default, as in Monolith.
+
+    `help(tfdata_kit.NegativeGenDataset)` lists the arguments.
+    """
+    if (
+        "cache_only_pos"
+        not in inspect.signature(NegativeGenDataset).bind_partial(dataset, *args).arguments
+    ):
+        kwargs.setdefault("cache_only_pos", False)
+    return NegativeGenDataset(dataset, *args, **kwargs)
+
+
+def _stage(pool: ItemPool) -> Transform:
+    stage = Transform(
+        "negative_gen", "tdk_negatives", {"noticed": "undrawn", "forgotten": "forgotten"}
+    )
+    stage.keeps_alive = pool
+    stage.notice = (
+        "every item was excluded for some positives. stats() counts their negatives as 'undrawn'."
+    )
+    cold = (
+        "the stream ended without any negatives, because no positive met a channel of more than "
+        f"start_num={pool.start_num} items. Lower start_num, or check what counts as positive."
+    )
+    stage.at_end = lambda counts: cold if counts["in"] and not counts["warm"] else None
+    return stage
+
+
+def _load_catalogue(catalogue: RecordDataset, settings: tuple[Any, ...]) -> None:
+    loader = Transform("catalogue", "tdk_negatives")
+    with tf.init_scope():
+        store = graph_function(lambda block: tf.size(loader.run(catalogue.info, settings, block)))
+        list(numpy_passes(catalogue.blocks.map(store))())
+    if not loader.counts()["in"]:
+        raise UsageError("The catalogue is empty.")
+
+
+def _exponent(sampling: str, exponent: float | None) -> float:
+    if sampling not in ("uniform", "frequency"):
+        raise unknown_name("sampling", sampling, ("uniform", "frequency"))
+    if sampling == "uniform" and exponent is not None:
+        raise UsageError("exponent needs sampling='frequency'.")
+    return (
+        0.0
+        if sampling == "uniform"
+        else check_number("exponent", 1 if exponent is None else exponent, 0, 2)
+    )
+
+
+def _default_channel(info: RecordInfo) -> int:
+    if info.record_type is not PbType.INSTANCE:
+        raise UsageError("per_channel=True needs a channel_feature.")
+    return 3
+
+
+def _key(info: RecordInfo, feature: FeatureName) -> tuple[str, int]:
+    """A name, or else a slot."""
+    if feature == "":
+        return "", -1
+    if info.record_type is PbType.INSTANCE:
+        slot = int(feature) if isinstance(feature, str) and feature.isdecimal() else feature
+        slot = check_int("An Instance's feature, which is a slot,", slot, 0, 1023)
+        info.expect_feature(f"slot_{slot}")
+        return "", slot
+    if not isinstance(feature, str):
+        raise UsageError(
+            f"The features of {info.record_type.name} records are names, not {feature!r}."
+        )
+    info.expect_feature(feature)
+    return feature, -1
+
+
+def _items(info: RecordInfo, features: Sequence[FeatureName]) -> tuple[list[str], list[int]]:
+    is_list = isinstance(features, Collection) and not isinstance(features, str)
+    if not is_list or not len(features) or "" in features:
+        raise UsageError("item_features must list the features that make up an item.")
+    keys = [_key(info, feature) for feature in features]
+    return [name for name, _ in keys if name], [slot for _, slot in keys if slot >= 0]
+
+
+def _warn_about_overwritten_weights(info: RecordInfo) -> None:
+    name = info.fields.instance_weight
+    if info.correction:
+        warn_data(
+            f"negative_gen overwrites the weights of {info.correction.transform}, which then no "
+            "longer correct its sampling. Apply that afterwards."
+        )
+    elif (listed := info.listed) and name in listed.schema and listed.knows(name):
+        warn_data(
+            f"negative_gen overwrites the weights in {name!r}. To keep them, name another feature "
+            "with Fields(instance_weight=...)."
+        )
+
+
+def _warn_about_minus_one(info: RecordInfo) -> None:
+    figures = info.listed.overall.get(info.fields.label) if info.listed else None
+    if figures and figures[0].min in (0, 1) and figures[0].max == 1:
+        warn_data("The labels are 0 and 1, but negatives get -1 by default. Pass negative_label=0.")

@@ -1,0 +1,1 @@
+"""Functions of single records, for `map` and `filter`."""

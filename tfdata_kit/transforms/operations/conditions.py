@@ -1,0 +1,84 @@
+"""Tests of a LineId field, for `cc/ops/condition.h`."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from tfdata_kit.errors import DataError, UsageError, unknown_name
+from tfdata_kit.formats.messages.example_pb2 import FilterValues
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.io import filesystem
+from tfdata_kit.native.locations import LINE_ID_FIELDS, Kind
+from tfdata_kit.pipeline.info import RecordInfo
+from tfdata_kit.spelling import flag, for_python
+from tfdata_kit.transforms.samples import TEXT_TYPES, event_field
+
+COMPARISONS = ("gt", "ge", "eq", "lt", "le", "neq")
+SCALAR_OPS = (*COMPARISONS, "between", "in", "not-in")
+_TEXT_OPS = ("startswith", "endswith")
+_LIST_OPS = ("any", "all", "diff")
+ALL_OPS = (*SCALAR_OPS, *_TEXT_OPS, *_LIST_OPS)
+
+
+def condition(
+    info: RecordInfo, name: str, op: str, operand: Any, keep_empty: bool, allowed: Sequence[str]
+) -> tuple[Any, ...]:
+    place = event_field(info, name)
+    if op not in allowed:
+        raise unknown_name("op", op, allowed)
+    operands = (
+        [operand]
+        if isinstance(operand, str | bytes | numbers.Real)
+        else list(() if operand is None else operand)
+    )
+    count = 1 if op in COMPARISONS else 2 if op == "between" else None
+    if count not in (None, len(operands)) or operand is None:
+        raise UsageError(f"{op!r} takes {count or 'a list of'} operand(s), not {operand!r}.")
+    is_text = any(isinstance(x, str | bytes) for x in operands)
+    if not all(isinstance(x, str | bytes if is_text else numbers.Real) for x in operands) or (
+        op in _TEXT_OPS and not is_text
+    ):
+        raise UsageError(
+            f"The operands of {op!r} must be all text, or all numbers where that fits: {operand!r}."
+        )
+
+    field = LINE_ID_FIELDS.get(name)
+    if info.record_type is not PbType.TF_EXAMPLE and field:
+        if field.is_list != (op in _LIST_OPS) or (
+            operands and is_text != (field.kind is Kind.BYTES)
+        ):
+            raise UsageError(
+                f"{name!r} ({field.type}{'[]' * field.is_list}) cannot be tested with "
+                f"{op!r} and {operand!r}."
+            )
+        if field.kind is Kind.FID_V2:  # Unsigned, though tensors show the same bits as negative.
+            operands = [
+                x + 2**64 if isinstance(x, numbers.Integral) and int(x) < 0 else x for x in operands
+            ]
+    else:
+        info.expect_feature(place[0])
+        kind = info.listed.schema[place[0]].type if info.listed else None
+        if kind in TEXT_TYPES and operands and not is_text:
+            raise UsageError(
+                f"{place[0]!r} is {kind}, which is stored as text and cannot be compared with a "
+                f"number. Convert it with {for_python(flag('--type', place[0], 'float32'))}, or "
+                "with int64."
+            )
+    values = ([], operands) if is_text else (list(map(_two_floats, operands)), [])
+    return place, ALL_OPS.index(op), bool(keep_empty), float(field.default if field else 0), values
+
+
+def _two_floats(number: Any) -> tuple[float, float]:
+    high = float(number)
+    return high, float(int(number) - int(high)) if isinstance(number, numbers.Integral) else 0.0
+
+
+def read_operands(path: filesystem.PathLike) -> list[Any]:
+    try:
+        values = FilterValues.FromString(filesystem.read_all(filesystem.normalize(path)))
+    except DecodeError:
+        raise DataError(f"{path} is not a serialized FilterValues.") from None
+    kind = values.WhichOneof("type")
+    return list(getattr(values, kind).value) if kind else []

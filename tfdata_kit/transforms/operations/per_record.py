@@ -1,0 +1,50 @@
+"""Runs an op that gives one result for each record, on one record or a tensor of them."""
+
+import zlib
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.catalog.schema import Feature
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.native import ops
+from tfdata_kit.native.ops.config import pack
+from tfdata_kit.pipeline.fields import Fields
+from tfdata_kit.pipeline.info import RecordInfo, tracing
+from tfdata_kit.transforms.samples import layout_settings, sample_info, with_features
+
+
+def info_for(variant_type: Any, fields: Fields | None, default: PbType) -> RecordInfo:
+    """Inside a `RecordDataset`'s `map` or `filter`, its type and fields are the defaults."""
+    trace = tracing.get()
+    known = trace.info if trace and trace.info.record_type is not PbType.PLAINTEXT else None
+    return sample_info(known, variant_type or (None if known else default), fields)
+
+
+def note_written(info: RecordInfo, *features: Feature) -> None:
+    """Tells the dataset whose `map` is being traced of a change to its schema."""
+    if trace := tracing.get():
+        own = [f for f in features if info.record_type is PbType.TF_EXAMPLE or f.name == "label"]
+        trace.info = with_features(trace.info, *own)
+
+
+def run_op(
+    op: str, records: Any, info: RecordInfo, settings: tuple[Any, ...], position: Any = (0, 0)
+) -> tf.Tensor:
+    records = tf.convert_to_tensor(records, tf.string)
+    # The function being traced may have changed the records before this.
+    layout = (info.record_type, False, *layout_settings(info)[2:])
+    results = getattr(ops.wrappers, op)(records, position, config=pack(layout, settings))
+    results = tf.reshape(results, tf.shape(records))
+    results.set_shape(records.shape)
+    return results
+
+
+def random_position(seed: int | None) -> tf.Tensor:
+    """A random key, and the first record's number. A dataset's own can be checkpointed."""
+    trace = tracing.get()
+    if trace:
+        trace.seeds.append(seed)
+    if trace and trace.position is not None:
+        return trace.position + [zlib.crc32(repr(trace.seeds).encode()), 0]
+    return tf.stack([tf.random.uniform([], 0, 2**62, tf.int64, seed), 0])

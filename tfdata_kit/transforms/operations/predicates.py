@@ -1,0 +1,209 @@
+"""Tests for `filter` and `filter_blocks`. Each takes one record or a tensor of them; True keeps.
+
+`variant_type` and `fields` default to those of the dataset being filtered.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.catalog.schema import Feature
+from tfdata_kit.errors import UsageError, check_int, check_number
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.pipeline.fields import Fields
+from tfdata_kit.pipeline.info import tracing
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.transforms.arguments import integers, rows
+from tfdata_kit.transforms.operations.conditions import ALL_OPS, condition, read_operands
+from tfdata_kit.transforms.operations.per_record import (
+    info_for,
+    note_written,
+    random_position,
+    run_op,
+)
+from tfdata_kit.transforms.samples import event_field, require_numbers
+
+Integers = Sequence[int] | None
+
+
+@graph_function
+def filter_by_fids(
+    variant: Any,
+    filter_fids: Integers = None,
+    has_fids: Integers = None,
+    select_fids: Integers = None,
+    has_actions: Integers = None,
+    req_time_min: int = 0,
+    select_slots: Integers = None,
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Keeps a record with none of `filter_fids`, any of `has_fids`, all of `select_fids`, any of
+    `has_actions`, a `req_time` of at least `req_time_min`, and all of `select_slots`.
+
+    FIDs are compared as stored. A `tf.train.Example`'s are the values of its int64 features, other
+    than its label, actions and time.
+    """
+    info = info_for(variant_type, fields, PbType.INSTANCE)
+    slots = [
+        check_int("Each of select_slots", slot, 1)
+        for slot in integers("select_slots", select_slots)
+    ]
+    fids = (
+        integers("filter_fids", filter_fids),
+        integers("has_fids", has_fids),
+        integers("select_fids", select_fids),
+    )
+    earliest = check_int("req_time_min", req_time_min, -(2**63), 2**63 - 1)
+    settings = (
+        fids,
+        slots,
+        integers("has_actions", has_actions),
+        event_field(info, "req_time"),
+        earliest,
+    )
+    return run_op("tdk_filter_by_fids", variant, info, settings)
+
+
+@graph_function
+def filter_by_value(
+    variant: Any,
+    field_name: str,
+    op: str,
+    operand: Any,
+    variant_type: Any = None,
+    keep_empty: bool = False,
+    operand_filepath: PathLike | None = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Keeps a record whose LineId field, or in a `tf.train.Example` any feature, passes a test.
+
+    Args:
+        op: For one value, which is its default if unset: "gt", "ge", "eq", "lt", "le", "neq",
+            "between" (a <= x < b), "in" or "not-in"; for text also "startswith" or "endswith". For
+            a list: "any", "all" or "diff" (none) of the operands.
+        keep_empty: The verdict for an empty list.
+        operand_filepath: A serialized `FilterValues`, instead of `operand`, for "in" and "not-in".
+    """
+    info = info_for(variant_type, fields, PbType.INSTANCE)
+    if operand_filepath is not None:
+        if operand is not None or op not in ("in", "not-in"):
+            raise UsageError("operand_filepath needs operand=None, and the op 'in' or 'not-in'.")
+        operand = read_operands(operand_filepath)
+    return run_op(
+        "tdk_filter_by_value",
+        variant,
+        info,
+        condition(info, field_name, op, operand, keep_empty, ALL_OPS),
+    )
+
+
+@graph_function
+def filter_by_label(
+    variant: Any,
+    label_threshold: Sequence[float],
+    filter_equal: bool = False,
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Keeps a record that has a label for each threshold, one of which reaches its threshold.
+
+    With `filter_equal` it must exceed it.
+    """
+    info = info_for(variant_type, fields, PbType.EXAMPLE)
+    require_numbers(info, "label")
+    if not isinstance(label_threshold, list | tuple) or not label_threshold:
+        raise UsageError(f"label_threshold takes a list of numbers, not {label_threshold!r}.")
+    thresholds = [check_number("Each of label_threshold", value) for value in label_threshold]
+    return run_op("tdk_filter_by_label", variant, info, (thresholds, bool(filter_equal)))
+
+
+@graph_function
+def negative_sample(
+    variant: Any,
+    drop_rate: float,
+    label_index: int = 0,
+    threshold: float = 0.0,
+    variant_type: Any = None,
+    action_priority: str | None = None,
+    per_action_drop_rate: str | None = None,
+    *,
+    seed: int | None = None,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Drops records whose label is below `threshold` at `drop_rate`. So by default 0 is kept.
+
+    No weight is changed; `downsample` does that. With `action_priority` ("2,1") and
+    `per_action_drop_rate` ("1:0.9,2:0.5"), the best-ranked action's rate applies, if it has one.
+    """
+    info = info_for(variant_type, fields, PbType.INSTANCE)
+    require_numbers(info, "label")
+    if bool(action_priority) != bool(per_action_drop_rate):
+        raise UsageError("action_priority and per_action_drop_rate need each other.")
+    rates = rows(
+        "per_action_drop_rate", per_action_drop_rate or "", "action:rate,...", [int, float]
+    )
+    settings = (
+        check_number("drop_rate", drop_rate, 0, 1),
+        check_int("label_index", label_index, 0),
+        check_number("threshold", threshold),
+        integers("action_priority", action_priority),
+        [action for action, _ in rates],
+        [check_number("A drop rate", rate, 0, 1) for _, rate in rates],
+    )
+    return run_op("tdk_negative_sample", variant, info, settings, random_position(seed))
+
+
+@graph_function
+def special_strategy(
+    variant: Any,
+    strategy_list: Sequence[int],
+    strategy_conf: str | None = None,
+    variant_type: Any = None,
+    keep_empty_strategy: bool = True,
+    *,
+    seed: int | None = None,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Keeps a record by the first of `strategy_list` that it has; one with only others is dropped.
+
+    Args:
+        strategy_conf: "strategy:rate[:label],...": the chance to keep such a record, and its new
+            first label. A label can be set only in a `RecordDataset`'s `filter` or `filter_blocks`.
+        keep_empty_strategy: The verdict for a record without strategies.
+    """
+    info = info_for(variant_type, fields, PbType.INSTANCE)
+    strategies = integers("strategy_list", strategy_list)
+    table = rows(
+        "strategy_conf",
+        strategy_conf or "",
+        "strategy:rate[:label],...",
+        [int, float, float],
+        optional=1,
+    )
+    rates = {row[0]: check_number("A strategy's rate", row[1], 0, 1) for row in table}
+    labels = {row[0]: row[2] for row in table if len(row) == 3}
+    settings = (
+        event_field(info, "special_strategies"),
+        bool(keep_empty_strategy),
+        strategies,
+        [rates.get(strategy, 1.0) for strategy in strategies],
+        [labels.get(strategy, math.nan) for strategy in strategies],
+    )
+    if labels:
+        # A string cannot change in place, so the dataset rewrites what its filter keeps.
+        trace = tracing.get()
+        if trace is None or trace.rewrites is None:
+            raise UsageError(
+                "A label in strategy_conf can be set only in a RecordDataset's filter."
+            )
+        trace.rewrites.append(lambda records: run_op("tdk_strategy_label", records, info, settings))
+        if any(label % 1 for label in labels.values()) and info.record_type is PbType.TF_EXAMPLE:
+            note_written(info, Feature(info.fields.label, "float32"))
+    return run_op("tdk_special_strategy", variant, info, settings, random_position(seed))

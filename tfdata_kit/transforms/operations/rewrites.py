@@ -1,0 +1,122 @@
+"""Edits for `map` and `map_blocks`. Each takes one record or a tensor of them.
+
+`variant_type` and `fields` default to those of the dataset being mapped.
+"""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.catalog.schema import Feature
+from tfdata_kit.errors import UsageError, check_int, check_number
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.pipeline.fields import Fields
+from tfdata_kit.pipeline.info import RecordInfo, tracing
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.transforms.arguments import integers, rows
+from tfdata_kit.transforms.operations.conditions import SCALAR_OPS, condition
+from tfdata_kit.transforms.operations.per_record import (
+    info_for,
+    note_written,
+    random_position,
+    run_op,
+)
+from tfdata_kit.transforms.samples import event_field
+
+
+@graph_function
+def add_action(
+    variant: Any,
+    field_name: str,
+    op: str,
+    operand: Any,
+    action: int,
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Appends `action` to the actions if a field passes a test, as in `filter_by_value`."""
+    info = info_for(variant_type, fields, PbType.EXAMPLE)
+    test = condition(info, field_name, op, operand, False, SCALAR_OPS)
+    action = check_int("action", action, -(2**31), 2**31 - 1)
+    _note_longer(info, event_field(info, "actions")[0], "int64", 1)
+    return run_op("tdk_add_action", variant, info, (test, action))
+
+
+@graph_function
+def add_label(
+    variant: Any,
+    config: str,
+    negative_value: float,
+    new_sample_rate: float,
+    variant_type: Any = None,
+    *,
+    seed: int | None = None,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Appends one label for each task, and sets the sample rate.
+
+    A task's label is 1 if the record has one of its positive actions. Else, if it has a negative
+    one or the task lists none, it is `negative_value` at the task's rate. Otherwise it is
+    `INVALID_LABEL`, as an existing first label of 0 or less becomes too.
+
+    Args:
+        config: "positives:negatives:rate" for each task, joined by ";", as "1,2:3:1.0;4::0.5".
+    """
+    info = info_for(variant_type, fields, PbType.EXAMPLE)
+    table = rows("config", config, "positives:negatives:rate;...", [str, str, float], between=";")
+    tasks = [
+        (integers("config", p), integers("config", n), check_number("A task's rate", r, 0, 1))
+        for p, n, r in table
+    ]
+    if not tasks:
+        raise UsageError("config needs at least one task.")
+    rate = (
+        event_field(info, "sample_rate"),
+        check_number("new_sample_rate", new_sample_rate, 0, 1),
+    )
+    _note_longer(info, _label_name(info), "float32", len(tasks))
+    note_written(info, Feature("sample_rate", "float32"))
+    settings = (tasks, check_number("negative_value", negative_value), rate)
+    return run_op("tdk_add_label", variant, info, settings, random_position(seed))
+
+
+@graph_function
+def scatter_label(
+    variant: Any, config: str, variant_type: Any = None, *, fields: Fields | None = None
+) -> tf.Tensor:
+    """Moves the first label to the index of the record's `chnid`, among `INVALID_LABEL`s.
+
+    Args:
+        config: "chnid:index,...".
+    """
+    info = info_for(variant_type, fields, PbType.EXAMPLE)
+    index_of = {
+        c: check_int("An index", i, 0, 2**16)
+        for c, i in rows("config", config, "chnid:index,...", [int, int])
+    }
+    if not index_of:
+        raise UsageError("config needs at least one chnid:index.")
+    width = max(index_of.values()) + 1
+    note_written(info, Feature(_label_name(info), "float32", (width,)))
+    settings = (
+        event_field(info, "chnid"),
+        integers("config", index_of),
+        list(index_of.values()),
+        width,
+    )
+    return run_op("tdk_scatter_label", variant, info, settings)
+
+
+def _label_name(info: RecordInfo) -> str:
+    return info.fields.label if info.record_type is PbType.TF_EXAMPLE else "label"
+
+
+def _note_longer(info: RecordInfo, name: str, type_name: str, more: int) -> None:
+    trace = tracing.get()
+    if (
+        trace
+        and (describe := trace.info.describe)
+        and (info.record_type is PbType.TF_EXAMPLE or name == "label")
+    ):
+        trace.info = trace.info.described_by(lambda: describe().with_longer(name, type_name, more))

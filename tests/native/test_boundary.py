@@ -31,19 +31,19 @@ def test_doubles_are_read_without_from_chars(tmp_path):
 def test_running_out_of_memory_is_an_error_and_no_abort():
     code = """
 import resource
-from tfdata_kit.native.feature_stats import Census
+from tfdata_kit.native.feature_stats import FeatureStats
 from tfdata_kit.native.records import Records
 from tfdata_kit.formats.messages.tf_example_pb2 import Example
 
 example = Example()
 for name in range(300):  # Each takes 4 MB of moments.
     example.features.feature[str(name)].int64_list.value.extend([1] * 65_536)
-records, census = Records.of([example.SerializeToString()]), Census(5)
+records, feature_stats = Records.of([example.SerializeToString()]), FeatureStats(5)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20),) * 2)
 try:
-    census.add(records)
+    feature_stats.add(records)
 except MemoryError as error:
     print(error)
 """
-    assert run_python("-c", code).stdout == b"tdk_census_add ran out of memory.\n"
+    assert run_python("-c", code).stdout == b"tdk_feature_stats_add ran out of memory.\n"

@@ -64,7 +64,7 @@ def test_an_error_reaches_the_loop(load):
         list(load(broken, num_workers=2))
 
 
-def test_the_relay_ends_with_its_dataset(load):
+def test_the_channel_ends_with_its_dataset(load):
     before = set(threading.enumerate())
     loader = load(tf.data.Dataset.range(3))
     (thread,) = set(threading.enumerate()) - before

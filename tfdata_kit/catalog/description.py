@@ -12,7 +12,7 @@ from tfdata_kit.catalog.schema import Feature, Schema
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics, merge_features
 from tfdata_kit.errors import UsageError, listing, unknown_name
 from tfdata_kit.io import filesystem
-from tfdata_kit.native.locations import Place, Section
+from tfdata_kit.native.locations import Location, Section
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Description:
 
     Attributes:
         split: The split that the records belong to, if it is just one.
-        places: Of the features that are not simply named in the record.
+        locations: Of the features that are not simply named in the record.
         on_request: Features that are in a batch only if they are asked for.
         sampled_records: If not all records were looked at, how many were.
         mixed: Float features that some records still hold as integers.
@@ -32,7 +32,7 @@ class Description:
     schema: Schema
     statistics: dict[str, FeatureStatistics]
     split: str | None = None
-    places: dict[str, Place] = field(default_factory=dict)
+    locations: dict[str, Location] = field(default_factory=dict)
     on_request: frozenset[str] = frozenset()
     sampled_records: int | None = None
     mixed: frozenset[str] = frozenset()
@@ -65,12 +65,14 @@ class Description:
         name, known = feature.name, self.schema.get(feature.name)
         keeps_figures = known is not None and known.shape == feature.shape and max_length is None
         blank = {} if keeps_figures else {name: [Statistics(max_length=max_length)] * feature.width}
-        is_monolith_label = name == "label" and "instance_weight" in self.places
+        is_monolith_label = name == "label" and "instance_weight" in self.locations
         return dataclasses.replace(
             self,
             schema=self.schema | {name: feature},
             statistics={split: figures | blank for split, figures in self.statistics.items()},
-            places={name: Place(Section.LABEL)} | self.places if is_monolith_label else self.places,
+            locations={name: Location(Section.LABEL)} | self.locations
+            if is_monolith_label
+            else self.locations,
             on_request=self.on_request | {name}
             if on_request and not known and name != "label"
             else self.on_request,
@@ -119,7 +121,7 @@ class Description:
                 result = result._with_gaps(name, gaps)
         return dataclasses.replace(
             result,
-            places=other.places | result.places,
+            locations=other.locations | result.locations,
             on_request=result.on_request | (other.on_request - self.schema.keys()),
             sampled_records=self.sampled_records or other.sampled_records,
             mixed=result.mixed | other.mixed,

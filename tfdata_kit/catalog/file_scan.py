@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.inferred_schema import census_description
+from tfdata_kit.catalog.inferred_schema import observed_description
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.formats.detection import is_tfrecord
 from tfdata_kit.formats.record_file import FileFormat, RecordFile, open_stream, usual_output
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.byte_stream import STDIN
-from tfdata_kit.native.feature_stats import Census
+from tfdata_kit.native.feature_stats import FeatureStats
 from tfdata_kit.native.records import Records
 
 
@@ -65,31 +65,33 @@ def iter_blocks(path: str, file_format: FileFormat, *, peek: bool = False) -> It
             yield records
 
 
-class FileSurvey(NamedTuple):
+class FileScan(NamedTuple):
     description: Description
     counts: list[int]  # The records of each file that was read to its end.
 
 
-def survey_files(
+def scan_files(
     paths: Sequence[str], file_format: FileFormat, most_bytes: float = math.inf
-) -> FileSurvey:
+) -> FileScan:
     """Reads the files in turn, until `most_bytes` of records have been seen."""
     assert file_format.output_type
     sample_type = usual_output(file_format.output_type)
     file_format = dataclasses.replace(file_format, output_type=sample_type)
-    census = Census(sample_type)
+    feature_stats = FeatureStats(sample_type)
     counts: list[int] = []
     is_sample = most_bytes < math.inf
     for path in paths:
         _refuse_pipe(path)
-        before = census.records
+        before = feature_stats.records
         for records in iter_blocks(path, file_format, peek=is_sample):
-            has_gone_quiet = is_sample and path == STDIN and census.records and not len(records)
+            has_gone_quiet = (
+                is_sample and path == STDIN and feature_stats.records and not len(records)
+            )
             if most_bytes <= 0 or has_gone_quiet:
-                return FileSurvey(census_description(census, sample_type, True), counts)
-            census.add(records)
+                return FileScan(observed_description(feature_stats, sample_type, True), counts)
+            feature_stats.add(records)
             most_bytes -= int(records.sizes.sum())
-        counts.append(census.records - before)
-    if not census.records:
+        counts.append(feature_stats.records - before)
+    if not feature_stats.records:
         raise DataError(f"{paths[0] or 'stdin'} has no records to infer a schema from.")
-    return FileSurvey(census_description(census, sample_type, False), counts)
+    return FileScan(observed_description(feature_stats, sample_type, False), counts)

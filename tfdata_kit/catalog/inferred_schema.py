@@ -1,4 +1,4 @@
-"""Describes records that have no manifest: from a census of them, or from what the user states."""
+"""Describes records that have no manifest: from what is seen in them, or what the user states."""
 
 import dataclasses
 import functools
@@ -14,35 +14,41 @@ from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics
 from tfdata_kit.errors import UsageError
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
-from tfdata_kit.native.feature_stats import Census, Seen
-from tfdata_kit.native.locations import LINE_ID_FIELDS, Kind, Place, Section
+from tfdata_kit.native.feature_stats import FeatureStats, ObservedFeature
+from tfdata_kit.native.locations import LINE_ID_FIELDS, Location, Section, ValueKind
 
 _SPEC = re.compile(rf"({'|'.join(TYPES)})(?:(\[)([1-9]\d*)?\])?")
-_PART_NAMES = {Section.LABEL: "label", Section.WEIGHT: "instance_weight"}
+_SECTION_NAMES = {Section.LABEL: "label", Section.WEIGHT: "instance_weight"}
 
 
-def census_description(census: Census, record_type: PbType, is_sample: bool) -> Description:
+def observed_description(
+    feature_stats: FeatureStats, record_type: PbType, is_sample: bool
+) -> Description:
     """A feature that always has one length has that shape; any other is a list."""
-    features, statistics, places = {}, {}, {}
-    for seen in census.features():
+    features, statistics, locations = {}, {}, {}
+    for seen in feature_stats.features():
         name = (
             f"slot_{seen.name}"
-            if seen.part is Section.FID_SLOT
-            else _PART_NAMES.get(seen.part, seen.name)
+            if seen.section is Section.FID_SLOT
+            else _SECTION_NAMES.get(seen.section, seen.name)
         )
         # An Example's own feature named "label" takes the place of its labels.
-        if name in features and seen.part is not Section.NAMED:
+        if name in features and seen.section is not Section.NAMED:
             continue
         length = seen.max_length
         fixed = seen.min_length == length and len(seen.moments) in (0, length)
         shape = (None,) if not fixed else () if length == 1 else (length,)
         features[name] = Feature(name, _type_of(seen.kinds), shape)
-        statistics[name] = _statistics(seen, features[name], census.records)
-        places[name] = Place(seen.part, int(seen.name) if seen.part is Section.FID_SLOT else 0)
+        statistics[name] = _statistics(seen, features[name], feature_stats.records)
+        locations[name] = Location(
+            seen.section, int(seen.name) if seen.section is Section.FID_SLOT else 0
+        )
     # Writers order a map's entries as they like, and `stack=True` needs one order.
     names = sorted(features) if record_type is PbType.TF_EXAMPLE else list(features)
-    sampled = census.records if is_sample else None
-    return _described([features[name] for name in names], statistics, places, record_type, sampled)
+    sampled = feature_stats.records if is_sample else None
+    return _described(
+        [features[name] for name in names], statistics, locations, record_type, sampled
+    )
 
 
 def stated_description(
@@ -56,14 +62,14 @@ def stated_description(
         features = list(borrowed.schema.values())
     else:
         raise UsageError(f"schema= takes a converted dataset or a dict of types, not {schema!r}.")
-    places = {}
+    locations = {}
     for feature in features if record_type is PbType.INSTANCE else ():
         if (slot := re.fullmatch(r"slot_(\d{1,4})", feature.name)) and int(slot[1]) < 1024:
-            places[feature.name] = Place(Section.FID_SLOT, int(slot[1]))
+            locations[feature.name] = Location(Section.FID_SLOT, int(slot[1]))
     if record_type is not PbType.TF_EXAMPLE:
-        places |= {name: Place(part) for part, name in _PART_NAMES.items()}
+        locations |= {name: Location(section) for section, name in _SECTION_NAMES.items()}
     stated = dataclasses.replace(
-        _described(features, {}, places, record_type, None), is_stated=True
+        _described(features, {}, locations, record_type, None), is_stated=True
     )
     return _with_borrowed(stated, borrowed, record_type) if borrowed else stated
 
@@ -87,7 +93,7 @@ def _with_borrowed(stated: Description, borrowed: Description, record_type: PbTy
 def _described(
     features: list[Feature],
     statistics: FeatureStatistics,
-    places: dict[str, Place],
+    locations: dict[str, Location],
     record_type: PbType,
     sampled: int | None,
 ) -> Description:
@@ -95,25 +101,29 @@ def _described(
     on_request = set()
     if record_type is not PbType.TF_EXAMPLE:
         # These describe the event, and its actions would give the label away.
-        extras = {"instance_weight": (Feature("instance_weight", "float32"), Place(Section.WEIGHT))}
+        extras = {
+            "instance_weight": (Feature("instance_weight", "float32"), Location(Section.WEIGHT))
+        }
         for name, field in LINE_ID_FIELDS.items():
             feature = Feature(name, field.type, (None,) if field.is_list else ())
-            extras[name] = feature, Place(Section.LINE_ID, field.number)
-        for name, (feature, place) in extras.items():
-            if name not in schema or places.get(name) == place:
-                schema[name], places[name] = feature, place
+            extras[name] = feature, Location(Section.LINE_ID, field.number)
+        for name, (feature, location) in extras.items():
+            if name not in schema or locations.get(name) == location:
+                schema[name], locations[name] = feature, location
                 on_request.add(name)
     known = {name: statistics.get(name, [Statistics()] * f.width) for name, f in schema.items()}
-    return Description(schema, {"all": known}, None, places, frozenset(on_request), sampled)
+    return Description(schema, {"all": known}, None, locations, frozenset(on_request), sampled)
 
 
-def _type_of(kinds: Kind) -> str:
-    if kinds & Kind.DOUBLE:
+def _type_of(kinds: ValueKind) -> str:
+    if kinds & ValueKind.DOUBLE:
         return "float64"
-    return "float32" if kinds & Kind.FLOAT else "string" if kinds & Kind.BYTES else "int64"
+    return (
+        "float32" if kinds & ValueKind.FLOAT else "string" if kinds & ValueKind.BYTES else "int64"
+    )
 
 
-def _statistics(seen: Seen, feature: Feature, total: int) -> list[Statistics]:
+def _statistics(seen: ObservedFeature, feature: Feature, total: int) -> list[Statistics]:
     positions = [_position(moments, feature.type == "int64") for moments in seen.moments]
     gaps = Statistics(
         missing=total - seen.records, max_length=seen.max_length if feature.is_list else None

@@ -51,11 +51,11 @@ def _print_dataset(manifest: Manifest) -> None:
 
 
 def _inspect_files(target: Files, as_json: bool) -> None:
-    from tfdata_kit.catalog.file_scan import first_identified, survey_files, with_guessed_type
+    from tfdata_kit.catalog.file_scan import first_identified, scan_files, with_guessed_type
 
     file_format = with_guessed_type(*target)
     first = first_identified(target.paths, file_format)
-    description, counts = survey_files(target.paths, file_format)
+    description, counts = scan_files(target.paths, file_format)
     assert first
     schema = {n: f for n, f in description.schema.items() if n not in description.on_request}
     compression = first.codec or "none"

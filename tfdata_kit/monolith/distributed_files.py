@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.file_scan import survey_files
+from tfdata_kit.catalog.file_scan import scan_files
 from tfdata_kit.catalog.indexed_files import find_index, warn_of_mixed_splits
 from tfdata_kit.catalog.manifest import has_manifest
 from tfdata_kit.catalog.patterns import expand_patterns
@@ -23,13 +23,13 @@ from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.sources.files.matching import DynamicMatchingFilesDataset, known_patterns
 from tfdata_kit.sources.files.reader import stream_blocks
-from tfdata_kit.sources.options import KEYWORDS, Reading
+from tfdata_kit.sources.options import KEYWORDS, ReadOptions
 from tfdata_kit.sources.plan import (
     SAMPLE_BYTES,
     NoFiles,
     file_records,
     find_files,
-    glimpse_of,
+    first_features_of,
 )
 
 Predicate = Callable[[tf.Tensor], Any]
@@ -89,7 +89,7 @@ class DistributedFilePBDataset(RecordDataset):
         order_matters = cycle_length is not None or block_length is not None
         texts = known_patterns(patterns)
         texts = texts and sorted(texts)
-        reading = Reading.of(
+        reading = ReadOptions.of(
             keywords,
             buffer_size=buffer_size,
             input_pb_type=input_pb_type,
@@ -141,7 +141,7 @@ def _kept(exclude_fn: Predicate | None, paths: list[str]) -> list[str]:
 def _dynamic(
     patterns: Any,
     texts: list[str] | None,
-    reading: Reading,
+    reading: ReadOptions,
     exclude_fn: Predicate | None,
     cycle: Cycle,
     by_record: bool,
@@ -182,7 +182,7 @@ def _dynamic(
         return (
             found.description
             if found
-            else survey_files(paths, reading.format, SAMPLE_BYTES).description
+            else scan_files(paths, reading.format, SAMPLE_BYTES).description
         )
 
     @graph_function
@@ -190,8 +190,10 @@ def _dynamic(
         blocks = stream_blocks(name[None], reading.format, Cycle())
         return blocks.unbatch() if by_record else blocks
 
-    glimpse = None if index else glimpse_of(present, reading)
-    info = reading.info(describe if texts else None, has_manifest=bool(index), glimpse=glimpse)
+    first_features = None if index else first_features_of(present, reading)
+    info = reading.info(
+        describe if texts else None, has_manifest=bool(index), first_features=first_features
+    )
     if cycle.length == 1 and not by_record:
         return RecordDataset(names.flat_map(read), info)
     block_length = cycle.block_length if by_record else 1

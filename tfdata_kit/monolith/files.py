@@ -1,6 +1,5 @@
 """`FilePBDataset`."""
 
-import os
 from typing import Any
 
 import tensorflow as tf
@@ -8,25 +7,11 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_bool, suggests_keywords
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType
-from tfdata_kit.io import filesystem
 from tfdata_kit.io.byte_stream import STDIN
 from tfdata_kit.pipeline.dataset import RecordDataset
-from tfdata_kit.sources.options import KEYWORDS, Reading
+from tfdata_kit.sources.files.matching import known_path
+from tfdata_kit.sources.options import KEYWORDS, ReadOptions
 from tfdata_kit.sources.plan import file_records, files_part, find_files, streamed_dataset
-
-
-def known_path(value: Any) -> str | None:
-    """A path as text; None for a tensor whose value comes only when the graph runs."""
-    if tf.is_tensor(value):
-        if value.dtype != tf.string or value.shape.rank not in (0, None):
-            raise UsageError(f"A file name must be one string, not {value!r}.")
-        value = tf.get_static_value(value)
-        if value is None:
-            return None
-        value = value.item() if hasattr(value, "item") else value
-    if not isinstance(value, str | bytes | os.PathLike):
-        raise UsageError(f"A file name must be a string or a path, not {value!r}.")
-    return filesystem.normalize(os.fsdecode(value))
 
 
 class FilePBDataset(RecordDataset):
@@ -64,7 +49,7 @@ class FilePBDataset(RecordDataset):
         **keywords: Any,
     ) -> None:
         check_bool("disable_iterator_save_restore", disable_iterator_save_restore)
-        reading = Reading.of(
+        reading = ReadOptions.of(
             keywords,
             buffer_size=buffer_size,
             input_pb_type=input_pb_type,

@@ -164,7 +164,7 @@ class KafkaDataset(RecordDataset):
             has_manifest=is_converted,
             replayable=False,
             fields=checked_fields(fields) or Fields(),
-            stages=(source,),
+            counters=(source,),
         )
         super().__init__(blocks, info)
 

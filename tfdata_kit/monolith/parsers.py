@@ -12,7 +12,7 @@ from tfdata_kit.errors import UsageError, check_int, listing, unknown_name
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.monolith.feature_list import FeatureList
 from tfdata_kit.monolith.flags import or_flag
-from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Kind, Place, Section
+from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Location, Section, ValueKind
 from tfdata_kit.native.ops.parser import RAGGED, LengthRule, Output, Quirk, parse
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 
@@ -22,13 +22,13 @@ Names = Sequence[str] | None
 Shapes = Sequence[int] | None
 Tensors = dict[str, tf.Tensor | tf.RaggedTensor]
 
-_FIDS = Kind.FID_V1 | Kind.FID_V2
+_FIDS = ValueKind.FID_V1 | ValueKind.FID_V2
 _DENSE_KINDS = {
-    tf.float32: Kind.FLOAT | Kind.DOUBLE,
-    tf.int64: Kind.INT64 | _FIDS,
-    tf.string: Kind.BYTES,
+    tf.float32: ValueKind.FLOAT | ValueKind.DOUBLE,
+    tf.int64: ValueKind.INT64 | _FIDS,
+    tf.string: ValueKind.BYTES,
 }
-_DENSE_PLACES = {"label": Place(Section.LABEL), "instance_weight": Place(Section.WEIGHT)}
+_DENSE_PLACES = {"label": Location(Section.LABEL), "instance_weight": Location(Section.WEIGHT)}
 
 
 @graph_function
@@ -150,7 +150,12 @@ def _slot(feature: int | str, quirks: Quirk) -> Output:
     entry = features.get(slot)
     name = entry.feature_name if entry else f"slot_{slot}"
     return Output(
-        name, tf.int64, RAGGED, Kind.FID_V1, quirks=quirks, place=Place(Section.FID_SLOT, slot)
+        name,
+        tf.int64,
+        RAGGED,
+        ValueKind.FID_V1,
+        quirks=quirks,
+        location=Location(Section.FID_SLOT, slot),
     )
 
 
@@ -171,18 +176,25 @@ def _dense(
     )
     outputs = []
     for name, shape, dtype in zip(names, shapes, map(tf.as_dtype, types), strict=True):
-        width, place = check_int(f"The shape of {name!r}", shape, 1), _DENSE_PLACES.get(name, NAMED)
-        if dtype not in _DENSE_KINDS or (place != NAMED and dtype != tf.float32):
+        width, location = (
+            check_int(f"The shape of {name!r}", shape, 1),
+            _DENSE_PLACES.get(name, NAMED),
+        )
+        if dtype not in _DENSE_KINDS or (location != NAMED and dtype != tf.float32):
             raise UsageError(f"{name!r} cannot be read as {dtype.name}.")
         is_instance = record_type is PbType.INSTANCE
-        if width > 1 and (place.part is Section.WEIGHT or (dtype == tf.string and not is_instance)):
+        if width > 1 and (
+            location.section is Section.WEIGHT or (dtype == tf.string and not is_instance)
+        ):
             raise UsageError(f"The shape of {name!r} must be 1, not {width}.")
-        rule = LengthRule.EXACT_OR_FILL if is_instance and place == NAMED else LengthRule.CUT_OR_PAD
+        rule = (
+            LengthRule.EXACT_OR_FILL if is_instance and location == NAMED else LengthRule.CUT_OR_PAD
+        )
         fills = {
             Section.WEIGHT: [1.0],
             Section.LABEL: [INVALID_LABEL] * (record_type is PbType.EXAMPLE),
         }
-        tiny = width == 1 and place == NAMED and not is_instance
+        tiny = width == 1 and location == NAMED and not is_instance
         quirks = Quirk.TINY_FOR_EMPTY_FLOATS if tiny else Quirk(0)
         outputs.append(
             Output(
@@ -191,9 +203,9 @@ def _dense(
                 width,
                 _DENSE_KINDS[dtype],
                 length_rule=rule,
-                fills=fills.get(place.part, []),
+                fills=fills.get(location.section, []),
                 quirks=quirks,
-                place=place,
+                location=location,
             )
         )
     return outputs
@@ -207,7 +219,7 @@ def _extra(names: Names, shapes: Shapes) -> list[Output]:
             raise unknown_name("LineId field", name, LINE_ID_FIELDS)
         field, width = LINE_ID_FIELDS[name], check_int(f"The shape of {name!r}", shape, 1)
         fills = [field.default, 0] if field.default else []
-        place = Place(Section.LINE_ID, field.number)
+        location = Location(Section.LINE_ID, field.number)
         outputs.append(
             Output(
                 name,
@@ -216,7 +228,7 @@ def _extra(names: Names, shapes: Shapes) -> list[Output]:
                 field.kind,
                 length_rule=LengthRule.CUT_OR_PAD,
                 fills=fills,
-                place=place,
+                location=location,
             )
         )
     return outputs

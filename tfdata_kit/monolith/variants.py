@@ -6,24 +6,12 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.formats.record_types import PbType, data_source_key, member_of
+from tfdata_kit.formats.record_types import PbType, data_source_key
 from tfdata_kit.native import ops
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.native.ops.config import pack
-from tfdata_kit.pipeline.info import tracing
+from tfdata_kit.pipeline.info import record_type_of
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
-
-
-def record_type_of(variant_type: Any, default: PbType) -> PbType:
-    """The stated type, or that of the dataset whose `map` or `filter` is being traced."""
-    if variant_type is not None:
-        record_type = member_of(PbType, "variant_type", variant_type)
-        if record_type is PbType.PLAINTEXT:
-            raise UsageError("variant_type must name a message type, which PLAINTEXT does not.")
-        return record_type
-    trace = tracing.get()
-    is_known = trace and trace.info.record_type is not PbType.PLAINTEXT
-    return trace.info.record_type if trace and is_known else default
 
 
 @graph_function

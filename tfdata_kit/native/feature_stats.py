@@ -9,10 +9,10 @@ import numpy as np
 
 from tfdata_kit.errors import DataError
 from tfdata_kit.native.library import call
-from tfdata_kit.native.locations import Kind, Section
+from tfdata_kit.native.locations import Section, ValueKind
 from tfdata_kit.native.records import Records
 
-_PARTS = {"n": Section.NAMED, "l": Section.LABEL, "w": Section.WEIGHT, "s": Section.FID_SLOT}
+_SECTIONS = {"n": Section.NAMED, "l": Section.LABEL, "w": Section.WEIGHT, "s": Section.FID_SLOT}
 # The sums are of differences from `origin`.
 _MOMENTS = np.dtype(
     [
@@ -22,43 +22,49 @@ _MOMENTS = np.dtype(
 )
 
 
-class Seen(NamedTuple):
+class ObservedFeature(NamedTuple):
     """One feature, over the records in which it has values."""
 
-    part: Section
+    section: Section
     name: str  # For a slot, its number.
-    kinds: Kind
+    kinds: ValueKind
     records: int
     min_length: int
     max_length: int
     moments: np.ndarray  # For each position of a numeric feature.
 
 
-class Census:
+class FeatureStats:
     def __init__(self, record_type: int) -> None:
         self._record_type = record_type
-        self._handle = call("census_new")
-        weakref.finalize(self, call, "census_free", self._handle)
+        self._handle = call("feature_stats_new")
+        weakref.finalize(self, call, "feature_stats_free", self._handle)
         self._features = 0
         self.records = 0
 
     def add(self, records: Records) -> None:
         arguments = (self._record_type, *records.arguments(), len(records))
-        self._features = call("census_add", self._handle, *arguments)
+        self._features = call("feature_stats_add", self._handle, *arguments)
         if self._features < 0:
             raise DataError("A record does not parse.")
         self.records += len(records)
 
-    def features(self) -> Iterator[Seen]:
+    def features(self) -> Iterator[ObservedFeature]:
         entry = np.empty(8, np.int64)
         for index in range(self._features):
-            call("census_entry", self._handle, index, entry)
+            call("feature_stats_entry", self._handle, index, entry)
             name, name_size, moments, positions, kinds, *counts = entry.tolist()
             key = ctypes.string_at(name, name_size).decode(errors="replace")
             figures = np.frombuffer(
                 ctypes.string_at(moments, positions * _MOMENTS.itemsize), _MOMENTS
             )
             if kinds:
-                yield Seen(
-                    _PARTS[key[0]], key[1:], Kind(kinds), counts[0], counts[1], counts[2], figures
+                yield ObservedFeature(
+                    _SECTIONS[key[0]],
+                    key[1:],
+                    ValueKind(kinds),
+                    counts[0],
+                    counts[1],
+                    counts[2],
+                    figures,
                 )

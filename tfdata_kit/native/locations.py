@@ -4,7 +4,7 @@ import enum
 from typing import NamedTuple
 
 
-class Kind(enum.IntFlag):
+class ValueKind(enum.IntFlag):
     """How a record stores a feature's values."""
 
     BYTES = 1 << 1
@@ -24,37 +24,37 @@ class Section(enum.IntEnum):
     FID_SLOT = 4  # Among an Instance's flat FIDs.
 
 
-class Place(NamedTuple):
-    part: Section
+class Location(NamedTuple):
+    section: Section
     number: int = 0  # Of the LineId field or the slot.
 
 
-NAMED = Place(Section.NAMED)
+NAMED = Location(Section.NAMED)
 
 
 class LineIdField(NamedTuple):
     number: int
-    kind: Kind
+    kind: ValueKind
     is_list: bool = False
     default: float = 0
 
     @property
     def type(self) -> str:
-        return {Kind.FLOAT: "float32", Kind.BYTES: "string"}.get(self.kind, "int64")
+        return {ValueKind.FLOAT: "float32", ValueKind.BYTES: "string"}.get(self.kind, "int64")
 
 
 LINE_ID_FIELDS = {
-    "uid": LineIdField(2, Kind.FID_V2),
-    "req_time": LineIdField(3, Kind.INT64),
-    "item_id": LineIdField(4, Kind.FID_V2),
-    "actions": LineIdField(6, Kind.INT32, True),
-    "chnid": LineIdField(19, Kind.INT64),
-    "pre_actions": LineIdField(23, Kind.INT32, True),
-    "sample_rate": LineIdField(27, Kind.FLOAT, default=1),
-    "special_strategies": LineIdField(39, Kind.INT32, True),
-    "device_type": LineIdField(41, Kind.BYTES),
-    "cid": LineIdField(48, Kind.BYTES),
-    "user_id": LineIdField(49, Kind.BYTES),
-    "rank": LineIdField(145, Kind.INT32),
-    "data_source_name": LineIdField(235, Kind.BYTES),
+    "uid": LineIdField(2, ValueKind.FID_V2),
+    "req_time": LineIdField(3, ValueKind.INT64),
+    "item_id": LineIdField(4, ValueKind.FID_V2),
+    "actions": LineIdField(6, ValueKind.INT32, True),
+    "chnid": LineIdField(19, ValueKind.INT64),
+    "pre_actions": LineIdField(23, ValueKind.INT32, True),
+    "sample_rate": LineIdField(27, ValueKind.FLOAT, default=1),
+    "special_strategies": LineIdField(39, ValueKind.INT32, True),
+    "device_type": LineIdField(41, ValueKind.BYTES),
+    "cid": LineIdField(48, ValueKind.BYTES),
+    "user_id": LineIdField(49, ValueKind.BYTES),
+    "rank": LineIdField(145, ValueKind.INT32),
+    "data_source_name": LineIdField(235, ValueKind.BYTES),
 }

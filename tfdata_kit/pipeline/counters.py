@@ -14,7 +14,7 @@ from tfdata_kit.errors import UsageError
 from tfdata_kit.native import ops
 from tfdata_kit.native.ops import call_ops
 from tfdata_kit.native.ops.config import pack
-from tfdata_kit.pipeline.external_state import Part
+from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.runtime.interrupts import stream_iterator
 from tfdata_kit.pipeline.runtime.private_tf import WrappedDataset
 from tfdata_kit.pipeline.runtime.service_graph import without_lengths
@@ -28,7 +28,7 @@ _STOCK_METHODS = (
 )
 
 
-class Stage(Part):
+class Counters(ExternalState):
     """Native state that the ops find by `id`.
 
     Args:
@@ -44,12 +44,12 @@ class Stage(Part):
     def __init__(self, name: str, extras: dict[str, str] | None = None) -> None:
         super().__init__(name)
         self._extras = extras or {}
-        self.handle = call_ops("stage_hold", self.id)
-        weakref.finalize(self, call_ops, "stage_release", self.handle).atexit = False
+        self.handle = call_ops("state_hold", self.id)
+        weakref.finalize(self, call_ops, "state_release", self.handle).atexit = False
 
     def counts(self) -> dict[str, int]:
         counts = np.empty(len(_COUNTERS), np.int64)
-        call_ops("stage_counts", self.handle, counts)
+        call_ops("state_counts", self.handle, counts)
         return dict(zip(_COUNTERS, counts.tolist(), strict=True))
 
     def stats(self) -> dict[str, Any]:
@@ -66,10 +66,12 @@ class Stage(Part):
 
 
 class CountedDataset(WrappedDataset):
-    """A dataset that knows the stages it came through, also after any stock method."""
+    """A dataset that knows the counters it came through, also after any stock method."""
 
-    def __init__(self, inner: tf.data.Dataset, stages: Iterable[Stage], is_stream: bool) -> None:
-        self.stages, self._is_stream = tuple(dict.fromkeys(stages)), is_stream
+    def __init__(
+        self, inner: tf.data.Dataset, counters: Iterable[Counters], is_stream: bool
+    ) -> None:
+        self.counters, self._is_stream = tuple(dict.fromkeys(counters)), is_stream
         super().__init__(inner)
 
     def __iter__(self) -> Any:
@@ -81,32 +83,32 @@ class CountedDataset(WrappedDataset):
 
         The counts cover every pass in this process so far, records that were prefetched included.
         """
-        return [stage.stats() for stage in self.stages]
+        return [stage.stats() for stage in self.counters]
 
 
-def _keeping_stages(method: Callable[..., tf.data.Dataset]) -> Callable[..., CountedDataset]:
+def _keeping_counters(method: Callable[..., tf.data.Dataset]) -> Callable[..., CountedDataset]:
     @functools.wraps(method)
     def keeps(self: CountedDataset, *args: Any, **kwargs: Any) -> CountedDataset:
         inputs = [d for d in (self, *args, *kwargs.values()) if isinstance(d, CountedDataset)]
-        stages = [stage for dataset in inputs for stage in dataset.stages]
+        counters = [stage for dataset in inputs for stage in dataset.counters]
         result = method(self, *args, **kwargs)
         if isinstance(result, CountedDataset):  # As `apply` may give.
             return result
-        return CountedDataset(result, stages, self._is_stream)
+        return CountedDataset(result, counters, self._is_stream)
 
     return keeps
 
 
 for _name in _STOCK_METHODS:
-    setattr(CountedDataset, _name, _keeping_stages(getattr(tf.data.Dataset, _name)))
+    setattr(CountedDataset, _name, _keeping_counters(getattr(tf.data.Dataset, _name)))
 
 
 def ignoring_errors(dataset: CountedDataset, *args: Any, **kwargs: Any) -> CountedDataset:
-    if names := [stage.name for stage in dataset.stages if stage.repeats_errors]:
+    if names := [stage.name for stage in dataset.counters if stage.repeats_errors]:
         raise UsageError(
             f"{names[0]} never passes over an error, so ignore_errors would retry for ever. "
             "Pass on_corrupt='skip' to the source."
         )
     # A length that is not met is an error at every read, so the end would never come.
     kept = tf.data.Dataset.ignore_errors(without_lengths(dataset), *args, **kwargs)
-    return CountedDataset(kept, dataset.stages, False)
+    return CountedDataset(kept, dataset.counters, False)

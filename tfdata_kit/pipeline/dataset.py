@@ -26,8 +26,8 @@ from tfdata_kit.pipeline.batches.dataset import (
 )
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.batches.options import BATCH_KEYWORDS, BatchOptions
-from tfdata_kit.pipeline.counters import CountedDataset, Stage, ignoring_errors
-from tfdata_kit.pipeline.external_state import Part
+from tfdata_kit.pipeline.counters import CountedDataset, Counters, ignoring_errors
+from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.info import RecordInfo, Trace
 from tfdata_kit.pipeline.randomness import (
     Shuffle,
@@ -75,7 +75,7 @@ class RecordDataset(CountedDataset):
         if records is None:
             records = (blocks if info.replayable else interruptible(blocks)).unbatch()
             records = with_length(records, length)
-        super().__init__(records, info.stages, not info.replayable)
+        super().__init__(records, info.counters, not info.replayable)
 
     def _become(self, other: RecordDataset) -> None:
         """For a subclass's constructor, which builds its records with a function."""
@@ -135,7 +135,7 @@ class RecordDataset(CountedDataset):
         if (correction := self.info.correction) and correction.feature not in description.schema:
             description = description.with_features([Feature(correction.feature, "float32")], True)
         batch_layout = BatchLayout(self.record_type, description, options, self.info.correction)
-        for stage in self.stages:
+        for stage in self.counters:
             stage.on_batches(self.info, description.schema, batch_layout.outputs)
         window = check_int("shuffle_blocks", shuffle_blocks, 1)
         how = Shuffle(seed, window, self.info.replayable) if shuffle else None
@@ -149,10 +149,10 @@ class RecordDataset(CountedDataset):
         facts = batch_layout.facts()
         facts |= {"batch_size": batch_size, "shuffle": shuffle and window}
         facts |= {"drop_remainder": drop_remainder}
-        return BatchDataset(Part("to_batches", facts.copy).marked(batches), self.info)
+        return BatchDataset(ExternalState("to_batches", facts.copy).marked(batches), self.info)
 
     def _note_buffer(self) -> None:
-        for stage in self.stages:
+        for stage in self.counters:
             stage.feeds_buffer = True
 
     def batch(
@@ -173,7 +173,7 @@ class RecordDataset(CountedDataset):
         cut = Cut(batch_size, drop_remainder, self._length)
         batches = cut.counted(blocks.rebatch(batch_size, drop_remainder))
         facts = {"batch_size": batch_size, "drop_remainder": drop_remainder}
-        return BatchDataset(Part("batch", facts.copy).marked(batches), self.info)
+        return BatchDataset(ExternalState("batch", facts.copy).marked(batches), self.info)
 
     def map_blocks(self, function: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `map`, for a function from a vector of records to a vector of as many."""
@@ -183,14 +183,14 @@ class RecordDataset(CountedDataset):
 
     def filter_blocks(self, predicate: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `filter`, for a function from a vector of records to a vector of verdicts."""
-        stage = Stage("filter")
+        stage = Counters("filter")
         blocks, trace, shuffler = self._apply(
             tf.data.Dataset.map,
             lambda block: block[stage.count_verdicts(predicate(block))],
             on_blocks=True,
             is_filter=True,
         )
-        kept = RecordDataset(blocks, trace.info.with_stage(stage), shuffler=shuffler)
+        kept = RecordDataset(blocks, trace.info.with_counters(stage), shuffler=shuffler)
         return _after_filter(kept, trace)
 
     def _apply(
@@ -270,13 +270,13 @@ class RecordDataset(CountedDataset):
     def filter(
         self, predicate: Callable[[tf.Tensor], Any], name: str | None = None
     ) -> RecordDataset:
-        stage = Stage("filter")
+        stage = Counters("filter")
         kept, trace, shuffler = self._apply(
             functools.partial(tf.data.Dataset.filter, name=name),
             lambda record: tf.reshape(stage.count_verdicts(predicate(record)), []),
             is_filter=True,
         )
-        return _after_filter(from_records(kept, trace.info.with_stage(stage), shuffler), trace)
+        return _after_filter(from_records(kept, trace.info.with_counters(stage), shuffler), trace)
 
     def shuffle(self, *args: Any, **kwargs: Any) -> RecordDataset:
         self._note_buffer()

@@ -17,13 +17,13 @@ from tfdata_kit.errors import DataError
 from tfdata_kit.pipeline.runtime.private_tf import dataset_graph, keep_with_dataset, keep_with_graph
 
 # Named pieces of saved state. A name may have slashes.
-State = dict[str, bytes]
+Pieces = dict[str, bytes]
 
 _numbers = itertools.count()
-_live: weakref.WeakValueDictionary[int, Part] = weakref.WeakValueDictionary()
+_live: weakref.WeakValueDictionary[int, ExternalState] = weakref.WeakValueDictionary()
 
 
-class Part:
+class ExternalState:
     """Something outside the graph, which the graph names by `mark`, or by `id`: the same bytes.
 
     Args:
@@ -61,16 +61,16 @@ class Part:
         """Changes whenever `save` would give something else."""
         return None
 
-    def save(self) -> State:
+    def save(self) -> Pieces:
         return {}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: Pieces) -> None:
         """Takes what `save` gave, perhaps in another process."""
 
     def on_tracked(self) -> None:
         """A checkpoint will look after this part from now on."""
 
-    def on_saved(self, state: State) -> None:
+    def on_saved(self, state: Pieces) -> None:
         """`state` is safely on disk."""
 
     def on_worker(self) -> Callable[[tf.Tensor], tf.Tensor] | None:
@@ -78,12 +78,12 @@ class Part:
         return None
 
 
-def parts_of(*datasets: tf.data.Dataset) -> list[Part]:
+def external_state_of(*datasets: tf.data.Dataset) -> list[ExternalState]:
     """Oldest first. The graph also shows the parts that are inside a dataset's functions."""
     return parts_in(b"".join(map(dataset_graph, datasets)))
 
 
-def parts_in(graphs: bytes) -> list[Part]:
+def parts_in(graphs: bytes) -> list[ExternalState]:
     found = [part for part in list(_live.values()) if part.mark.encode() in graphs]
     return sorted(found, key=lambda part: part._number)
 
@@ -112,11 +112,11 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
 
 
-def nested(prefix: str, state: State) -> State:
+def nested(prefix: str, state: Pieces) -> Pieces:
     return {f"{prefix}/{name}": data for name, data in state.items()}
 
 
-def below(prefix: str, state: State) -> State:
+def below(prefix: str, state: Pieces) -> Pieces:
     """Undoes `nested`."""
     start = prefix + "/"
     return {name[len(start) :]: data for name, data in state.items() if name.startswith(start)}

@@ -8,14 +8,14 @@ import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.errors import UsageError, listing, unknown_name, warn_data
-from tfdata_kit.formats.record_types import PbType
-from tfdata_kit.pipeline.counters import Stage
+from tfdata_kit.formats.record_types import PbType, member_of
+from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.fields import Fields
 
 
@@ -34,7 +34,7 @@ class RecordInfo:
         describe: May have to read some records, unless `has_manifest`.
         checked: They come from our own reader or transforms, so ops need not validate them.
         replayable: False for a stream, which can be read only once and may wait.
-        glimpse: Without a manifest, quickly finds the features of the first records.
+        first_features: Without a manifest, quickly finds the features of the first records.
         first_number: Of a worker's first record among all, so that its draws are those of one
             worker that reads everything.
     """
@@ -45,8 +45,8 @@ class RecordInfo:
     has_manifest: bool = False
     replayable: bool = True
     fields: Fields = Fields()
-    stages: tuple[Stage, ...] = ()
-    glimpse: Callable[[], Collection[str]] | None = None
+    counters: tuple[Counters, ...] = ()
+    first_features: Callable[[], Collection[str]] | None = None
     correction: Correction | None = None
     first_number: int = 0
 
@@ -71,12 +71,12 @@ class RecordInfo:
         return dataclasses.replace(
             first,
             describe=describe if describers else None,
-            glimpse=None,
+            first_features=None,
             correction=next(filter(None, (info.correction for info in infos)), None),
             checked=all(info.checked for info in infos),
             has_manifest=all(info.has_manifest for info in infos),
             replayable=all(info.replayable for info in infos),
-            stages=tuple(dict.fromkeys(stage for info in infos for stage in info.stages)),
+            counters=tuple(dict.fromkeys(stage for info in infos for stage in info.counters)),
         )
 
     @property
@@ -88,14 +88,14 @@ class RecordInfo:
         """A misspelt name would pass for a feature that every record lacks."""
         if (listed := self.listed) and name not in listed.schema:
             raise UsageError(f"{unknown_name('feature', name, listed.schema)}{remedy}")
-        if self.glimpse and (seen := self.glimpse()) and name not in seen:
+        if self.first_features and (seen := self.first_features()) and name not in seen:
             warn_data(f"None of the first records has {name!r}, only {listing(seen)}.{remedy}")
 
     def described_by(self, describe: Callable[[], Description]) -> RecordInfo:
-        return dataclasses.replace(self, describe=describe, glimpse=None)
+        return dataclasses.replace(self, describe=describe, first_features=None)
 
-    def with_stage(self, stage: Stage) -> RecordInfo:
-        return dataclasses.replace(self, stages=(*self.stages, stage))
+    def with_counters(self, stage: Counters) -> RecordInfo:
+        return dataclasses.replace(self, counters=(*self.counters, stage))
 
 
 @dataclass
@@ -123,3 +123,15 @@ class Trace:
 
 
 tracing: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("tracing", default=None)
+
+
+def record_type_of(variant_type: Any, default: PbType) -> PbType:
+    """The stated type, or that of the dataset whose `map` or `filter` is being traced."""
+    if variant_type is not None:
+        record_type = member_of(PbType, "variant_type", variant_type)
+        if record_type is PbType.PLAINTEXT:
+            raise UsageError("variant_type must name a message type, which PLAINTEXT does not.")
+        return record_type
+    trace = tracing.get()
+    is_known = trace and trace.info.record_type is not PbType.PLAINTEXT
+    return trace.info.record_type if trace and is_known else default

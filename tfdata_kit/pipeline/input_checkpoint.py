@@ -9,13 +9,13 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
-from tfdata_kit.pipeline.external_state import State, as_json, below, check_facts, nested, parts_in
+from tfdata_kit.pipeline.external_state import Pieces, as_json, below, check_facts, nested, parts_in
 from tfdata_kit.pipeline.runtime import private_tf
 
 _SETTLE_SECONDS = 60
 
 
-class Pipeline:
+class InputCheckpoint:
     """A dataset's parts.
 
     Args:
@@ -40,7 +40,7 @@ class Pipeline:
     def version(self) -> list[object]:
         return [part.version() for part in self.parts]
 
-    def save(self, iterator: Any) -> State:
+    def save(self, iterator: Any) -> Pieces:
         """Threads that read ahead stop once their buffers are full, and then both halves agree."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline:
@@ -62,11 +62,11 @@ class Pipeline:
         for part in self.parts:
             part.on_tracked()
 
-    def on_saved(self, state: State) -> None:
+    def on_saved(self, state: Pieces) -> None:
         for index, part in enumerate(self.parts):
             part.on_saved(below(f"part{index}", state))
 
-    def restore(self, iterator: Any, state: State) -> None:
+    def restore(self, iterator: Any, state: Pieces) -> None:
         self.check(state)
         try:
             # First: it stops the iterator's threads, and it draws from the pass keys.
@@ -79,7 +79,7 @@ class Pipeline:
         for index, part in enumerate(self.parts):
             part.restore(below(f"part{index}", state))
 
-    def check(self, state: State) -> None:
+    def check(self, state: Pieces) -> None:
         saved, live = json.loads(state["parts.json"]), self._facts()
         names = [[name for name, _ in facts] for facts in (saved, live)]
         if names[0] != names[1]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfdata_kit.errors import check_int
-from tfdata_kit.pipeline.external_state import Part, State
+from tfdata_kit.pipeline.external_state import ExternalState, Pieces
 from tfdata_kit.pipeline.runtime import graph_mode, private_tf
 from tfdata_kit.pipeline.runtime.cluster import current_cluster
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -21,7 +21,7 @@ class Shuffle(NamedTuple):
     reads_ahead: bool = True
 
 
-class PassCount(Part):
+class PassCount(ExternalState):
     """How many passes a reshuffling dataset has begun.
 
     TensorFlow saves that only through a live iterator of it, and in a pass's last batches there
@@ -35,10 +35,10 @@ class PassCount(Part):
     def version(self) -> object:
         return self.save()
 
-    def save(self) -> State:
+    def save(self) -> Pieces:
         return {} if self._keeper is None else {"passes": private_tf.save_iterator(self._keeper)}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: Pieces) -> None:
         if self._keeper is not None:
             private_tf.restore_iterator(self._keeper, state["passes"])
 

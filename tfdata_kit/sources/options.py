@@ -48,7 +48,7 @@ def skips_damage(on_corrupt: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How a source reads.
 
     Attributes:
@@ -75,7 +75,7 @@ class Reading:
         use_snappy: bool | None = None,
         guesses: bool = False,
         follows_cluster: bool = False,
-    ) -> "Reading":
+    ) -> "ReadOptions":
         if not isinstance(split := keywords.get("split"), str | None):
             raise UsageError(
                 f"split= takes one name, not {split!r}. To read several, join them with "
@@ -109,7 +109,7 @@ class Reading:
             self.format.output_type, describe, checked=True, fields=self.fields, **facts
         )
 
-    def for_index(self) -> "Reading":
+    def for_index(self) -> "ReadOptions":
         """For a converted dataset, whose type no flag can change."""
         if self.format.input_type not in (None, PbType.TF_EXAMPLE):
             raise UsageError(
@@ -117,7 +117,7 @@ class Reading:
             )
         return self._with_input(PbType.TF_EXAMPLE)
 
-    def for_files(self, paths: Sequence[str]) -> "Reading":
+    def for_files(self, paths: Sequence[str]) -> "ReadOptions":
         """Settles the record types. `paths` are those that can be looked at already, if any."""
         if self.split is not None:
             raise UsageError("split= is for converted datasets, and these files have no manifest.")
@@ -131,7 +131,7 @@ class Reading:
         is_tfrecord = starts_with_tfrecord(paths, self.format)
         return self._with_input(PbType.TF_EXAMPLE if is_tfrecord else PbType.INSTANCE)
 
-    def _with_input(self, input_type: PbType) -> "Reading":
+    def _with_input(self, input_type: PbType) -> "ReadOptions":
         output_type = self.format.output_type or usual_output(input_type)
         file_format = dataclasses.replace(
             self.format, input_type=input_type, output_type=output_type

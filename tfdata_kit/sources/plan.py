@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from tfdata_kit.catalog import naming, shards
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.file_scan import iter_blocks, survey_files
+from tfdata_kit.catalog.file_scan import iter_blocks, scan_files
 from tfdata_kit.catalog.indexed_files import (
     IndexedFiles,
     files_of_split,
@@ -35,12 +35,12 @@ from tfdata_kit.pipeline.external_state import digest
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.randomness import Shuffle
 from tfdata_kit.sources.files.reader import file_blocks, shuffled_blocks
-from tfdata_kit.sources.options import Reading
+from tfdata_kit.sources.options import ReadOptions
 from tfdata_kit.sources.shards.steps import indexed_dataset
-from tfdata_kit.sources.share import SourcePart, sliced
+from tfdata_kit.sources.share import SourceState, sliced
 
 SAMPLE_BYTES = 256 << 20
-_GLIMPSE_BYTES = 4 << 20
+_FIRST_BYTES = 4 << 20
 
 
 class NoFiles(tf.errors.NotFoundError, FileNotFoundError):
@@ -83,7 +83,7 @@ def find_files(
 def file_records(
     paths: list[str],
     index: IndexedFiles | None,
-    reading: Reading,
+    reading: ReadOptions,
     cycle: Cycle,
     *,
     needs_cycle: bool = False,
@@ -105,11 +105,11 @@ def file_records(
         describe = functools.partial(getattr, index, "description")
         counts = [file.shard.records for file in index.files]
     elif reading.guesses and STDIN not in paths:
-        survey = survey_files(paths, reading.format)
+        survey = scan_files(paths, reading.format)
         describe, counts = (lambda: survey.description), survey.counts
     else:
         describe = functools.cache(
-            lambda: survey_files(paths, reading.format, SAMPLE_BYTES).description
+            lambda: scan_files(paths, reading.format, SAMPLE_BYTES).description
         )
     own, wanted, length, first = _own_part(paths, counts, reading)
     names = [os.fsencode(path and filesystem.absolute(path)) for path in own]
@@ -118,7 +118,7 @@ def file_records(
         describe, has_manifest=bool(index), replayable=not is_piped, first_number=first
     )
     if not index:
-        info = dataclasses.replace(info, glimpse=glimpse_of(paths, reading))
+        info = dataclasses.replace(info, first_features=first_features_of(paths, reading))
     # Equal shares are ranges of record numbers, which count through the files one by one.
     cycle = cycle._replace(length=1) if reading.share.is_even else cycle
     part = files_part(reading, cycle, functools.cache(lambda: _facts(own)))
@@ -130,9 +130,9 @@ def file_records(
     )
 
 
-def glimpse_of(paths: list[str], reading: Reading) -> Callable[[], Collection[str]]:
+def first_features_of(paths: list[str], reading: ReadOptions) -> Callable[[], Collection[str]]:
     @functools.cache
-    def glimpse() -> Collection[str]:
+    def first_features() -> Collection[str]:
         quiet = dataclasses.replace(reading.format, skip_damage=False)
         # Damage is left for the reader, which hands out the records before it.
         with contextlib.suppress(DataError, OSError):
@@ -140,17 +140,15 @@ def glimpse_of(paths: list[str], reading: Reading) -> Callable[[], Collection[st
                 map(filesystem.is_replayable, paths)
             ):
                 return (
-                    list(survey_files(paths, quiet, _GLIMPSE_BYTES).description.schema)
-                    if paths
-                    else []
+                    list(scan_files(paths, quiet, _FIRST_BYTES).description.schema) if paths else []
                 )
         return []
 
-    return glimpse
+    return first_features
 
 
 def _own_part(
-    paths: list[str], counts: list[int] | None, reading: Reading
+    paths: list[str], counts: list[int] | None, reading: ReadOptions
 ) -> tuple[list[str], slice | None, int | None, int]:
     """This worker's files, which of their records it wants if not all, any known number of those,
     and where they start among all, if they are one stretch."""
@@ -179,21 +177,23 @@ def _facts(paths: list[str]) -> dict[str, Any]:
     return {"file_count": len(paths), "file_names_and_sizes": digest(files)}
 
 
-def files_part(reading: Reading, cycle: Cycle, facts: Callable[[], dict[str, Any]]) -> SourcePart:
+def files_part(
+    reading: ReadOptions, cycle: Cycle, facts: Callable[[], dict[str, Any]]
+) -> SourceState:
     own = {
         "output_pb_type": reading.info(None).record_type.name,
         "cycle_length": cycle.length,
         "block_length": cycle.block_length,
     }
-    return SourcePart("record_files", reading.share, lambda: own | facts())
+    return SourceState("record_files", reading.share, lambda: own | facts())
 
 
 def streamed_dataset(
     paths: tf.Tensor,
-    reading: Reading,
+    reading: ReadOptions,
     cycle: Cycle,
     info: RecordInfo,
-    part: SourcePart,
+    part: SourceState,
     wanted: slice | None,
     length: int | None = None,
 ) -> RecordDataset:

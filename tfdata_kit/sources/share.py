@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, counted, unknown_name, warn_data
-from tfdata_kit.pipeline.external_state import Part
+from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.runtime.cluster import current_cluster
 from tfdata_kit.pipeline.runtime.private_tf import graph_function, scan
 
@@ -83,7 +83,7 @@ def _from_cluster(number: Any, workers: Any) -> tuple[Any, Any]:
     return number, cluster.trainers
 
 
-class SourcePart(Part):
+class SourceState(ExternalState):
     """A worker's share of some input."""
 
     def __init__(self, name: str, share: Share, facts: Callable[[], dict[str, Any]]) -> None:

@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.io.filesystem import PathLike
-from tfdata_kit.pipeline.external_state import State, below, nested
-from tfdata_kit.pipeline.input_checkpoint import Pipeline
+from tfdata_kit.pipeline.external_state import Pieces, below, nested
+from tfdata_kit.pipeline.input_checkpoint import InputCheckpoint
 from tfdata_kit.pipeline.runtime import private_tf
 from tfdata_kit.training.archive import archive_path, read_archive, write_archive
 from tfdata_kit.training.variables import (
@@ -50,7 +50,7 @@ class Checkpoint:
     ) -> None:
         self.iterator, self._datasets, self._objects = iterator, datasets, objects
         self.values: dict[str, Any] = {}
-        self._known: Pipeline | None = None
+        self._known: InputCheckpoint | None = None
         self._variables()
         self._pipeline()
 
@@ -62,10 +62,10 @@ class Checkpoint:
             )
         return iterator
 
-    def _pipeline(self) -> Pipeline:
+    def _pipeline(self) -> InputCheckpoint:
         dataset = private_tf.dataset_of(self._plain_iterator())
         if self._known is None or self._known.dataset is not dataset:
-            self._known = Pipeline(dataset, self._datasets)
+            self._known = InputCheckpoint(dataset, self._datasets)
             self._known.on_tracked()
         return self._known
 
@@ -83,7 +83,7 @@ class Checkpoint:
         }
         return {name: group for name, group in groups.items() if not passed >= set(map(id, group))}
 
-    def save(self, path: PathLike, *, extra: State | None = None) -> str:
+    def save(self, path: PathLike, *, extra: Pieces | None = None) -> str:
         """Writes `checkpoint.tdk` in the directory `path`, or a file `*.tdk`. Returns its name.
 
         Args:
@@ -101,7 +101,7 @@ class Checkpoint:
     def exists(self, path: PathLike) -> bool:
         return os.path.isfile(archive_path(path))
 
-    def restore(self, path: PathLike) -> State:
+    def restore(self, path: PathLike) -> Pieces:
         """Raises `DataError`, and changes nothing, if the file does not fit the data or model."""
         path = archive_path(path)
         pieces = read_archive(path, _KIND)

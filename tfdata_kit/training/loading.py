@@ -10,7 +10,7 @@ from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.sources.files.matching import known_patterns
-from tfdata_kit.sources.options import KEYWORDS, Reading
+from tfdata_kit.sources.options import KEYWORDS, ReadOptions
 from tfdata_kit.sources.plan import file_records, find_files
 
 Names = str | Sequence[str]
@@ -95,7 +95,7 @@ def load(
         "on_corrupt": on_corrupt,
     }
     use_snappy = file_keywords.pop("use_snappy", None)
-    reading = Reading.of(
+    reading = ReadOptions.of(
         keywords | file_keywords,
         input_pb_type=input_pb_type,
         use_snappy=use_snappy,

@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 
 from tfdata_kit.io import filesystem
-from tfdata_kit.pipeline.external_state import State
+from tfdata_kit.pipeline.external_state import Pieces
 from tfdata_kit.training.archive import archive_path
 from tfdata_kit.training.checkpoint import Checkpoint
 from tfdata_kit.training.epochs import Epochs
@@ -39,7 +39,7 @@ class RunState:
             epochs.iterator, datasets=others, model=model, steps=epochs.variables
         )
         self._model = model
-        self._arrays: State = {}
+        self._arrays: Pieces = {}
         self.epoch, self.is_stopped = 0, False
 
     def exists(self) -> bool:

@@ -14,17 +14,17 @@ import numpy as np
 import torch
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.training.worker_channel import Relay, receive
+from tfdata_kit.training.worker_channel import WorkerChannel, receive
 
 
 class TorchDataset(torch.utils.data.IterableDataset):
     def __init__(self, dataset: Any) -> None:
         self._length = int(dataset.cardinality())
-        self._relay = Relay(lambda: map(_as_arrays, dataset))
-        self._door, self._passes = self._relay.door, 0
+        self._channel = WorkerChannel(lambda: map(_as_arrays, dataset))
+        self._address, self._passes = self._channel.address, 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_relay": None}
+        return vars(self) | {"_channel": None}
 
     def __len__(self) -> int:
         if self._length < 0:
@@ -34,12 +34,12 @@ class TorchDataset(torch.utils.data.IterableDataset):
     def __iter__(self) -> Iterator[Any]:
         worker = torch.utils.data.get_worker_info()
         if worker is None:
-            return map(_as_tensors, self._relay.new_pass())
+            return map(_as_tensors, self._channel.new_pass())
         # Collecting an inherited TensorFlow object would wait for threads that are gone.
         gc.freeze()
         self._passes += 1
         epoch = (worker.seed - worker.id, self._passes)
-        return map(_as_tensors, receive(self._door, epoch, worker.id, worker.num_workers))
+        return map(_as_tensors, receive(self._address, epoch, worker.id, worker.num_workers))
 
 
 def to_torch(dataset: Any) -> TorchDataset:

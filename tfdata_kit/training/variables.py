@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing
-from tfdata_kit.pipeline.external_state import State
+from tfdata_kit.pipeline.external_state import Pieces
 
 _INDEX = "index.json"
 
@@ -50,7 +50,7 @@ def held_by(model: keras.Model) -> dict[str, Any]:
     return dict(found.values())
 
 
-def save_arrays(groups: Mapping[str, list[Any]]) -> State:
+def save_arrays(groups: Mapping[str, list[Any]]) -> Pieces:
     """Takes variables or arrays, by the name of their group."""
     state = {_INDEX: json.dumps(_index(groups)).encode()}
     for group, values in groups.items():
@@ -63,7 +63,7 @@ def save_arrays(groups: Mapping[str, list[Any]]) -> State:
     return state
 
 
-def load_arrays(state: State, group: str) -> list[np.ndarray]:
+def load_arrays(state: Pieces, group: str) -> list[np.ndarray]:
     return [
         tf.io.parse_tensor(state[f"{group}/{number}"], tf.string).numpy()
         if dtype == "string"
@@ -74,7 +74,7 @@ def load_arrays(state: State, group: str) -> list[np.ndarray]:
     ]
 
 
-def check_variables(state: State, groups: Mapping[str, list[Any]]) -> None:
+def check_variables(state: Pieces, groups: Mapping[str, list[Any]]) -> None:
     saved, live = json.loads(state[_INDEX]), _index(groups)
     if saved.keys() != live.keys():
         raise DataError(f"it holds [{listing(saved)}], but this one takes [{listing(live)}]")
@@ -89,7 +89,7 @@ def check_variables(state: State, groups: Mapping[str, list[Any]]) -> None:
             )
 
 
-def assign_what_fits(state: State, groups: Mapping[str, list[Any]]) -> list[str]:
+def assign_what_fits(state: Pieces, groups: Mapping[str, list[Any]]) -> list[str]:
     """Returns the groups for which `state` has nothing, or other shapes."""
     saved, live = json.loads(state.get(_INDEX, "{}")), _index(groups)
     unfit = [group for group in groups if saved.get(group) != live[group]]
@@ -97,7 +97,7 @@ def assign_what_fits(state: State, groups: Mapping[str, list[Any]]) -> list[str]
     return unfit
 
 
-def assign_variables(state: State, groups: Mapping[str, list[Any]]) -> None:
+def assign_variables(state: Pieces, groups: Mapping[str, list[Any]]) -> None:
     for group, variables in groups.items():
         for variable, value in zip(variables, load_arrays(state, group), strict=True):
             variable.assign(value)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Hashable, Iterator
 from multiprocessing.connection import Client, Connection, Listener
 from typing import Any
 
-Door = tuple[Any, bytes]  # An address and its key.
+Address = tuple[Any, bytes]  # An address and its key.
 _ELEMENTS_PER_REPLY = 4
 
 
@@ -34,21 +34,21 @@ class _Pass:
             return [own.popleft() for _ in range(min(len(own), _ELEMENTS_PER_REPLY))]
 
 
-class Relay:
+class WorkerChannel:
     def __init__(self, new_pass: Callable[[], Iterator[Any]]) -> None:
         self.new_pass, key = new_pass, secrets.token_bytes(32)
         listener = Listener(family="AF_UNIX", backlog=128, authkey=key)
-        self.door: Door = (listener.address, key)
+        self.address: Address = (listener.address, key)
         stop = threading.Event()
         threading.Thread(target=_accept, args=(listener, new_pass, stop), daemon=True).start()
-        weakref.finalize(self, _close, self.door, stop, os.getpid()).atexit = False
+        weakref.finalize(self, _close, self.address, stop, os.getpid()).atexit = False
 
 
-def _close(door: Door, stop: threading.Event, owner: int) -> None:
+def _close(address: Address, stop: threading.Event, owner: int) -> None:
     if os.getpid() == owner:
         stop.set()
         with contextlib.suppress(OSError):
-            Client(door[0]).close()  # Wakes the thread.
+            Client(address[0]).close()  # Wakes the thread.
 
 
 def _accept(
@@ -85,9 +85,9 @@ def _serve(connection: Connection, shared: _Pass, worker: int) -> None:
             connection.send(reply)
 
 
-def receive(door: Door, epoch: Hashable, worker: int, workers: int) -> Iterator[Any]:
+def receive(address: Address, epoch: Hashable, worker: int, workers: int) -> Iterator[Any]:
     """Joins the pass at once: all workers that name one `epoch` share it."""
-    connection = Client(door[0], authkey=door[1])
+    connection = Client(address[0], authkey=address[1])
     connection.send((epoch, worker, workers))
 
     def elements() -> Iterator[Any]:

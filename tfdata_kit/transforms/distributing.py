@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, suggests_keywords
 from tfdata_kit.monolith.flags import or_flag
 from tfdata_kit.pipeline.dataset import RecordDataset
-from tfdata_kit.pipeline.external_state import Part, digest, parts_of
+from tfdata_kit.pipeline.external_state import ExternalState, digest, external_state_of
 from tfdata_kit.pipeline.runtime.graph_mode import value_of
 from tfdata_kit.pipeline.runtime.private_tf import graph_function, keep_with_dataset
 from tfdata_kit.pipeline.runtime.service_graph import for_service, safe_zip
@@ -53,7 +53,7 @@ def distribute(
         job_name = None
     elif num_worker and not job_name:
         raise UsageError("Several trainers need a job_name, or each would get every record.")
-    parts = parts_of(dataset)
+    parts = external_state_of(dataset)
     if job_name and any(p.shares_itself for p in parts) and any(p.is_whole for p in parts):
         raise UsageError(
             "The service cannot read Kafka, and only a consumer group shares itself, so each "
@@ -82,13 +82,13 @@ def distribute(
     )
     if job_name:
         remote = _warning_if_empty(remote, job_name)
-    part = Part("distribute")
+    part = ExternalState("distribute")
     part.unsavable = "the tf.data service cannot save its position"
     part.undistributable = "it is distributed already"
-    # Workers in this process use the very stages.
+    # Workers in this process use the very counters.
     remote = part.marked(keep_with_dataset(remote, dataset))
     if isinstance(dataset, RecordDataset):
-        return RecordDataset(remote, dataclasses.replace(dataset.info, stages=()))
+        return RecordDataset(remote, dataclasses.replace(dataset.info, counters=()))
     return remote
 
 
@@ -124,7 +124,7 @@ def _warning_if_empty(remote: tf.data.Dataset, job_name: str) -> tf.data.Dataset
     return keep_with_dataset(counted, stage)
 
 
-def _after_preparation(elements: tf.data.Dataset, parts: list[Part]) -> tf.data.Dataset:
+def _after_preparation(elements: tf.data.Dataset, parts: list[ExternalState]) -> tf.data.Dataset:
     # Every worker reads all of a random dataset, and `zip` asks its inputs in order.
     steps = [tf.data.Dataset.random(0).map(step) for part in parts if (step := part.on_worker())]
     if not steps:

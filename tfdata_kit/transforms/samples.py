@@ -10,11 +10,10 @@ import tensorflow as tf
 from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.record_types import PbType
-from tfdata_kit.monolith.variants import record_type_of
 from tfdata_kit.native.locations import LINE_ID_FIELDS
 from tfdata_kit.pipeline.dataset import RecordDataset, from_records, is_record_spec
 from tfdata_kit.pipeline.fields import Fields, checked_fields
-from tfdata_kit.pipeline.info import Correction, RecordInfo
+from tfdata_kit.pipeline.info import Correction, RecordInfo, record_type_of
 
 # The types that a tf.train.Example holds as bytes.
 TEXT_TYPES = ("string", "float64")
@@ -92,11 +91,13 @@ def with_features(info: RecordInfo, *features: Feature, on_request: bool = True)
     describe = info.describe
     if describe is None:
         return info
-    glimpse, names = info.glimpse, [feature.name for feature in features]
+    first_features, names = info.first_features, [feature.name for feature in features]
     return dataclasses.replace(
         info,
         describe=lambda: describe().with_features(features, on_request),
-        glimpse=None if glimpse is None else lambda: glimpse() and [*glimpse(), *names],
+        first_features=None
+        if first_features is None
+        else lambda: first_features() and [*first_features(), *names],
     )
 
 

@@ -11,12 +11,12 @@ import tensorflow as tf
 from tfdata_kit.errors import warn_data
 from tfdata_kit.native import ops
 from tfdata_kit.native.ops.config import pack
-from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
+from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.batches.dataset import parallel_map
-from tfdata_kit.pipeline.counters import Stage
+from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.dataset import RecordDataset
-from tfdata_kit.pipeline.external_state import Part, as_json
+from tfdata_kit.pipeline.external_state import ExternalState, as_json
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.randomness import numbered, shuffle_windows
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -24,7 +24,7 @@ from tfdata_kit.pipeline.runtime.warning_op import with_warnings
 from tfdata_kit.transforms.samples import layout_settings
 
 
-class Transform(Stage):
+class Transform(Counters):
     """A stage that a native op runs on each block.
 
     Attributes:
@@ -92,7 +92,7 @@ class Transform(Stage):
 
         return RecordDataset(
             transform(source.blocks),
-            dataclasses.replace(info, checked=True, stages=(*info.stages, self)),
+            dataclasses.replace(info, checked=True, counters=(*info.counters, self)),
             # The source mixes the whole dataset. The second shuffle parts the neighbours that a
             # transform makes of one record.
             shuffler=lambda how: shuffle_windows(transform(source.shuffled_blocks(how)), how),
@@ -100,10 +100,10 @@ class Transform(Stage):
 
 
 def _warn_at_end(request: Request) -> Reply:
-    stage = Part.find(int(request.numbers[1]))  # None on a worker of the tf.data service.
+    stage = ExternalState.find(int(request.numbers[1]))  # None on a worker of the tf.data service.
     if text := stage and stage.at_end(stage.counts()):
         warn_data(f"{stage.name}: {text}")
     return Reply(Records.join([]))
 
 
-_WARN_AT_END = HostFunction("warn_at_end", _warn_at_end)
+_WARN_AT_END = PythonCallback("warn_at_end", _warn_at_end)

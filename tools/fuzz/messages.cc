@@ -1,5 +1,5 @@
-// The protobuf code: checks, conversions, the census, the parser's locator and the transforms'
-// editor. Whatever one of them writes must be valid again.
+// The protobuf code: checks, conversions, the feature_stats, the parser's locator and the
+// transforms' editor. Whatever one of them writes must be valid again.
 #include "common/messages.cc"
 
 #include <vector>
@@ -7,7 +7,7 @@
 #include "common/conversion.cc"
 #include "common/instance_example.cc"
 #include "common/monolith.cc"
-#include "core/census.cc"
+#include "core/feature_stats.cc"
 #include "ops/locator.cc"
 #include "ops/sample.cc"
 
@@ -88,7 +88,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
       out.resize(std::min<size_t>(out.size(), 8));
       for (const Bytes converted : out) {
         RequireValid(pair.second, converted);
-        if (pair.second != kExampleBatch) Census().Add(pair.second, converted);
+        if (pair.second != kExampleBatch) FeatureStats().Add(pair.second, converted);
       }
     });
   }

@@ -10,7 +10,7 @@ from tfdata_kit.native.ops.parser import Output
 from tfdata_kit.native.records import Records
 
 
-class Fitting:
+class MisfitCheck:
     def __init__(self, record_type: int, outputs: Iterable[Output]) -> None:
         self._config = pack(record_type, [output.settings() for output in outputs])
 

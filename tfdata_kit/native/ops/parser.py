@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from tfdata_kit.native import ops
-from tfdata_kit.native.locations import NAMED, Kind, Place
+from tfdata_kit.native.locations import NAMED, Location, ValueKind
 from tfdata_kit.native.ops.config import pack
 
 RAGGED = -1
@@ -44,12 +44,12 @@ class Output:
     name: str
     dtype: tf.DType
     width: int
-    accepted: Kind
-    ignored: Kind = Kind(0)
+    accepted: ValueKind
+    ignored: ValueKind = ValueKind(0)
     length_rule: LengthRule = LengthRule.EXACT
     fills: Sequence[float] | Sequence[int] | Sequence[bytes] = ()
     quirks: Quirk = Quirk(0)
-    place: Place = NAMED
+    location: Location = NAMED
 
     def settings(self) -> tuple[object, ...]:
         floats = [float(fill) for fill in self.fills] if self.dtype.is_floating else []
@@ -58,7 +58,7 @@ class Output:
         shape = (self.dtype.as_datatype_enum, self.width, self.length_rule)
         kinds = (self.accepted, self.ignored)
         fills = (floats or [0.0], integers or [0], text)
-        return self.name, self.place, shape, kinds, self.quirks, fills
+        return self.name, self.location, shape, kinds, self.quirks, fills
 
 
 def parse(

@@ -62,7 +62,7 @@ Handler = Callable[[Request], Reply]
 _handlers: dict[str, Handler] = {}
 
 
-class HostFunction:
+class PythonCallback:
     """A Python function that graphs can call. `name` is stored in graphs and checkpoints."""
 
     def __init__(self, name: str, handler: Handler) -> None:
@@ -119,7 +119,7 @@ _ERROR_CODES = (
 
 
 def _bind(name: str, result: Any, *arguments: Any) -> Any:
-    return ctypes.CFUNCTYPE(result, *arguments)((f"tdk_host_{name}", ops.library))
+    return ctypes.CFUNCTYPE(result, *arguments)((f"tdk_python_{name}", ops.library))
 
 
 _pointer, _int = ctypes.c_void_p, ctypes.c_int64

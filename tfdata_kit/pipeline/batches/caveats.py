@@ -10,7 +10,7 @@ from tfdata_kit.errors import counted, listing, warn_data
 from tfdata_kit.native.locations import NAMED, Section
 
 
-class Doubts:
+class Caveats:
     """Attributes:
     gap_warnings: By feature, for a record that lacks it.
     """
@@ -32,7 +32,7 @@ class Doubts:
             warn_data(f"The label {name!r} has {counted(count, 'missing value')}, {remedy}")
 
     def _is_uneven(self, name: str) -> bool:
-        is_monolith_label = self._description.places.get(name, NAMED).part is Section.LABEL
+        is_monolith_label = self._description.locations.get(name, NAMED).section is Section.LABEL
         return is_monolith_label and self._description.schema[name].is_list
 
     def of_rounded_fill(self, name: str, fill: int) -> None:

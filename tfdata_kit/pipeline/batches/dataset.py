@@ -28,7 +28,7 @@ class BatchDataset(CountedDataset):
 
     def __init__(self, batches: tf.data.Dataset, info: RecordInfo) -> None:
         self._info = info
-        super().__init__(batches, info.stages, not info.replayable)
+        super().__init__(batches, info.counters, not info.replayable)
 
     def map(
         self, map_func: Any, num_parallel_calls: Any = None, *args: Any, **kwargs: Any

@@ -16,18 +16,18 @@ from tfdata_kit.catalog.schema import FLOAT_TYPES, Feature
 from tfdata_kit.catalog.statistics import Statistics
 from tfdata_kit.errors import UsageError, check_int, listing, unknown_name, warn_data
 from tfdata_kit.formats.record_types import PbType
-from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Kind, Section
+from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Section, ValueKind
 from tfdata_kit.native.ops.parser import RAGGED, SCALAR, LengthRule, Output, Quirk, parse
-from tfdata_kit.pipeline.batches.caveats import Doubts
+from tfdata_kit.pipeline.batches.caveats import Caveats
 from tfdata_kit.pipeline.batches.options import BatchOptions
 from tfdata_kit.pipeline.info import Correction
 from tfdata_kit.pipeline.runtime.warning_op import with_warnings
 
 _DTYPES = {"float32": tf.float32, "float64": tf.float64, "string": tf.string}
 _KINDS = {
-    "float32": Kind.FLOAT,
-    "float64": Kind.BYTES | Kind.DOUBLE | Kind.FLOAT,
-    "string": Kind.BYTES,
+    "float32": ValueKind.FLOAT,
+    "float64": ValueKind.BYTES | ValueKind.DOUBLE | ValueKind.FLOAT,
+    "string": ValueKind.BYTES,
 }
 
 
@@ -46,7 +46,7 @@ class BatchLayout:
         correction: Correction | None = None,
     ) -> None:
         self._record_type, self._description, self._options = record_type, description, options
-        self._correction, self._doubts = correction, Doubts(description)
+        self._correction, self._caveats = correction, Caveats(description)
         self._widened: set[str] = set()  # Integers that are read as floats only to be stacked.
         schema = self._schema = description.schema
         self._labels = self._names(options.label)
@@ -136,14 +136,14 @@ class BatchLayout:
             dtype = tf.float64
         elif dtype == tf.int64 and not _are_integers(fills):
             dtype = self._float_type_for(feature.name)
-        kinds = _KINDS.get(feature.type, Kind.INT64 | Kind.FID_V1 | Kind.FID_V2)
-        place = self._description.places.get(feature.name, NAMED)
+        kinds = _KINDS.get(feature.type, ValueKind.INT64 | ValueKind.FID_V1 | ValueKind.FID_V2)
+        location = self._description.locations.get(feature.name, NAMED)
         if feature.name in self._description.mixed:
-            kinds |= Kind.INT64
-        if place.part is Section.LINE_ID:
+            kinds |= ValueKind.INT64
+        if location.section is Section.LINE_ID:
             kinds = LINE_ID_FIELDS[feature.name].kind
         return Output(
-            feature.name, dtype, width, kinds, Kind(0), rule, fills, Quirk.FILL_NAN, place
+            feature.name, dtype, width, kinds, ValueKind(0), rule, fills, Quirk.FILL_NAN, location
         )
 
     def _width(self, feature: Feature) -> tuple[int, LengthRule]:
@@ -175,12 +175,12 @@ class BatchLayout:
                     f"missing= for the text feature {name!r} must be text, not {choice!r}."
                 )
             return [choice if is_specific and choice else b""]
-        part = self._description.places.get(name, NAMED).part
+        section = self._description.locations.get(name, NAMED).section
         # Monolith's own fields have defaults, which are values rather than gaps.
-        if part is Section.LINE_ID and not (is_specific and choice is not None):
+        if section is Section.LINE_ID and not (is_specific and choice is not None):
             return [LINE_ID_FIELDS[name].default]
         weights = (self._options.weight, self._correction and self._correction.feature)
-        is_weight = name in weights or part is Section.WEIGHT
+        is_weight = name in weights or section is Section.WEIGHT
         if choice is None or (is_weight and not is_specific):
             return [int(is_weight)]
         fills = self._numeric_fills(feature, choice)
@@ -202,7 +202,7 @@ class BatchLayout:
             return fills
         whole = [round(fill) if abs(fill) < 2**63 else 0 for fill in fills]
         if whole != fills:
-            self._doubts.of_rounded_fill(name, whole[0])
+            self._caveats.of_rounded_fill(name, whole[0])
         return whole
 
     def _numeric_fills(self, feature: Feature, choice: Any) -> list[Any]:
@@ -225,7 +225,7 @@ class BatchLayout:
         is_small = self._description.has_statistics and largest <= 2**24
         if not self._description.knows(name):
             text = "Filling {} with a mean or NaN rounds its large values. Fill it with an integer."
-            self._doubts.of_rounding([name], 2**24 if is_small else 2**53, text)
+            self._caveats.of_rounding([name], 2**24 if is_small else 2**53, text)
         return tf.float32 if is_small else tf.float64
 
     def _reference(self, name: str) -> list[Statistics]:
@@ -257,7 +257,7 @@ class BatchLayout:
         elif not all(position.count for position in positions):
             warn_data(f"The statistics of {name!r} are of no values, so it is not normalized.")
         if self._options.clip is None and self._schema[name].type in FLOAT_TYPES:
-            self._doubts.of_infinities(name)
+            self._caveats.of_infinities(name)
         means = np.array([position.mean or 0.0 for position in positions], np.float64)
         deviations = np.sqrt([position.variance or 1.0 for position in positions])
         return means, 1 / deviations
@@ -272,18 +272,18 @@ class BatchLayout:
             )
         for name in self._labels:
             if not (isinstance(options.missing, Mapping) and name in options.missing):
-                self._doubts.of_label(name, is_padded=name not in self._ragged)
+                self._caveats.of_label(name, is_padded=name not in self._ragged)
         if self._correction and options.weight is not False:
             self._warn_of_unused(self._correction)
         if options.stack:
             unscaled = [name for name in self._features if name not in self._scaled]
-            self._doubts.of_rounding(
+            self._caveats.of_rounding(
                 [name for name in unscaled if self._outputs[name].dtype != tf.float32],
                 2**24,
                 "stack=True rounds the large values of {} to float32. Leave them out with "
                 "features=, or pass normalize=True.",
             )
-        self._doubts.of_rounding(
+        self._caveats.of_rounding(
             [n for n in self._outputs if n in self._description.mixed and n != options.weight],
             2**24,
             "{} holds both integers and floats, and float32 rounds the large ones. Convert each "
@@ -306,7 +306,7 @@ class BatchLayout:
 
     def parse(self, records: tf.Tensor, bundled: bool, checked: bool) -> Any:
         """`x`, `(x, y)` or `(x, y, weight)` for a vector or a bundle of records."""
-        options, watched = self._options, list(self._doubts.gap_warnings)
+        options, watched = self._options, list(self._caveats.gap_warnings)
         unfilled = [
             dataclasses.replace(self._outputs[name], width=RAGGED, quirks=Quirk(0))
             for name in watched
@@ -314,7 +314,7 @@ class BatchLayout:
         outputs = [*self._outputs.values(), *unfilled]
         parsed = iter(parse(records, self._record_type, outputs, bundled, checked))
         tensors = {name: next(parsed) for name in self._outputs}
-        due = self._doubts.conditions(tensors, dict(zip(watched, parsed, strict=True)))
+        due = self._caveats.conditions(tensors, dict(zip(watched, parsed, strict=True)))
         tensors[self._features[0]] = with_warnings(tensors[self._features[0]], due)
         for name, scale in self._scales.items():
             tensors[name] = tf.ragged.map_flat_values(self._standardize, tensors[name], *scale)

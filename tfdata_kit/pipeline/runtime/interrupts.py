@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request, interrupts
+from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request, interrupts
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 
@@ -25,7 +25,7 @@ def _look(request: Request) -> Reply:
     return Reply(Records.join([]))
 
 
-_LOOK = HostFunction("look_for_interrupt", _look)
+_LOOK = PythonCallback("look_for_interrupt", _look)
 
 
 def interruptible(blocks: tf.data.Dataset) -> tf.data.Dataset:

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import warn_data
-from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
+from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
 
 
@@ -17,7 +17,7 @@ def _warn_where(request: Request) -> Reply:
     return Reply(Records.join([]))
 
 
-_WARN_WHERE = HostFunction("warn_where", _warn_where)
+_WARN_WHERE = PythonCallback("warn_where", _warn_where)
 
 
 def with_warnings(values: Any, conditions: Mapping[str, tf.Tensor]) -> Any:

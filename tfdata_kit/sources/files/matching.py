@@ -11,15 +11,28 @@ import tensorflow as tf
 from tfdata_kit.catalog.patterns import expand_patterns
 from tfdata_kit.errors import UsageError, warn_data
 from tfdata_kit.io import filesystem, uris
-from tfdata_kit.monolith.files import known_path
-from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
+from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.external_state import Part, digest
+from tfdata_kit.pipeline.external_state import ExternalState, digest
 from tfdata_kit.pipeline.runtime.private_tf import WrappedDataset, graph_function
 from tfdata_kit.pipeline.runtime.service_graph import all_at_once
 
 # Each costs a listing of the pattern's directory.
 _MOST_RANGES = 64
+
+
+def known_path(value: Any) -> str | None:
+    """A path as text; None for a tensor whose value comes only when the graph runs."""
+    if tf.is_tensor(value):
+        if value.dtype != tf.string or value.shape.rank not in (0, None):
+            raise UsageError(f"A file name must be one string, not {value!r}.")
+        value = tf.get_static_value(value)
+        if value is None:
+            return None
+        value = value.item() if hasattr(value, "item") else value
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise UsageError(f"A file name must be a string or a path, not {value!r}.")
+    return filesystem.normalize(os.fsdecode(value))
 
 
 def known_patterns(patterns: Any) -> list[str] | None:
@@ -58,7 +71,7 @@ def _expand_from(directory: str, pattern: str) -> list[str]:
     return [path[len(directory) :].lstrip("/") for path in paths]
 
 
-_MATCH = HostFunction("match_files", _match)
+_MATCH = PythonCallback("match_files", _match)
 
 
 def _ranges(pattern: str) -> list[list[bytes]]:
@@ -93,5 +106,7 @@ class DynamicMatchingFilesDataset(WrappedDataset):
 
         # As one element, the ranges are in a checkpoint, so it holds when more files have come.
         plan = all_at_once(tf.data.Dataset.from_tensor_slices(ranges))
-        part = Part("file patterns", lambda: {"the checksum of the patterns": digest(texts)})
+        part = ExternalState(
+            "file patterns", lambda: {"the checksum of the patterns": digest(texts)}
+        )
         super().__init__(part.marked(plan.unbatch().flat_map(match)))

@@ -14,7 +14,7 @@ from tfdata_kit.formats.interleave import Cycle, Interleaver
 from tfdata_kit.formats.record_file import FileFormat
 from tfdata_kit.io import filesystem, uris
 from tfdata_kit.native.ops.python_callback import (
-    HostFunction,
+    PythonCallback,
     Reply,
     Request,
     new_token,
@@ -69,7 +69,7 @@ def _new_token() -> int:
     return token
 
 
-_READ_FILES = HostFunction("read_files", _read_files)
+_READ_FILES = PythonCallback("read_files", _read_files)
 
 
 def stream_blocks(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.formats.record_types import PbType
-from tfdata_kit.native.ops.misfit import Fitting
+from tfdata_kit.native.ops.misfit import MisfitCheck
 from tfdata_kit.native.ops.parser import Output
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.info import RecordInfo
@@ -30,7 +30,7 @@ class Expectation:
         """Flows each have their batches. Of any others, only what all read is checked."""
         if info.record_type is not self._record_type:
             return
-        steps = {stage.name.partition("[")[0] for stage in info.stages}
+        steps = {stage.name.partition("[")[0] for stage in info.counters}
         self.is_certain &= info.checked and steps.isdisjoint(_CHOOSERS)
         # Batches of rewritten records, or of one flow, say nothing of other features here.
         is_direct = info.checked and "split_flow" not in steps
@@ -45,5 +45,5 @@ class Expectation:
             self._outputs = {
                 n: output for n, output in wanted.items() if self._outputs.get(n) == output
             }
-        fitting = Fitting(self._record_type, self._outputs.values())
+        fitting = MisfitCheck(self._record_type, self._outputs.values())
         self.misfit = fitting.misfit if self._outputs else lambda _: ""

@@ -14,7 +14,7 @@ from tfdata_kit.sources.kafka.clients.protocol import (
     describe,
 )
 from tfdata_kit.sources.kafka.clients.settings import Connection
-from tfdata_kit.sources.kafka.position import Progress
+from tfdata_kit.sources.kafka.position import Position
 
 _log = logging.getLogger("tfdata_kit.kafka")
 
@@ -61,7 +61,7 @@ class Placement:
         return latest | resolve(self.end, partitions, client, self.connection)
 
     def starts(
-        self, client: Client, partitions: list[Partition], known: Progress, known_wins: bool
+        self, client: Client, partitions: list[Partition], known: Position, known_wins: bool
     ) -> Offsets:
         """`known_wins` over the group's offsets, which another trainer may have moved on."""
         timeout, in_group = self.connection.timeout, not (self.is_range or known.replays)

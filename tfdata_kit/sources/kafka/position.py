@@ -9,7 +9,7 @@ from tfdata_kit.sources.kafka.clients.protocol import Offsets
 
 
 @dataclass
-class Progress:
+class Position:
     """Each offset is that of the next message.
 
     Attributes:
@@ -40,7 +40,7 @@ class Progress:
         return json.dumps(values | rows).encode()
 
     @classmethod
-    def from_json(cls, text: bytes) -> Progress:
+    def from_json(cls, text: bytes) -> Position:
         values = json.loads(text)
         offsets = {
             name: {(topic, number): offset for topic, number, offset in rows}

@@ -24,7 +24,7 @@ from tfdata_kit.sources.kafka.clients.protocol import (
     Partition,
 )
 from tfdata_kit.sources.kafka.placement import Placement
-from tfdata_kit.sources.kafka.position import Progress
+from tfdata_kit.sources.kafka.position import Position
 
 _POLL_SECONDS = 0.05
 _POLLS_AHEAD = 8
@@ -46,11 +46,11 @@ class Pace:
 
 
 class Session:
-    """Other threads use `waiting`, `owned` and `progress` while holding `changed`.
+    """Other threads use `waiting`, `owned` and `position` while holding `changed`.
 
     Args:
         safe_offsets: What may be committed.
-        known_wins: The offsets of `progress` are a checkpoint's.
+        known_wins: The offsets of `position` are a checkpoint's.
         on_turn: Called between polls.
 
     Attributes:
@@ -62,16 +62,16 @@ class Session:
         client_type: type[Client],
         placement: Placement,
         pace: Pace,
-        progress: Progress,
+        position: Position,
         changed: threading.Condition,
         safe_offsets: Callable[[], Offsets],
         known_wins: bool,
         on_turn: Callable[[], None],
     ) -> None:
         self._client_type, self._placement, self._pace = client_type, placement, pace
-        self._connection, self._progress, self._changed = placement.connection, progress, changed
+        self._connection, self._position, self._changed = placement.connection, position, changed
         self._safe_offsets, self._known_wins, self._on_turn = safe_offsets, known_wins, on_turn
-        self._in_group = not (placement.is_range or progress.replays)
+        self._in_group = not (placement.is_range or position.replays)
         self.waiting: deque[Messages] = deque()
         self.owned: Offsets = {}  # With the next offset to fetch.
         self.exposed: Offsets = {}
@@ -125,24 +125,24 @@ class Session:
         return OSError(f"The Kafka client failed: {self._connection.scrub(repr(error))}")
 
     def _open(self) -> None:
-        placement, progress, client = self._placement, self._progress, self._client
+        placement, position, client = self._placement, self._position, self._client
         self._partitions = placement.partitions(client)
         self._known = set(self._partitions)
-        ends = progress.ends or placement.ends(client, self._partitions)
+        ends = position.ends or placement.ends(client, self._partitions)
         with self._changed:
-            progress.ends = ends
+            position.ends = ends
         if self._in_group:
             client.subscribe(placement.topics, self)
         else:
-            own = list(progress.firsts) if progress.replays else self._partitions[placement.share]
+            own = list(position.firsts) if position.replays else self._partitions[placement.share]
             client.assign(self.on_assigned(own))
 
     def on_assigned(self, partitions: list[Partition]) -> Offsets:
-        progress, deadline = self._progress, time.monotonic() + self._pace.outage
+        position, deadline = self._position, time.monotonic() + self._pace.outage
         while True:
             try:
                 starts = self._placement.starts(
-                    self._client, partitions, progress, self._known_wins
+                    self._client, partitions, position, self._known_wins
                 )
                 break
             except TimeoutError:
@@ -152,19 +152,19 @@ class Session:
         return self._own(starts)
 
     def _own(self, starts: Offsets) -> Offsets:
-        progress = self._progress
+        position = self._position
         with self._changed:
             for partition, start in starts.items():
-                if progress.handed.get(partition) == start:
+                if position.handed.get(partition) == start:
                     self.exposed.pop(partition, None)
                 else:
-                    progress.handed[partition] = progress.done[partition] = start
+                    position.handed[partition] = position.done[partition] = start
                     self._floors[partition] = start
-                progress.firsts.setdefault(partition, start)
+                position.firsts.setdefault(partition, start)
             self.owned |= starts
-            for partition in progress.handed.keys() - self.owned.keys():
-                progress.given_up[partition] = progress.handed.pop(partition)
-                del progress.done[partition]
+            for partition in position.handed.keys() - self.owned.keys():
+                position.given_up[partition] = position.handed.pop(partition)
+                del position.done[partition]
             self.is_placed, self._known_wins = True, False
         self._heard = self._contact = time.monotonic()
         return starts
@@ -177,7 +177,7 @@ class Session:
             for partition in self.owned.keys() & partitions:
                 del self.owned[partition]
                 if partition in offsets and not self._is_closing:
-                    self.exposed[partition] = self._progress.handed[partition] - offsets[partition]
+                    self.exposed[partition] = self._position.handed[partition] - offsets[partition]
             kept = (messages.where(lambda p, _: p in self.owned) for messages in self.waiting)
             self.waiting = deque(messages for messages in kept if messages)
             self.is_placed = self.is_placed and bool(self.owned or not partitions)
@@ -216,18 +216,18 @@ class Session:
             self._client.commit(self._committable(), False)
         if not has_room:
             self._heard = self._contact = now
-        elif self.is_placed and self._progress.ends and not self._unfinished():
+        elif self.is_placed and self._position.ends and not self._unfinished():
             self._finish()
         elif now - max(self._contact, self._probed) > min(_PROBE_SECONDS, self._pace.silence / 4):
             self._probe()
 
     def _unfinished(self) -> set[Partition]:
-        ends = self._progress.ends
+        ends = self._position.ends
         is_open = {p for p, at in list(self.owned.items()) if not ends or at < ends.get(p, 0)}
         return set() if self.is_finished else is_open
 
     def _accept(self, messages: Messages, reached: Offsets) -> None:
-        after, ends = messages.ends, self._progress.ends
+        after, ends = messages.ends, self._position.ends
         with self._changed:
             if any(
                 p not in self.owned or (ends and at > ends.get(p, 0)) for p, at in after.items()
@@ -248,8 +248,8 @@ class Session:
     def _step_over(self, damage: Damage) -> None:
         """By one message, since a damaged batch cannot be trusted to say where it ends."""
         partition = damage.partition
-        if damage.fault and (position := self.owned.get(partition)) is not None:
-            offset = max(position, damage.offset)
+        if damage.fault and (own := self.owned.get(partition)) is not None:
+            offset = max(own, damage.offset)
             self._accept(Messages.of([(None, partition, offset)], damage.fault), {})
         with self._changed:
             positions = dict(self.owned)
@@ -259,7 +259,7 @@ class Session:
     def _take_added(self) -> bool:
         """Whether it now reads partitions that were added to a topic, from their start."""
         self._looked = time.monotonic()
-        if self._in_group or self._progress.ends or self._progress.replays:
+        if self._in_group or self._position.ends or self._position.replays:
             return False
         client, placement = self._client, self._placement
         found = [p for t in placement.topics for p in client.partitions_now(t, _PROBE_SECONDS)]

@@ -16,22 +16,22 @@ from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.errors import DataError, UsageError, warn_data
 from tfdata_kit.native.ops.parser import Output
 from tfdata_kit.native.ops.python_callback import (
-    HostFunction,
+    PythonCallback,
     Reply,
     Request,
     new_token,
     release_dropped,
 )
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.counters import Stage
-from tfdata_kit.pipeline.external_state import Part, State
+from tfdata_kit.pipeline.counters import Counters
+from tfdata_kit.pipeline.external_state import ExternalState, Pieces
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.runtime.stepping import stepped_blocks
 from tfdata_kit.sources.kafka.clients.protocol import Client, Messages, Offsets, describe
 from tfdata_kit.sources.kafka.decoding import Decoder
 from tfdata_kit.sources.kafka.expectation import Expectation
 from tfdata_kit.sources.kafka.placement import Placement
-from tfdata_kit.sources.kafka.position import Progress
+from tfdata_kit.sources.kafka.position import Position
 from tfdata_kit.sources.kafka.session import Pace, Session
 
 # After this long an empty block goes out, so that saving, Ctrl-C and exit need not wait.
@@ -40,7 +40,7 @@ _NOTHING = Records.join([])
 _ANY_TOKEN = -1
 
 
-class KafkaSource(Stage):
+class KafkaSource(Counters):
     """The graph holds only its id, and so no secret."""
 
     shares_itself = repeats_errors = True
@@ -63,7 +63,7 @@ class KafkaSource(Stage):
         self._decoder, self._skips_corrupt = decoder, skips_corrupt
         self._expected, self._warned = Expectation(decoder.output_type, schema), set[str]()
         self._changed, self._reading = threading.Condition(), threading.RLock()
-        self._progress, self._tally = Progress(), Counter[str]()
+        self._position, self._tally = Position(), Counter[str]()
         self._session: Session | None = None
         self._token = 0
         self._is_restored = self._is_mid_pass = False
@@ -106,8 +106,8 @@ class KafkaSource(Stage):
     def _begin_pass(self) -> Records:
         self._close()
         # A copy, since a consumer that is slow to close still uses the old one.
-        progress = self._progress = copy.deepcopy(self._progress)
-        rewinds = progress.replays or (self._placement.is_range and self._placement.is_bounded)
+        position = self._position = copy.deepcopy(self._position)
+        rewinds = position.replays or (self._placement.is_range and self._placement.is_bounded)
         if not rewinds and self.feeds_buffer and self._is_mid_pass:
             warn_data(
                 "A new iterator of this Kafka dataset skips the records that were in the last "
@@ -116,24 +116,24 @@ class KafkaSource(Stage):
         self._is_mid_pass = False
         if not rewinds:
             self._tally["repeated"] += sum(
-                at - progress.done[p] for p, at in progress.handed.items()
+                at - position.done[p] for p, at in position.handed.items()
             )
-        progress.handed = dict(progress.firsts if rewinds else progress.done)
-        progress.done, progress.records = dict(progress.handed), 0
+        position.handed = dict(position.firsts if rewinds else position.done)
+        position.done, position.records = dict(position.handed), 0
         return _NOTHING
 
     def _end_pass(self) -> None:
         self._close()
-        progress, self._is_mid_pass = self._progress, False
-        if self._placement.is_bounded and not progress.replays:
-            progress.ends, progress.replays = progress.given_up | progress.handed, True
+        position, self._is_mid_pass = self._position, False
+        if self._placement.is_bounded and not position.replays:
+            position.ends, position.replays = position.given_up | position.handed, True
 
     def _next_block(self) -> Records | None:
-        progress, limit = self._progress, self._placement.max_records
+        position, limit = self._position, self._placement.max_records
         session = self._session or self._open()
-        room = math.inf if limit is None else limit - progress.records
+        room = math.inf if limit is None else limit - position.records
         with self._changed:
-            progress.done |= progress.handed
+            position.done |= position.handed
             if room <= 0:
                 return None
             if not session.waiting:
@@ -152,21 +152,21 @@ class KafkaSource(Stage):
             if count < len(messages):
                 session.waiting.appendleft(messages.take(slice(count, None)))
                 messages = messages.take(slice(count))
-            progress.handed |= messages.ends
-            progress.records += len(records)
+            position.handed |= messages.ends
+            position.records += len(records)
             self._is_mid_pass = True
             self._tally.update({"in": count, "out": len(records)})
             self._changed.notify_all()
         return records
 
     def _open(self) -> Session:
-        progress = self._progress
+        position = self._position
 
         def safe_offsets() -> Offsets:
-            return progress.done if self._saved is None else self._saved
+            return position.done if self._saved is None else self._saved
 
         known_wins, self._is_restored = self._is_restored, False
-        reading = (self._client_type, self._placement, self._pace, progress, self._changed)
+        reading = (self._client_type, self._placement, self._pace, position, self._changed)
         self._session = Session(*reading, safe_offsets, known_wins, release_dropped)
         return self._session
 
@@ -242,23 +242,23 @@ class KafkaSource(Stage):
     def version(self) -> object:
         return self._tally["in"]
 
-    def save(self) -> State:
+    def save(self) -> Pieces:
         with self._changed:
-            return {"progress.json": self._progress.to_json()}
+            return {"progress.json": self._position.to_json()}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: Pieces) -> None:
         with self._reading:
             self._close()
-            self._progress = Progress.from_json(state["progress.json"])
+            self._position = Position.from_json(state["progress.json"])
             self._token, self._is_restored = _ANY_TOKEN, True
             self.on_saved(state)
 
     def on_tracked(self) -> None:
         if self._saved is None:
-            self._saved = dict(self._progress.done)
+            self._saved = dict(self._position.done)
 
-    def on_saved(self, state: State) -> None:
-        self._saved = Progress.from_json(state["progress.json"]).done
+    def on_saved(self, state: Pieces) -> None:
+        self._saved = Position.from_json(state["progress.json"]).done
 
 
 def _place(messages: Messages, index: int) -> str:
@@ -269,9 +269,9 @@ def _place(messages: Messages, index: int) -> str:
 def _read(request: Request) -> Reply:
     release_dropped()
     identifier, token = request.numbers.tolist()
-    if (source := Part.find(identifier)) is None:
+    if (source := ExternalState.find(identifier)) is None:
         raise UsageError("A Kafka dataset can be read only in the process that made it.")
     return source.read(token)
 
 
-_READ = HostFunction("read_kafka", _read)
+_READ = PythonCallback("read_kafka", _read)

@@ -14,7 +14,7 @@ from tfdata_kit.errors import DamagedData, counted, warn_data
 from tfdata_kit.formats.block_codec import BLOCK_BYTES
 from tfdata_kit.io import filesystem, uris
 from tfdata_kit.native.library import available_cores
-from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
+from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.randomness import PassKeys, Shuffle, permuted
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -54,7 +54,7 @@ def _read_blocks(request: Request) -> Reply:
     return Reply(records, bundle_size=request.settings["bundle_size"])
 
 
-_READ_BLOCKS = HostFunction("read_blocks", _read_blocks)
+_READ_BLOCKS = PythonCallback("read_blocks", _read_blocks)
 
 
 class BlockTable:

@@ -8,12 +8,12 @@ from tfdata_kit.pipeline.batches.dataset import Bundles
 from tfdata_kit.pipeline.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.pipeline.external_state import digest
 from tfdata_kit.pipeline.randomness import Shuffle
-from tfdata_kit.sources.options import Reading
+from tfdata_kit.sources.options import ReadOptions
 from tfdata_kit.sources.shards.block_table import BlockTable
-from tfdata_kit.sources.share import SourcePart
+from tfdata_kit.sources.share import SourceState
 
 
-def indexed_dataset(index: IndexedFiles, reading: Reading) -> RecordDataset:
+def indexed_dataset(index: IndexedFiles, reading: ReadOptions) -> RecordDataset:
     """The records in order, or this worker's equal stretch of them."""
     total = sum(file.shard.records for file in index.files)
     start, end = reading.share.span(total)
@@ -25,7 +25,7 @@ def indexed_dataset(index: IndexedFiles, reading: Reading) -> RecordDataset:
         blocks = [file.shard.blocks for file in index.files]
         return {"record_count": total, "shard_checksum": digest(blocks)}
 
-    part = SourcePart("converted_dataset", reading.share, facts)
+    part = SourceState("converted_dataset", reading.share, facts)
 
     def bundler(batch_size: int, how: Shuffle | None) -> Bundles:
         batches = max(1, min(RECORDS_PER_BLOCK, table.records_per_block) // batch_size)

@@ -16,7 +16,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import warn_data
 from tfdata_kit.native.ops.python_callback import (
-    HostFunction,
+    PythonCallback,
     Reply,
     Request,
     new_token,
@@ -24,7 +24,7 @@ from tfdata_kit.native.ops.python_callback import (
 )
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.dataset import RecordDataset
-from tfdata_kit.pipeline.external_state import Part
+from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes, stands_alone
 from tfdata_kit.pipeline.runtime.private_tf import generator_steps
 from tfdata_kit.pipeline.runtime.stepping import stepped_blocks
@@ -105,7 +105,7 @@ class _Reader:
             return None if self.shared.is_finished and not self.is_left_behind else Records.join([])
 
 
-class GeneratorPasses(Part):
+class GeneratorPasses(ExternalState):
     unsavable = undistributable = "it reads a Python generator"
 
     def __init__(self, source: RecordDataset, names: Sequence[str]) -> None:
@@ -184,7 +184,7 @@ def flow_input(
 def _read(request: Request) -> Reply:
     release_dropped()
     identifier, index, token = request.numbers.tolist()
-    return Part.find(identifier).read(index, token)
+    return ExternalState.find(identifier).read(index, token)
 
 
-_READ = HostFunction("read_generator_pass", _read)
+_READ = PythonCallback("read_generator_pass", _read)

@@ -16,11 +16,17 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError
-from tfdata_kit.native.ops.python_callback import HostFunction, Reply, Request
+from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.dataset import RecordDataset
-from tfdata_kit.pipeline.external_state import Part, State, below, nested, parts_of
-from tfdata_kit.pipeline.input_checkpoint import Pipeline
+from tfdata_kit.pipeline.external_state import (
+    ExternalState,
+    Pieces,
+    below,
+    external_state_of,
+    nested,
+)
+from tfdata_kit.pipeline.input_checkpoint import InputCheckpoint
 from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
 from tfdata_kit.pipeline.runtime.private_tf import graph_function, plain_iterator
 from tfdata_kit.transforms.transform import Transform
@@ -30,7 +36,7 @@ _WAIT_SECONDS = 0.02
 _END = [-1]
 
 
-class FlowQueues(Part):
+class FlowQueues(ExternalState):
     """A thread reads the input and fills one bounded queue for each flow."""
 
     undistributable = "its flows are split from input that can be read only once"
@@ -59,18 +65,18 @@ class FlowQueues(Part):
     ) -> None:
         super().__init__("flow_queues", {"data_flow": names}.copy)
         self._dataset, self._names, self._size = dataset, names, size
-        stages = self.stages = [make_stage(i) for i in range(len(names))]
-        for stage in stages[1:]:
+        counters = self.counters = [make_stage(i) for i in range(len(names))]
+        for stage in counters[1:]:
             stage.notice = None  # One warning is enough.
 
         @graph_function
         def route(block: tf.Tensor) -> tuple[tf.Tensor, ...]:
             return tuple(
-                s.run(source.info, (keys, [k]), block) for s, k in zip(stages, keys, strict=True)
+                s.run(source.info, (keys, [k]), block) for s, k in zip(counters, keys, strict=True)
             )
 
         self._routed = source.blocks.map(route)
-        self._pipeline = functools.cache(lambda routed=self._routed: Pipeline(routed))
+        self._pipeline = functools.cache(lambda routed=self._routed: InputCheckpoint(routed))
         self._new_pass = numpy_passes(self._routed)
         self._iterator: Any = None
         self._queues: list[deque[bytes | None]] = [deque() for _ in names]
@@ -85,7 +91,7 @@ class FlowQueues(Part):
         self._full: tuple[int, float] | None = None
         self._finished = False
         self._error: Exception | None = None
-        inner = parts_of(self._routed)
+        inner = external_state_of(self._routed)
         self.shares_itself = any(part.shares_itself for part in inner)
         self.is_whole = any(part.is_whole for part in inner)
 
@@ -144,7 +150,7 @@ class FlowQueues(Part):
     def version(self) -> object:
         return self._changes
 
-    def save(self) -> State:
+    def save(self) -> Pieces:
         with self._paused():
             state = nested("input", self._pipeline().save(plain_iterator(self._input())))
             for index, parts in enumerate(zip(self._queues, self._unqueued, strict=True)):
@@ -156,7 +162,7 @@ class FlowQueues(Part):
                 state[f"flow{index}.json"] = json.dumps(texts).encode()
             return state | {"finished": bytes([self._finished and not self._error])}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: Pieces) -> None:
         with self._paused():
             self._pipeline().restore(plain_iterator(self._input()), below("input", state))
             self._unqueued, self._under_way = [deque() for _ in self._names], set()
@@ -172,7 +178,7 @@ class FlowQueues(Part):
     def on_tracked(self) -> None:
         self._pipeline().on_tracked()
 
-    def on_saved(self, state: State) -> None:
+    def on_saved(self, state: Pieces) -> None:
         self._pipeline().on_saved(below("input", state))
 
     def take(self, index: int, is_first: bool) -> list[bytes] | None:
@@ -230,8 +236,8 @@ def _keep_filling(reference: weakref.ref[FlowQueues]) -> None:
 
 def _take(request: Request) -> Reply:
     identifier, index, step = request.numbers.tolist()
-    records = Part.find(identifier).take(index, step == 0)
+    records = ExternalState.find(identifier).take(index, step == 0)
     return Reply(Records.of(records or []), _END if records is None else ())
 
 
-_TAKE = HostFunction("take_flow", _take)
+_TAKE = PythonCallback("take_flow", _take)

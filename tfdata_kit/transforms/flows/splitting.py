@@ -72,6 +72,6 @@ class SplitFlowDataset(RecordDataset):
             input_dataset, source, list(data_flow), keys, max_queue_size, flow_stage
         )
         flow_info = dataclasses.replace(
-            info, checked=True, stages=(*info.stages, queues.stages[index])
+            info, checked=True, counters=(*info.counters, queues.counters[index])
         )
         self._become(RecordDataset(queues.blocks(index), flow_info))

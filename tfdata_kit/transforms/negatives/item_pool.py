@@ -17,8 +17,8 @@ from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native import ops
 from tfdata_kit.native.ops import call_ops
 from tfdata_kit.native.ops.config import pack
-from tfdata_kit.pipeline.counters import Stage
-from tfdata_kit.pipeline.external_state import State
+from tfdata_kit.pipeline.counters import Counters
+from tfdata_kit.pipeline.external_state import Pieces
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 
 POOL_KEY = "TF_ITEMPOOL"
@@ -35,7 +35,7 @@ class PoolUse(NamedTuple):
     exponent: float
 
 
-class ItemPool(Stage):
+class ItemPool(Counters):
     """For each channel, up to `max_item_num` distinct items, first in, first out.
 
     Programs pass it to `negative_gen`, `save_item_pool` and `restore_item_pool`. Its methods are
@@ -144,10 +144,10 @@ class ItemPool(Stage):
     def version(self) -> object:
         return call_ops("pool_version", self.handle)
 
-    def save(self) -> State:
+    def save(self) -> Pieces:
         return {"items": self._packed()}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: Pieces) -> None:
         self._unpack(state["items"], replaces=True)
         self.is_from_checkpoint = True
 

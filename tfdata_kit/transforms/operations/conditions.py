@@ -10,7 +10,7 @@ from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.formats.messages.example_pb2 import FilterValues
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
-from tfdata_kit.native.locations import LINE_ID_FIELDS, Kind
+from tfdata_kit.native.locations import LINE_ID_FIELDS, ValueKind
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.spelling import flag, for_python
 from tfdata_kit.transforms.samples import TEXT_TYPES, event_field
@@ -47,13 +47,15 @@ def condition(
     field = LINE_ID_FIELDS.get(name)
     if info.record_type is not PbType.TF_EXAMPLE and field:
         if field.is_list != (op in _LIST_OPS) or (
-            operands and is_text != (field.kind is Kind.BYTES)
+            operands and is_text != (field.kind is ValueKind.BYTES)
         ):
             raise UsageError(
                 f"{name!r} ({field.type}{'[]' * field.is_list}) cannot be tested with "
                 f"{op!r} and {operand!r}."
             )
-        if field.kind is Kind.FID_V2:  # Unsigned, though tensors show the same bits as negative.
+        if (
+            field.kind is ValueKind.FID_V2
+        ):  # Unsigned, though tensors show the same bits as negative.
             operands = [
                 x + 2**64 if isinstance(x, numbers.Integral) and int(x) < 0 else x for x in operands
             ]

@@ -1,4 +1,4 @@
-// Reads the settings that `native/config.py` packs: numbers, strings and lists, in order.
+// Reads the settings that `native/ops/config.py` packs: numbers, strings and lists, in order.
 #pragma once
 
 #include <vector>

@@ -5,7 +5,7 @@
 
 namespace tdk {
 
-// `native/places.py` has the same numbers.
+// `native/locations.py` has the same numbers.
 enum ValueKind : uint8_t {
   kNoValue,
   kBytesKind,

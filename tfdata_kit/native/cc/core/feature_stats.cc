@@ -1,4 +1,4 @@
-// Tallies which features some records have. `native/census.py` is the Python side.
+// Tallies which features some records have. `native/feature_stats.py` is the Python side.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -33,7 +33,7 @@ struct Tally {
   std::vector<Moments> positions;
 };
 
-class Census {
+class FeatureStats {
  public:
   void Add(RecordType type, Bytes record) {
     Arena arena;
@@ -115,31 +115,33 @@ struct Entry {
 
 }  // namespace
 
-TDK_EXPORT int64_t tdk_census_new() {
-  return Guarded([] { return new Census; });
+TDK_EXPORT int64_t tdk_feature_stats_new() {
+  return Guarded([] { return new FeatureStats; });
 }
 
-TDK_EXPORT int64_t tdk_census_free(Census* census) {
-  delete census;
+TDK_EXPORT int64_t tdk_feature_stats_free(FeatureStats* feature_stats) {
+  delete feature_stats;
   return 0;
 }
 
 // Returns the number of features seen so far, or -1 for a record that `Convert` would refuse.
-TDK_EXPORT int64_t tdk_census_add(Census* census, RecordType type, const char* const* records,
-                                  const int64_t* sizes, int64_t count) {
+TDK_EXPORT int64_t tdk_feature_stats_add(FeatureStats* feature_stats, RecordType type,
+                                         const char* const* records, const int64_t* sizes,
+                                         int64_t count) {
   return Guarded([&]() -> int64_t {
     try {
-      for (int64_t i = 0; i < count; ++i) census->Add(type, {records[i], size_t(sizes[i])});
+      for (int64_t i = 0; i < count; ++i) feature_stats->Add(type, {records[i], size_t(sizes[i])});
     } catch (const BadInput&) {
       return -1;
     }
-    return census->names.size();
+    return feature_stats->names.size();
   });
 }
 
-TDK_EXPORT int64_t tdk_census_entry(const Census* census, int64_t index, Entry* entry) {
-  const std::string& name = census->names.name(int(index));
-  const Tally& tally = census->tallies[index];
+TDK_EXPORT int64_t tdk_feature_stats_entry(const FeatureStats* feature_stats, int64_t index,
+                                           Entry* entry) {
+  const std::string& name = feature_stats->names.name(int(index));
+  const Tally& tally = feature_stats->tallies[index];
   *entry = {name.data(), int64_t(name.size()), tally.positions.data(),
             int64_t(tally.positions.size()), tally.summary};
   return 0;

@@ -1,4 +1,5 @@
-// Tells beforehand whether TdkParse would refuse a record. `native/misfit.py` is the Python side.
+// Tells beforehand whether TdkParse would refuse a record. `native/ops/misfit.py` is the Python
+// side.
 #include "common/conversion.h"
 #include "ops/locator.h"
 

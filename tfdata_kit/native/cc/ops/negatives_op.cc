@@ -30,7 +30,7 @@ enum Mode : int64_t { kStoreAndDraw, kStoreOnly, kDrawOnly };
 
 struct Negatives {
   Negatives(Config& c, const SampleLayout& layout)
-      : owner(Stage::Get(c.Int())),
+      : owner(TransformState::Get(c.Int())),
         limits(PoolLimits::Read(c)),
         start_num(c.Int()),
         mode(Mode(c.Int())),
@@ -67,7 +67,7 @@ struct Negatives {
     for (const int64_t slot : item_slots) negative_omit.fid_slots.at(slot) = true;
   }
 
-  std::shared_ptr<Stage> owner;
+  std::shared_ptr<TransformState> owner;
   PoolLimits limits;
   size_t start_num;
   Mode mode;

@@ -16,7 +16,7 @@ enum Place : int64_t { kNamedPlace, kLabelPlace, kWeightPlace, kLineIdPlace, kFi
 
 enum Quirk : int64_t { kFillNan = 1, kFidsToV2 = 2, kIgnoreSequences = 4, kTinyForEmptyFloats = 8 };
 
-// `native/plan.py` explains the fields.
+// `native/ops/parser.py` explains the fields.
 struct OutputSpec {
   static constexpr int64_t kRagged = -1, kScalar = 0;
 

@@ -1,4 +1,5 @@
-// TdkHostCall: asks Python for a block of records. `native/host.py` is the other side.
+// TdkHostCall: asks Python for a block of records. `native/ops/python_callback.py` is the other
+// side.
 //
 // Unlike `py_function`, the op names its handler, so a graph that holds it can be checkpointed
 // and run in another process.
@@ -101,9 +102,9 @@ class DroppedTokens {
 
 DroppedTokens& dropped = *new DroppedTokens;
 
-class HostCall {
+class PythonCall {
  public:
-  explicit HostCall(Config& config) : handler_(config.String()), settings_(config.String()) {}
+  explicit PythonCall(Config& config) : handler_(config.String()), settings_(config.String()) {}
 
   void Compute(Call& call) const {
     const auto strings = call.Input<tf::String>(0);
@@ -126,8 +127,8 @@ OpDefinition Definition(const char* name, bool stateful) {
           stateful};
 }
 
-const Registration<HostCall> registration(Definition("TdkHostCall", false));
-const Registration<HostCall> stateful_registration(Definition("TdkHostCallWithState", true));
+const Registration<PythonCall> registration(Definition("TdkHostCall", false));
+const Registration<PythonCall> stateful_registration(Definition("TdkHostCallWithState", true));
 
 // Python's handler cannot run while the main thread waits inside TensorFlow, so a source that
 // waits must notice Ctrl-C itself.
@@ -141,12 +142,12 @@ void CountInterrupt(int signal) {
 
 }  // namespace
 
-TDK_EXPORT void tdk_host_open(Callback callback) { gate.Open(callback); }
-TDK_EXPORT void tdk_host_close() { gate.Close(); }
+TDK_EXPORT void tdk_python_open(Callback callback) { gate.Open(callback); }
+TDK_EXPORT void tdk_python_close() { gate.Close(); }
 
 // How many there have been since the first call. Any handler that is set then, or later, still
 // runs.
-TDK_EXPORT int64_t tdk_host_interrupts() {
+TDK_EXPORT int64_t tdk_python_interrupts() {
   struct sigaction action;
   sigaction(SIGINT, nullptr, &action);
   const auto handler = action.sa_handler;
@@ -159,18 +160,18 @@ TDK_EXPORT int64_t tdk_host_interrupts() {
 }
 
 // 0 if there is none.
-TDK_EXPORT int64_t tdk_host_dropped_token() { return dropped.Pop(); }
+TDK_EXPORT int64_t tdk_python_dropped_token() { return dropped.Pop(); }
 
-TDK_EXPORT int64_t tdk_host_string(const Request* request, int64_t index, const char** data) {
+TDK_EXPORT int64_t tdk_python_string(const Request* request, int64_t index, const char** data) {
   const Bytes string = View(request->strings[index]);
   *data = string.data();
   return string.size();
 }
 
 // With a `bundle_size`, each output string is a bundle of that many records.
-TDK_EXPORT void tdk_host_reply(Request* request, const char* const* records, const int64_t* sizes,
-                               int64_t count, int64_t bundle_size, const int64_t* state,
-                               int64_t state_size) {
+TDK_EXPORT void tdk_python_reply(Request* request, const char* const* records, const int64_t* sizes,
+                                 int64_t count, int64_t bundle_size, const int64_t* state,
+                                 int64_t state_size) {
   try {
     const int64_t step = std::max<int64_t>(bundle_size, 1);
     tf::String* out = request->call->Output<tf::String>(0, {(count + step - 1) / step});
@@ -187,7 +188,7 @@ TDK_EXPORT void tdk_host_reply(Request* request, const char* const* records, con
   }
 }
 
-TDK_EXPORT void tdk_host_fail(Request* request, int64_t code, const char* message) {
+TDK_EXPORT void tdk_python_fail(Request* request, int64_t code, const char* message) {
   try {
     throw OpError(tf::Code(code), message);
   } catch (...) {

@@ -20,7 +20,7 @@ struct EventField {
   }
 };
 
-// The record type, and where its parts are. `transforms/stage.py` packs it.
+// The record type, and where its parts are. `transforms/samples.py` packs it.
 struct SampleLayout {
   explicit SampleLayout(Config& config)
       : type(RecordType(config.Int())),

@@ -4,39 +4,39 @@
 
 namespace tdk {
 
-std::shared_ptr<Stage> Stage::Get(int64_t id) {
+std::shared_ptr<TransformState> TransformState::Get(int64_t id) {
   // Never destroyed: TensorFlow's threads outlive static destructors.
   static auto& mutex = *new std::mutex;
-  static auto& stages = *new std::map<int64_t, std::weak_ptr<Stage>>;
+  static auto& states = *new std::map<int64_t, std::weak_ptr<TransformState>>;
   std::lock_guard lock(mutex);
-  if (auto stage = stages[id].lock()) return stage;
-  for (auto entry = stages.begin(); entry != stages.end();)
-    entry = entry->second.expired() ? stages.erase(entry) : ++entry;
-  auto stage = std::make_shared<Stage>();
-  stages[id] = stage;
-  return stage;
+  if (auto state = states[id].lock()) return state;
+  for (auto entry = states.begin(); entry != states.end();)
+    entry = entry->second.expired() ? states.erase(entry) : ++entry;
+  auto state = std::make_shared<TransformState>();
+  states[id] = state;
+  return state;
 }
 
 namespace {
 
-using Handle = std::shared_ptr<Stage>;
+using Handle = std::shared_ptr<TransformState>;
 
 // TdkCount: counts the verdicts of a filter, and passes them on.
 class Count {
  public:
-  explicit Count(Config& config) : stage_(Stage::Get(config.Int())) {}
+  explicit Count(Config& config) : state_(TransformState::Get(config.Int())) {}
 
   void Compute(Call& call) const {
     const auto keep = call.Input<bool>(0);
     bool* out = call.Output<bool>(0, {keep.size});
     int64_t kept = 0;
     for (int64_t i = 0; i < keep.size; ++i) kept += out[i] = keep[i];
-    stage_->counts[kIn] += keep.size, stage_->counts[kOut] += kept,
-        stage_->counts[kDropped] += keep.size - kept;
+    state_->counts[kIn] += keep.size, state_->counts[kOut] += kept,
+        state_->counts[kDropped] += keep.size - kept;
   }
 
  private:
-  Handle stage_;
+  Handle state_;
 };
 
 const Registration<Count> registration({"TdkCount", {"keep: bool"}, {"kept: bool"}});
@@ -44,20 +44,20 @@ const Registration<Count> registration({"TdkCount", {"keep: bool"}, {"kept: bool
 // TdkFillPool: gives a pool its first items, in a process that has only the graph.
 class FillPool {
  public:
-  explicit FillPool(Config& config) : stage_(Stage::Get(config.Int())) {}
+  explicit FillPool(Config& config) : state_(TransformState::Get(config.Int())) {}
 
   void Compute(Call& call) const {
-    std::lock_guard lock(stage_->pool_mutex);
+    std::lock_guard lock(state_->pool_mutex);
     if (const auto packed = call.Input<tf::String>(0);
-        packed.size && stage_->pool.channels.empty()) {
+        packed.size && state_->pool.channels.empty()) {
       Config config(View(packed[0]));
-      stage_->pool.Restore(config);
+      state_->pool.Restore(config);
     }
     *call.Output<bool>(0, {}) = true;
   }
 
  private:
-  Handle stage_;
+  Handle state_;
 };
 
 const Registration<FillPool> fill_registration(
@@ -65,32 +65,32 @@ const Registration<FillPool> fill_registration(
 
 }  // namespace
 
-TDK_EXPORT int64_t tdk_stage_hold(int64_t id) {
-  return Guarded([&] { return new Handle(Stage::Get(id)); });
+TDK_EXPORT int64_t tdk_state_hold(int64_t id) {
+  return Guarded([&] { return new Handle(TransformState::Get(id)); });
 }
 
 // Kernels can stay cached for good, so the pool's memory goes with Python's share.
-TDK_EXPORT int64_t tdk_stage_release(Handle* stage) {
-  const std::unique_ptr<Handle> owned(stage);
+TDK_EXPORT int64_t tdk_state_release(Handle* state) {
+  const std::unique_ptr<Handle> owned(state);
   return Guarded([&] {
-    std::lock_guard lock((*stage)->pool_mutex);
-    (*stage)->pool = ItemPool();
+    std::lock_guard lock((*state)->pool_mutex);
+    (*state)->pool = ItemPool();
     return 0;
   });
 }
 
-TDK_EXPORT int64_t tdk_stage_counts(const Handle* stage, int64_t* counts) {
-  for (int i = 0; i < kCounters; ++i) counts[i] = (*stage)->counts[i];
+TDK_EXPORT int64_t tdk_state_counts(const Handle* state, int64_t* counts) {
+  for (int i = 0; i < kCounters; ++i) counts[i] = (*state)->counts[i];
   return kCounters;
 }
 
-TDK_EXPORT int64_t tdk_pool_version(const Handle* stage) { return (*stage)->pool_version; }
+TDK_EXPORT int64_t tdk_pool_version(const Handle* state) { return (*state)->pool_version; }
 
 // The pool as `ItemPool::Save` writes it. Free the result with `tdk_string_take`.
-TDK_EXPORT int64_t tdk_pool_save(const Handle* stage, int64_t* size) {
+TDK_EXPORT int64_t tdk_pool_save(const Handle* state, int64_t* size) {
   return Guarded([&] {
-    std::lock_guard lock((*stage)->pool_mutex);
-    auto* saved = new std::string((*stage)->pool.Save());
+    std::lock_guard lock((*state)->pool_mutex);
+    auto* saved = new std::string((*state)->pool.Save());
     *size = saved->size();
     return saved;
   });
@@ -102,15 +102,15 @@ TDK_EXPORT int64_t tdk_string_take(std::string* string, char* out) {
   return 0;
 }
 
-// Returns 0, or -1 if `packed` is not as `native/config.py` packs it.
-TDK_EXPORT int64_t tdk_pool_restore(const Handle* stage, const char* packed, int64_t size,
+// Returns 0, or -1 if `packed` is not as `native/ops/config.py` packs it.
+TDK_EXPORT int64_t tdk_pool_restore(const Handle* state, const char* packed, int64_t size,
                                     int64_t replaces) {
   return Guarded([&] {
-    std::lock_guard lock((*stage)->pool_mutex);
-    if (replaces) (*stage)->pool = ItemPool();
+    std::lock_guard lock((*state)->pool_mutex);
+    if (replaces) (*state)->pool = ItemPool();
     try {
       Config config({packed, size_t(size)});
-      (*stage)->pool.Restore(config);
+      (*state)->pool.Restore(config);
       return 0;
     } catch (const BadInput&) {
       return -1;

@@ -1,6 +1,6 @@
-// What a transform keeps between blocks. `records/stages.py` is the Python side.
+// What a transform keeps between blocks. `records/states.py` is the Python side.
 //
-// A graph holds only the stage's id. Python and the kernels each own a share of the stage.
+// A graph holds only the state's id. Python and the kernels each own a share of the state.
 #pragma once
 
 #include <atomic>
@@ -16,8 +16,8 @@ namespace tdk {
 // `kNoticed` counts what the user is to be warned of.
 enum Counter { kIn, kOut, kDropped, kGenerated, kNoticed, kWarmRecords, kForgotten, kCounters };
 
-struct Stage {
-  static std::shared_ptr<Stage> Get(int64_t id);
+struct TransformState {
+  static std::shared_ptr<TransformState> Get(int64_t id);
 
   std::atomic<int64_t> counts[kCounters] = {};
   std::mutex pool_mutex;
@@ -38,13 +38,13 @@ class Emitter {
   }
 
   // Sets the records, and whether this block is the first to count something as noticed.
-  void Deliver(Call& call, Stage& stage, int64_t inputs) {
+  void Deliver(Call& call, TransformState& state, int64_t inputs) {
     tf::String* out = call.Output<tf::String>(0, {int64_t(records_.size())});
     for (const auto& [start, size] : records_) Assign(*out++, {bytes.data() + start, size});
     counts[kIn] = inputs, counts[kOut] = records_.size();
     bool is_first = false;
     for (int i = 0; i < kCounters; ++i)
-      is_first |= stage.counts[i].fetch_add(counts[i]) == 0 && i == kNoticed && counts[i];
+      is_first |= state.counts[i].fetch_add(counts[i]) == 0 && i == kNoticed && counts[i];
     *call.Output<bool>(1, {}) = is_first;
   }
 
@@ -59,7 +59,7 @@ template <class Rule>
 class Transform {
  public:
   explicit Transform(Config& config)
-      : stage_(Stage::Get(config.Int())), layout_(config), rule_(config, layout_) {}
+      : state_(TransformState::Get(config.Int())), layout_(config), rule_(config, layout_) {}
 
   static OpDefinition Definition(const char* name, bool stateful = false) {
     return {name,
@@ -83,11 +83,11 @@ class Transform {
         session.Apply(sample, draws);
       }
     }
-    out.Deliver(call, *stage_, records.size);
+    out.Deliver(call, *state_, records.size);
   }
 
  private:
-  std::shared_ptr<Stage> stage_;
+  std::shared_ptr<TransformState> state_;
   SampleLayout layout_;
   Rule rule_;
 };

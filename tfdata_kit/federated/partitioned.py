@@ -18,6 +18,7 @@ from tfdata_kit.federated.client_data import ClientData, class_labels
 from tfdata_kit.federated.partitioners import Iid, Partitioner
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
+from tfdata_kit.io.atomic import explaining_full_disk
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.batches.options import BatchOptions
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -164,7 +165,7 @@ def from_dataset(
 
 def _record_store(manifest: Manifest, split: str) -> Callable[[np.ndarray], list[np.ndarray]]:
     sizes = [np.zeros(1, np.int64)]
-    elsewhere = filesystem.writing(tempfile.gettempdir(), lambda: "TMPDIR chooses another disk.")
+    elsewhere = explaining_full_disk(tempfile.gettempdir(), lambda: "TMPDIR chooses another disk.")
     with elsewhere, tempfile.TemporaryFile() as file:
         for records in shards.iter_split(manifest, split):
             file.write(b"".join(records))

@@ -12,6 +12,7 @@ import tensorflow as tf
 from rich import progress
 from rich.console import Console
 
+from tfdata_kit.io.atomic import AtomicFile
 from tfdata_kit.io.filesystem import PathLike
 
 History = list[dict[str, Any]]
@@ -57,10 +58,8 @@ def reporter(
                 tf.summary.experimental.write_raw_pb(message, entry["round"])
             writer.flush()
         if history_path:
-            partial = f"{os.fspath(history_path)}.partial"
-            with open(partial, "w") as file:
-                json.dump(json_ready(history), file, indent=1)
-            os.replace(partial, history_path)
+            with AtomicFile(os.fspath(history_path), is_only_writer=True).committing() as file:
+                file.write(json.dumps(json_ready(history), indent=1).encode())
 
     with bar if has_bar else contextlib.nullcontext():
         yield report

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import struct
-import uuid
-from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +12,7 @@ from tfdata_kit.errors import DataError, UsageError, suggests_keywords, unknown_
 from tfdata_kit.formats.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
 from tfdata_kit.formats.record_types import CompressionType, data_source_key, member_of
 from tfdata_kit.io import filesystem, snappy
+from tfdata_kit.io.atomic import AtomicFile
 from tfdata_kit.io.decompression import SUFFIXES
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, Framing, frame_tfrecords
 
@@ -80,8 +78,7 @@ class RecordWriter:
         self._waiting: list[bytes] = []
         self._waiting_bytes = 0
         os.makedirs(directory or ".", exist_ok=True)
-        self._temporary = os.path.join(directory, f".{uuid.uuid4().hex}.partial")
-        self._file = open(self._temporary, "wb")  # noqa: SIM115
+        self._file = AtomicFile(self._path)
         self._file.write(self._codec.header())
 
     def write(
@@ -142,39 +139,15 @@ class RecordWriter:
         else:
             block, data = self._codec.pack(frames, len(self._waiting))
             self._blocks.append(block)
-        with self._writing():
-            self._file.write(data)
+        self._file.write(data)
         self._waiting, self._waiting_bytes = [], 0
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        """After a failed write, closing must not publish a file with a hole in it."""
-        try:
-            with filesystem.writing(self._path):
-                yield
-        except OSError:
-            self._discard()
-            raise
-
     def close(self) -> None:
-        if self._file.closed:
-            return
-        try:
-            if self._waiting:
-                self._flush()
-            with self._writing():
-                self._file.write(self._codec.trailer(self._blocks))
-                self._file.flush()
-                os.fsync(self._file.fileno())
-            os.replace(self._temporary, self._path)
-        finally:
-            self._discard()
-
-    def _discard(self) -> None:
-        with contextlib.suppress(OSError):
-            self._file.close()
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(self._temporary)
+        if not self._file.closed:
+            with self._file.committing() as file:
+                if self._waiting:
+                    self._flush()
+                file.write(self._codec.trailer(self._blocks))
 
     def __enter__(self) -> RecordWriter:
         return self
@@ -183,7 +156,7 @@ class RecordWriter:
         if kind is None:
             self.close()
         else:
-            self._discard()
+            self._file.discard()
 
 
 def frame(payload: bytes, framing: Framing, sort_id: bytes = b"", key: int = 0) -> bytes:

@@ -4,7 +4,6 @@ A URI goes to Arrow (`s3://`, `gs://`, `hdfs://`, ...). A scheme that Arrow does
 `tf.io.gfile`, which is the only case in which this module loads TensorFlow.
 """
 
-import contextlib
 import errno
 import fnmatch
 import functools
@@ -12,18 +11,18 @@ import importlib.util
 import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.io import uris
+from tfdata_kit.io import atomic, uris
 
 PathLike = str | os.PathLike[str]
+sync_directory, writing = atomic.sync_directory, atomic.explaining_full_disk
 
 # Sizes come from files, and `read` allocates before it finds out how much there is.
 _LARGEST_READ = 16 << 20
-_EARLIER_FILE = "Any earlier file of that name is whole."
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -249,26 +248,3 @@ def _children(directory: str, part: str) -> Iterator[str]:
                 yield from _children(path, part) if is_directory(path) else ()
             elif fnmatch.fnmatchcase(name, part):
                 yield path
-
-
-@contextlib.contextmanager
-def writing(path: str, outcome: Callable[[], str] = lambda: _EARLIER_FILE) -> Iterator[None]:
-    """A write that finds no room does not name its file. `outcome` says what is there now."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        reason = os.strerror(error.errno)
-        raise OSError(
-            error.errno, f"Cannot write {path}: {reason}. {outcome()} Make room, and run again."
-        ) from None
-
-
-def sync_directory(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):  # Not every file system can.
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,16 +1,14 @@
 """The checkpoint file: a ZIP of named pieces, which appears whole or not at all."""
 
-import contextlib
-import glob
 import json
 import os
-import uuid
 import zipfile
 import zlib
 from typing import Any
 
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.io import filesystem
+from tfdata_kit.io.atomic import AtomicFile
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.tdk"
@@ -26,27 +24,14 @@ def archive_path(path: filesystem.PathLike) -> str:
 
 
 def write_archive(path: str, kind: str, pieces: dict[str, Any]) -> None:
-    directory, name = os.path.split(os.path.abspath(path))
-    os.makedirs(directory, exist_ok=True)
-    stem = os.path.join(directory, f".{name}.")
-    for abandoned in glob.glob(glob.escape(stem) + "*.partial"):
-        os.remove(abandoned)
-    temporary = f"{stem}{uuid.uuid4().hex}.partial"
-    try:
-        with filesystem.writing(path), open(temporary, "wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(
-                    _HEADER, json.dumps({"format_version": FORMAT_VERSION, "kind": kind})
-                )
-                for piece, data in pieces.items():
-                    archive.writestr(piece, data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(temporary)
-    filesystem.sync_directory(directory)
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with (
+        AtomicFile(path, is_only_writer=True).committing() as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
+        archive.writestr(_HEADER, json.dumps({"format_version": FORMAT_VERSION, "kind": kind}))
+        for piece, data in pieces.items():
+            archive.writestr(piece, data)
 
 
 def read_archive(path: str, kind: str) -> dict[str, bytes]:

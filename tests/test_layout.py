@@ -5,6 +5,7 @@ import pytest
 from tests.support import ROOT, optional, run_python
 
 LAYERS = [
+    "moved",
     "errors",
     "spelling",
     "native",

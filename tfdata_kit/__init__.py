@@ -8,7 +8,11 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
+from tfdata_kit.moved import OldModules
+
 __version__ = "0.1.0"
+
+sys.meta_path.append(OldModules())
 
 _EXPORTS = {
     "errors": ["DataError", "DataWarning", "UsageError"],

@@ -3,6 +3,7 @@
 import json
 import lzma
 import os
+import pickle
 import tempfile
 import warnings
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.compatibility import programs, surface
+from tests.compatibility import objects, programs, surface
 
 STEPS_TAKEN = 2
 
@@ -66,6 +67,24 @@ def freeze_run(name):
     return programs.RUNS[name](None, False)
 
 
+def freeze_graph(name):
+    variant = tf.data.experimental.to_variant(objects.GRAPHS[name]())
+    graph = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1).numpy()
+    Path(f"graph_{name}.pb.xz").write_bytes(lzma.compress(graph))
+    return objects.elements_of_graph(name, graph)
+
+
+def freeze_objects():
+    write_json("graphs.json", {name: freeze_graph(name) for name in objects.GRAPHS})
+    Path("objects.pickle").write_bytes(pickle.dumps(objects.picklable()))
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        Path("input.csv").write_text(programs.DATASETS["rejects"][0])
+        report = tk.csv_to_tfrecord("input.csv", "out", on_bad_row="skip")
+        os.chdir(programs.RELEASE)
+    Path("report.pickle").write_bytes(pickle.dumps(report))
+
+
 def main():
     programs.RELEASE.mkdir()
     os.chdir(programs.RELEASE)
@@ -78,6 +97,7 @@ def main():
     write_json("stock.json", {n: freeze_stock_checkpoint(n) for n in ("shuffled", "files")})
     write_json("pools.json", {name: freeze_pool(name) for name in programs.POOLS})
     write_json("runs.json", {name: freeze_run(name) for name in programs.RUNS})
+    freeze_objects()
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@
 
 import json
 import lzma
+import pickle
 import shutil
 
 import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.compatibility import programs
+from tests.compatibility import objects, programs
 from tests.compatibility.programs import RELEASE
 
 # A later release may warn of more.
@@ -72,3 +73,18 @@ def test_runs(name, expected, tmp_path):
     directory = shutil.copytree(RELEASE / "runs" / name, tmp_path / name)
     resumed = programs.RUNS[name](directory, False)
     assert resumed == pytest.approx(expected, rel=1e-4)
+
+
+@kept("graphs")
+def test_graphs(name, expected):
+    graph = lzma.decompress((RELEASE / f"graph_{name}.pb.xz").read_bytes())
+    assert as_kept(objects.elements_of_graph(name, graph)) == expected
+
+
+def test_pickles():
+    then, now = pickle.loads((RELEASE / "objects.pickle").read_bytes()), objects.picklable()
+    assert len(then) > 40
+    assert [value for value in then if value not in now] == []
+    report = pickle.loads((RELEASE / "report.pickle").read_bytes())
+    assert (type(report), report.rejected_rows) == (tk.Report, 1)
+    assert "1 bad row" in str(report.warnings)

@@ -38,9 +38,11 @@ def _operations(records):
 
 
 def _transforms():
+    """Nothing is left to chance, since a loaded graph's draws depend on what its process holds."""
     records = _records().instance_reweight("2,1", "2:3:1,1:2:0", "instance")
-    options = {"item_features": [2], "exclude_own_item": True, "negative_action": 7}
-    return programs.flows(programs.negatives(records, **options).downsample({0: 0.5}, seed=1))
+    options = {"item_features": [2], "start_num": 0, "max_item_num": 1, "negative_action": 7}
+    sampled = programs.negatives(records, **options).downsample({3: 1e-12}, by="action")
+    return programs.flows(sampled)
 
 
 GRAPHS = {

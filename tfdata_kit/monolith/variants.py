@@ -44,12 +44,14 @@ def string_to_variant(
         kafka_dump_prefix=kafka_dump_prefix,
         lagrangex_header=lagrangex_header,
     )
-    sources = (
-        list(map(int, chnids)),
-        list(map(data_source_key, datasources)),
-        data_source_key(default_datasource),
+    config = pack(
+        channels=list(map(int, chnids)),
+        channel_keys=list(map(data_source_key, datasources)),
+        default_key=data_source_key(default_datasource),
+        type=record_type_of(variant_type, PbType.EXAMPLE),
+        has_header=bool(has_header),
+        framing=framing,
     )
-    config = pack(record_type_of(variant_type, PbType.EXAMPLE), bool(has_header), framing, sources)
     strings = tf.convert_to_tensor(tensor, tf.string)
     records = tf.reshape(ops.wrappers.tdk_decode(strings, config=config), tf.shape(strings))
     records.set_shape(strings.shape)

@@ -1,1 +1,1 @@
-"""The C++ core and its bindings. Only `ops`, `host` and `plan` import TensorFlow."""
+"""The C++ core and its bindings. Only `ops` imports TensorFlow."""

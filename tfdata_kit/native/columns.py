@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfdata_kit.native.library import address, call
+from tfdata_kit.native import core
+from tfdata_kit.native.library import address
 from tfdata_kit.native.text import Text
 
 _KINDS = {np.dtype(np.float32): 1, np.dtype(np.int64): 2, np.dtype(np.float64): 3}
@@ -53,16 +54,15 @@ class ExampleEncoder:
         self._contents = np.empty(row_count, np.int64)
         self.frame_sizes = np.empty(row_count, np.int64)
         rows = np.arange(row_count, dtype=np.int64)
-        self._call("measure_examples", rows, self._contents, self.frame_sizes)
+        core.measure_examples(
+            self._structs, len(columns), rows, row_count, self._contents, self.frame_sizes
+        )
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         frames = np.empty(self.frame_sizes[rows].sum(), np.uint8)
-        self._call("encode_examples", rows, self._contents[rows], frames)
+        rows, width = np.ascontiguousarray(rows, np.int64), len(self._structs)
+        core.encode_examples(self._structs, width, rows, len(rows), self._contents[rows], frames)
         return frames
-
-    def _call(self, name: str, rows: np.ndarray, *arrays: np.ndarray) -> None:
-        rows = np.ascontiguousarray(rows, np.int64)
-        call(name, self._structs, len(self._structs), rows, len(rows), *arrays)
 
 
 def _struct(name: bytes, column: Column) -> list[int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfdata_kit.native.library import call
+from tfdata_kit.native import core
 from tfdata_kit.native.text import Text
 
 MAX_COLUMNS = 65_536
@@ -35,12 +35,12 @@ class Dialect(NamedTuple):
 
 
 def count_line_ends(data: bytes) -> int:
-    return call("count_line_ends", data, len(data))
+    return core.count_line_ends(data, len(data))
 
 
 def last_row_border(data: bytes | memoryview, dialect: Dialect) -> int:
     """Where the last whole row of `data` ends; 0 if it holds none."""
-    return call("csv_last_border", data, len(data), *dialect.codes())
+    return core.csv_last_border(data, len(data), *dialect.codes())
 
 
 class Grid:
@@ -58,10 +58,10 @@ class Grid:
         lines = count_line_ends(data) + 1
         max_width = MAX_COLUMNS + 1
         rows = np.empty(lines, _ROW)
-        separators = call("count_bytes", data, len(data), ord(dialect.separator))
+        separators = core.count_bytes(data, len(data), ord(dialect.separator))
         self._cells = np.empty((min(separators + lines, lines * max_width), 2), np.int32)
         codes = (*dialect.codes(), max_width)
-        self.rows = rows[: call("csv_split", self._text, len(data), *codes, rows, self._cells)]
+        self.rows = rows[: core.csv_split(self._text, len(data), *codes, rows, self._cells)]
 
     def raw(self, row: int) -> bytes:
         return self._raw[self.rows["start"][row] : self.rows["end"][row]]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfdata_kit.errors import DataError
-from tfdata_kit.native.library import call
+from tfdata_kit.native import core
 from tfdata_kit.native.locations import Section, ValueKind
 from tfdata_kit.native.records import Records
 
@@ -37,14 +37,14 @@ class ObservedFeature(NamedTuple):
 class FeatureStats:
     def __init__(self, record_type: int) -> None:
         self._record_type = record_type
-        self._handle = call("feature_stats_new")
-        weakref.finalize(self, call, "feature_stats_free", self._handle)
+        self._handle = core.feature_stats_new()
+        weakref.finalize(self, core.feature_stats_free, self._handle)
         self._features = 0
         self.records = 0
 
     def add(self, records: Records) -> None:
         arguments = (self._record_type, *records.arguments(), len(records))
-        self._features = call("feature_stats_add", self._handle, *arguments)
+        self._features = core.feature_stats_add(self._handle, *arguments)
         if self._features < 0:
             raise DataError("A record does not parse.")
         self.records += len(records)
@@ -52,7 +52,7 @@ class FeatureStats:
     def features(self) -> Iterator[ObservedFeature]:
         entry = np.empty(8, np.int64)
         for index in range(self._features):
-            call("feature_stats_entry", self._handle, index, entry)
+            core.feature_stats_entry(self._handle, index, entry)
             name, name_size, moments, positions, kinds, *counts = entry.tolist()
             key = ctypes.string_at(name, name_size).decode(errors="replace")
             figures = np.frombuffer(

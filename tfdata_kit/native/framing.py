@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfdata_kit.native.library import Buffer, call
+from tfdata_kit.native import core
+from tfdata_kit.native.library import Buffer
 
 MAX_RECORD_BYTES = 256 << 20
 TFRECORD_HEADER = 12
@@ -69,7 +70,7 @@ def scan_tfrecords(data: Buffer, capacity: int, *, check_crcs: bool) -> Scan:
     starts, sizes = np.empty((2, capacity), np.int64)
     end = np.empty(3, np.uint64)
     limits = (check_crcs, MAX_RECORD_BYTES, capacity)
-    count = call("scan_tfrecords", data, len(data), *limits, starts, sizes, end)
+    count = core.scan_tfrecords(data, len(data), *limits, starts, sizes, end)
     consumed, stop, claimed = end.tolist()
     return Scan(starts[:count], sizes[:count], consumed, Stop(stop), claimed)
 
@@ -79,7 +80,7 @@ def scan_frames(data: Buffer, capacity: int, framing: Framing) -> Scan:
     starts, sizes, keys = np.empty((3, capacity), np.int64)
     end = np.empty(3, np.uint64)
     limits = (framing, MAX_RECORD_BYTES, capacity)
-    count = call("scan_frames", data, len(data), *limits, starts, sizes, keys, end)
+    count = core.scan_frames(data, len(data), *limits, starts, sizes, keys, end)
     consumed, stop, claimed = end.tolist()
     own_keys = keys[:count] if Framing.lagrangex_header in framing else None
     return Scan(starts[:count], sizes[:count], consumed, Stop(stop), claimed, own_keys)
@@ -88,5 +89,5 @@ def scan_frames(data: Buffer, capacity: int, framing: Framing) -> Scan:
 def frame_tfrecords(records: Sequence[bytes]) -> np.ndarray:
     sizes = np.array([len(record) for record in records], np.int64)
     frames = np.empty(sizes.sum() + TFRECORD_OVERHEAD * len(records), np.uint8)
-    call("frame_tfrecords", b"".join(records), sizes, len(records), frames)
+    core.frame_tfrecords(b"".join(records), sizes, len(records), frames)
     return frames

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfdata_kit.native.library import address, call, library_path
+from tfdata_kit.native import core
+from tfdata_kit.native.library import address, function_address, library_path
 from tfdata_kit.native.records import Records
 
 _PLUGINS = "plugin.library.paths"
@@ -60,14 +61,14 @@ class KafkaQueue:
         data = None
         try:
             errors, topics, numbers, offsets, sizes = columns = np.empty((5, count), np.int64)
-            data = np.empty(call("kafka_describe", messages, count, columns), np.uint8)
+            data = np.empty(core.kafka_describe(messages, count, columns), np.uint8)
             # Messages come in long runs of one partition.
             is_first = np.ones(count, bool)
             is_first[1:] = (topics[1:] != topics[:-1]) | (numbers[1:] != numbers[:-1])
             runs = zip(topics[is_first].tolist(), numbers[is_first].tolist(), strict=True)
             partitions = [(self._name_of(topic), number) for topic, number in runs]
         finally:
-            call("kafka_drain", messages, count, data, _address_of(self._api["message_destroy"]))
+            core.kafka_drain(messages, count, data, function_address(self._api["message_destroy"]))
         values = Records.inside(data, sizes.cumsum() - sizes, sizes)
         return Taken(values, partitions, is_first.cumsum() - 1, offsets, errors)
 
@@ -94,12 +95,8 @@ def consumer_with_queue(
         return make(settings), None
     if _PLUGINS in settings or ";" in plugin:  # Which separates the paths.
         return make(settings), None
-    hook = _address_of(api["conf_interceptor_add_on_new"])
-    call("kafka_new_client", hook)
+    hook = function_address(api["conf_interceptor_add_on_new"])
+    core.kafka_new_client(hook)
     consumer = make(settings | {_PLUGINS: plugin})
-    client = call("kafka_new_client", 0)
+    client = core.kafka_new_client(0)
     return consumer, KafkaQueue(api, client) if client else None
-
-
-def _address_of(function: Any) -> int:
-    return ctypes.c_void_p.from_buffer(function).value or 0

@@ -1,16 +1,18 @@
-"""Loads the core library and calls into it. Calls release the GIL."""
+"""Loads a native library, and binds its functions by the types that they are declared with."""
 
 import ctypes
 import functools
+import inspect
 import os
-from collections.abc import Iterable
+import typing
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 Buffer = bytes | bytearray | memoryview | np.ndarray
-
+Function = TypeVar("Function", bound=Callable[..., int])
 _OUT_OF_MEMORY = -(2**63)
 
 
@@ -28,13 +30,6 @@ def library_path(name: str) -> str:
     return str(path)
 
 
-@functools.cache
-def _function(name: str) -> Any:
-    function = ctypes.CDLL(library_path("core"))[f"tdk_{name}"]
-    function.restype = ctypes.c_int64
-    return function
-
-
 def address(buffer: Buffer | None) -> int:
     """Where `buffer` starts in memory. The caller keeps it alive."""
     if buffer is None:
@@ -43,16 +38,59 @@ def address(buffer: Buffer | None) -> int:
     return array.ctypes.data
 
 
-def as_words(arguments: Iterable[int | Buffer | None]) -> list[ctypes.c_int64]:
-    return [ctypes.c_int64(a if isinstance(a, int) else address(a)) for a in arguments]
+def function_address(function: Any) -> int:
+    return ctypes.c_void_p.from_buffer(function).value or 0
 
 
-def checked(name: str, result: int) -> int:
-    if result == _OUT_OF_MEMORY:
-        raise MemoryError(f"tdk_{name} ran out of memory.")
-    return result
+class Pointer(NamedTuple):
+    """For ctypes. Unlike NumPy's `ndpointer`, it takes any buffer, and None for null."""
+
+    dtype: Any = None  # None for any.
+
+    def from_param(self, buffer: Buffer | None) -> ctypes.c_void_p:
+        if buffer is not None:
+            array = buffer if isinstance(buffer, np.ndarray) else np.frombuffer(buffer, np.uint8)
+            if not array.flags.c_contiguous or (self.dtype and array.dtype != self.dtype):
+                raise TypeError(f"this takes contiguous {np.dtype(self.dtype)}, not {array.dtype}")
+            return ctypes.c_void_p(array.ctypes.data)
+        return ctypes.c_void_p()
 
 
-def call(name: str, *arguments: int | Buffer | None) -> int:
-    """Calls `tdk_<name>`. Every core function takes and returns 64-bit integers or pointers."""
-    return checked(name, _function(name)(*as_words(arguments)))
+Bytes = Annotated[Buffer | None, Pointer(np.uint8)]
+Bools = Annotated[np.ndarray, Pointer(np.bool_)]
+Uint16s = Annotated[np.ndarray, Pointer(np.uint16)]
+Int32s = Annotated[np.ndarray | None, Pointer(np.int32)]
+Int64s = Annotated[np.ndarray | None, Pointer(np.int64)]  # Also addresses, and structs of those.
+Uint64s = Annotated[np.ndarray, Pointer(np.uint64)]
+AnyArray = Annotated[np.ndarray, Pointer()]
+Handle = Annotated[int, ctypes.c_void_p]
+_SCALARS = {int: ctypes.c_int64, float: ctypes.c_double}
+
+
+def argument_types(declared: Callable[..., int]) -> list[Any]:
+    hints = typing.get_type_hints(declared, include_extras=True)
+    kinds = (hints[name] for name in inspect.signature(declared).parameters)
+    return [_SCALARS.get(kind) or kind.__metadata__[0] for kind in kinds]
+
+
+def exported_by(library: str) -> Callable[[Function], Function]:
+    """Makes a declaration `f` call the library's `tdk_f`, without the GIL."""
+
+    def bind(declared: Function) -> Any:
+        name = f"tdk_{declared.__name__}"
+
+        @functools.cache
+        def function() -> Any:
+            found = ctypes.CDLL(library_path(library))[name]
+            found.argtypes, found.restype = argument_types(declared), ctypes.c_int64
+            return found
+
+        @functools.wraps(declared)
+        def call(*arguments: Any) -> int:
+            if (result := function()(*arguments)) == _OUT_OF_MEMORY:
+                raise MemoryError(f"{name} ran out of memory.")
+            return result
+
+        return call
+
+    return bind

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfdata_kit.native.library import call
+from tfdata_kit.native import core
 from tfdata_kit.native.text import Text
 
 # What a cell could be, as bits.
@@ -55,7 +55,7 @@ class Parsed(NamedTuple):
 
 def classify(text: Text) -> np.ndarray:
     traits = np.empty(len(text), np.uint16)
-    call("classify_cells", text.struct(), traits)
+    core.classify_cells(text.struct(), traits)
     return traits
 
 
@@ -68,7 +68,7 @@ def parse_numbers(
     tally = np.empty(4, np.int64)
     target = list(_TARGETS).index(type_name)
     code = ord(mark) if mark else 0
-    call("parse_numbers", text.struct(), target, code, leniency, values, states, tally)
+    core.parse_numbers(text.struct(), target, code, leniency, values, states, tally)
     absent, misfits, *changed = tally.tolist()
     if misfits:
         return Parsed(values, states == 1, np.flatnonzero(states == 2), *changed)

@@ -60,7 +60,10 @@ class Records:
         return b"".join(self)
 
     def arguments(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.ascontiguousarray(self.addresses), np.ascontiguousarray(self.sizes)
+        return (
+            np.ascontiguousarray(self.addresses, np.int64),
+            np.ascontiguousarray(self.sizes, np.int64),
+        )
 
     def take(self, indices: slice | np.ndarray) -> Records:
         return Records(self.addresses[indices], self.sizes[indices], self.buffers)

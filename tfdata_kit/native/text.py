@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tfdata_kit.native.library import address, call
+from tfdata_kit.native import core
+from tfdata_kit.native.library import address
 
 
 @dataclass(frozen=True)
@@ -56,25 +57,25 @@ class Text:
         offsets = np.zeros(len(self) + 1, np.int32)
         np.cumsum(self.ends - self.starts, out=offsets[1:])
         data = np.empty(offsets[-1], np.uint8)
-        call("text_join", self.struct(), data)
+        core.text_join(self.struct(), data)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
         return pa.Array.from_buffers(pa.binary(), len(self), buffers)
 
     def is_any_of(self, tokens: Sequence[bytes]) -> np.ndarray:
         found = np.zeros(len(self), bool)
         for token in tokens:
-            call("text_find", self.struct(), token, len(token), found)
+            core.text_find(self.struct(), token, len(token), found)
         return found
 
     def split(self, separator: bytes, present: np.ndarray) -> tuple[Text, np.ndarray]:
         """The trimmed items of the cells that are present, and each cell's range of items."""
         splits = np.empty(len(self) + 1, np.int64)
         arguments = (self.struct(), separator, len(separator), present, splits)
-        spans = np.empty((call("text_split", *arguments, None), 2), np.int32)
-        call("text_split", *arguments, spans)
+        spans = np.empty((core.text_split(*arguments, None), 2), np.int32)
+        core.text_split(*arguments, spans)
         return Text(self.data, spans[:, 0], spans[:, 1]), splits
 
     def hashes(self) -> np.ndarray:
         hashes = np.empty(len(self), np.uint64)
-        call("text_hash", self.struct(), hashes)
+        core.text_hash(self.struct(), hashes)
         return hashes

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native import ops
-from tfdata_kit.native.ops import call_ops
+from tfdata_kit.native.ops import functions
 from tfdata_kit.native.ops.config import pack
 from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.runtime.interrupts import stream_iterator
@@ -44,12 +44,12 @@ class Counters(ExternalState):
     def __init__(self, name: str, extras: dict[str, str] | None = None) -> None:
         super().__init__(name)
         self._extras = extras or {}
-        self.handle = call_ops("state_hold", self.id)
-        weakref.finalize(self, call_ops, "state_release", self.handle).atexit = False
+        self.handle = functions.state_hold(self.id)
+        weakref.finalize(self, functions.state_release, self.handle).atexit = False
 
     def counts(self) -> dict[str, int]:
         counts = np.empty(len(_COUNTERS), np.int64)
-        call_ops("state_counts", self.handle, counts)
+        functions.state_counts(self.handle, counts)
         return dict(zip(_COUNTERS, counts.tolist(), strict=True))
 
     def stats(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class Counters(ExternalState):
 
     def count_verdicts(self, keep: tf.Tensor) -> tf.Tensor:
         """Passes on the verdicts of a filter."""
-        return tf.reshape(ops.wrappers.tdk_count(keep, config=pack(self.id)), tf.shape(keep))
+        return tf.reshape(ops.wrappers.tdk_count(keep, config=pack(id=self.id)), tf.shape(keep))
 
 
 class CountedDataset(WrappedDataset):

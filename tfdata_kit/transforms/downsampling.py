@@ -55,18 +55,19 @@ class DownsampleDataset(RecordDataset):
             raise UsageError(
                 "keep needs fractions above 0: no weight makes up for keeping nothing."
             )
-        choice = (
-            by == "action",
-            check_int("label_index", label_index, 0),
-            integers("action_priority", action_priority),
-        )
+        settings = {
+            "by_action": by == "action",
+            "label_index": check_int("label_index", label_index, 0),
+            "action_priority": integers("action_priority", action_priority),
+            "values": list(rates),
+            "rates": list(rates.values()),
+        }
         stage = Transform("downsample", "tdk_downsample")
-        settings = (choice, list(rates), list(rates.values()))
         arguments = {
             "keep": rates,
             "by": by,
             "label_index": label_index,
-            "action_priority": choice[2],
+            "action_priority": settings["action_priority"],
         }
         corrects = source.info.correction or min(rates.values()) < 1
         info = with_weight(source.info, "downsample" if corrects else None)

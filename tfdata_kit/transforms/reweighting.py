@@ -46,5 +46,7 @@ class InstanceReweightDataset(RecordDataset):
         stage = Transform("instance_reweight", "tdk_reweight", {"noticed": "unlabelled"})
         stage.notice = "records without a label are dropped. stats() counts them as 'unlabelled'."
         priority, triples = integers("action_priority", action_priority), list(map(tuple, entries))
+        rules = [dict(zip(("action", "weight", "label"), row, strict=True)) for row in entries]
+        settings = {"action_priority": priority, "entries": rules}
         arguments = {"action_priority": priority, "reweight": triples}
-        self._become(stage.apply(source, (priority, triples), source.info, arguments))
+        self._become(stage.apply(source, settings, source.info, arguments))

@@ -11,6 +11,7 @@ from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native.locations import LINE_ID_FIELDS
+from tfdata_kit.native.ops.config import Config
 from tfdata_kit.pipeline.dataset import RecordDataset, from_records, is_record_spec
 from tfdata_kit.pipeline.fields import Fields, checked_fields
 from tfdata_kit.pipeline.info import Correction, RecordInfo, record_type_of
@@ -46,21 +47,22 @@ def as_records(dataset: Any, variant_type: Any, fields: Fields | None) -> Record
     return from_records(dataset, sample_info(None, variant_type, fields))
 
 
-def event_field(info: RecordInfo, name: str) -> tuple[Any, ...]:
+def event_field(info: RecordInfo, name: str) -> Config:
     """The C++ `EventField` of a LineId field's name; for a tf.train.Example, of any feature's."""
     field = LINE_ID_FIELDS.get(name)
     if info.record_type is PbType.TF_EXAMPLE:
-        return getattr(info.fields, name, name) if field else name, 0, 0, False
+        name = getattr(info.fields, name, name) if field else name
+        return {"name": name, "number": 0, "kind": 0, "is_list": False}
     if field is None:
         raise unknown_name("LineId field", name, LINE_ID_FIELDS)
-    return name, field.number, field.kind.bit_length() - 1, field.is_list
+    kind = field.kind.bit_length() - 1
+    return {"name": name, "number": field.number, "kind": kind, "is_list": field.is_list}
 
 
-def layout_settings(info: RecordInfo) -> tuple[Any, ...]:
+def sample_layout(info: RecordInfo, checked: bool) -> Config:
     """The C++ `SampleLayout`."""
-    names = (info.fields.label, info.fields.instance_weight, info.fields.data_source)
-    events = (event_field(info, name) for name in ("actions", "pre_actions", "item_id"))
-    return info.record_type, info.checked, *names, *events
+    events = {name: event_field(info, name) for name in ("actions", "pre_actions", "item_id")}
+    return {"type": info.record_type, "checked": checked, **vars(info.fields), **events}
 
 
 def require_numbers(info: RecordInfo, *parts: str) -> None:

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import warn_data
 from tfdata_kit.native import ops
-from tfdata_kit.native.ops.config import pack
+from tfdata_kit.native.ops.config import Config, pack
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.batches.dataset import parallel_map
@@ -21,7 +21,7 @@ from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.randomness import numbered, shuffle_windows
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.pipeline.runtime.warning_op import with_warnings
-from tfdata_kit.transforms.samples import layout_settings
+from tfdata_kit.transforms.samples import sample_layout
 
 
 class Transform(Counters):
@@ -40,9 +40,9 @@ class Transform(Counters):
         self.keeps_alive: object = None
 
     def run(
-        self, info: RecordInfo, settings: tuple[Any, ...], block: tf.Tensor, position: Any = (0, 0)
+        self, info: RecordInfo, settings: Config, block: tf.Tensor, position: Any = (0, 0)
     ) -> tf.Tensor:
-        config = pack(self.id, layout_settings(info), settings)
+        config = pack(id=self.id, layout=sample_layout(info, info.checked), **settings)
         records, noticed = self._op(block, position, config=config)
         records.set_shape([None])
         notices = {f"{self.name}: {self.notice}": tf.reshape(noticed, [])} if self.notice else {}
@@ -57,15 +57,15 @@ class Transform(Counters):
         @graph_function
         def warned(varying: tf.Tensor) -> tf.Tensor:
             # With only constant inputs, the call would be folded and so made at once.
-            numbers = tf.stack([varying, tf.constant(self.id, tf.int64)])
-            return tf.size(_WARN_AT_END({}, tf.zeros([0], tf.string), numbers)[0]) > 0
+            numbers = tf.stack([varying, tf.constant(self.id, tf.int64), 1])
+            return tf.size(_WARN({"name": self.name}, tf.zeros([0], tf.string), numbers)[0]) > 0
 
         return elements.concatenate(tf.data.Dataset.range(1).filter(warned).map(nothing))
 
     def apply(
         self,
         source: RecordDataset,
-        settings: tuple[Any, ...],
+        settings: Config,
         info: RecordInfo,
         arguments: dict[str, Any],
         *,
@@ -99,11 +99,18 @@ class Transform(Counters):
         )
 
 
-def _warn_at_end(request: Request) -> Reply:
-    stage = ExternalState.find(int(request.numbers[1]))  # None on a worker of the tf.data service.
-    if text := stage and stage.at_end(stage.counts()):
-        warn_data(f"{stage.name}: {text}")
+def _warn(request: Request) -> Reply:
+    """The graphs of release 0.1.0 also call this for their notices."""
+    _, identifier, at_end = request.numbers.tolist()
+    transform = ExternalState.find(identifier)  # None on a worker of the tf.data service.
+    text = (
+        (transform and transform.at_end(transform.counts()))
+        if at_end
+        else request.settings["notice"]
+    )
+    if text:
+        warn_data(f"{request.settings['name']}: {text}")
     return Reply(Records.join([]))
 
 
-_WARN_AT_END = PythonCallback("warn_at_end", _warn_at_end)
+_WARN = PythonCallback("warn", _warn)

@@ -1,4 +1,4 @@
-// The protobuf code: checks, conversions, the feature_stats, the parser's locator and the
+// The protobuf code: checks, conversions, the feature statistics, the parser's locator and the
 // transforms' editor. Whatever one of them writes must be valid again.
 #include "common/messages.cc"
 
@@ -28,10 +28,10 @@ void RequireValid(RecordType type, Bytes record) {
 
 void Locate(RecordType type, Bytes record, bool canonical) {
   std::vector<OutputSpec> specs;
-  for (int64_t place = kNamedPlace; place <= kFidSlotPlace; ++place) {
+  for (int64_t section = kNamedSection; section <= kFidSlotSection; ++section) {
     Packer spec;
-    spec << Bytes("a") << place << 6 << tf::kInt64 << -1 << kExactLength << 254 << 0 << 0 << 1 << 0
-         << 0 << Bytes();
+    spec << Bytes("a") << section << 6 << tf::kInt64 << -1 << kExactLength << 254 << 0 << 0 << 1
+         << 0 << 0 << Bytes();
     Config config(spec.bytes);
     specs.emplace_back(config);
   }

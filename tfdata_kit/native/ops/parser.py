@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfdata_kit.native import ops
 from tfdata_kit.native.locations import NAMED, Location, ValueKind
-from tfdata_kit.native.ops.config import pack
+from tfdata_kit.native.ops.config import Config, pack
 
 RAGGED = -1
 SCALAR = 0
@@ -51,14 +51,22 @@ class Output:
     quirks: Quirk = Quirk(0)
     location: Location = NAMED
 
-    def settings(self) -> tuple[object, ...]:
+    def config(self) -> Config:
         floats = [float(fill) for fill in self.fills] if self.dtype.is_floating else []
         integers = list(self.fills) if self.dtype == tf.int64 else []
-        text = self.fills[0] if self.fills and self.dtype == tf.string else b""
-        shape = (self.dtype.as_datatype_enum, self.width, self.length_rule)
-        kinds = (self.accepted, self.ignored)
-        fills = (floats or [0.0], integers or [0], text)
-        return self.name, self.location, shape, kinds, self.quirks, fills
+        return {
+            "name": self.name,
+            **self.location._asdict(),
+            "dtype": self.dtype.as_datatype_enum,
+            "width": self.width,
+            "length_rule": self.length_rule,
+            "accepted": self.accepted,
+            "ignored": self.ignored,
+            "quirks": self.quirks,
+            "float_fills": floats or [0.0],
+            "int_fills": integers or [0],
+            "text_fill": self.fills[0] if self.fills and self.dtype == tf.string else b"",
+        }
 
 
 def parse(
@@ -72,7 +80,9 @@ def parse(
     types = []
     for output in outputs:
         types += [output.dtype, tf.int64] if output.width == RAGGED else [output.dtype]
-    config = pack(record_type, bundled, checked, [output.settings() for output in outputs])
+    config = pack(
+        type=record_type, bundled=bundled, checked=checked, outputs=[o.config() for o in outputs]
+    )
     tensors = iter(ops.wrappers.tdk_parse(records, types=types, config=config))
     one_row_each = not bundled and record_type != _EXAMPLE_BATCH
     rows = records.shape[0] if records.shape.rank == 1 and one_row_each else None

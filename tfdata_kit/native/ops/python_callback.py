@@ -17,7 +17,8 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, DataWarning, UsageError
 from tfdata_kit.native import ops
-from tfdata_kit.native.library import address
+from tfdata_kit.native.library import function_address
+from tfdata_kit.native.ops import functions
 from tfdata_kit.native.ops.config import pack
 from tfdata_kit.native.records import Records
 
@@ -45,9 +46,9 @@ class Request:
     def path(self, index: int) -> str:
         if not 0 <= index < self.path_count:
             raise IndexError(index)
-        data = ctypes.c_void_p()
-        size = _read_string(ctypes.byref(self._raw), index, ctypes.byref(data))
-        return os.fsdecode(ctypes.string_at(data, size))
+        data = np.empty(1, np.int64)
+        size = functions.python_string(ctypes.addressof(self._raw), index, data)
+        return os.fsdecode(ctypes.string_at(int(data[0]), size))
 
 
 class Reply(NamedTuple):
@@ -83,7 +84,7 @@ class PythonCallback:
         return self._call(ops.wrappers.tdk_host_call_with_state, settings, paths, numbers)
 
     def _call(self, op: Any, settings: dict[str, Any], *inputs: tf.Tensor) -> Any:
-        records, state = op(*inputs, config=pack(self._name, json.dumps(settings)))
+        records, state = op(*inputs, config=pack(handler=self._name, settings=json.dumps(settings)))
         records.set_shape([None])
         return records, state
 
@@ -99,7 +100,7 @@ def new_token(on_drop: Callable[[], object]) -> int:
 
 
 def release_dropped() -> None:
-    for token in iter(_dropped_token, 0):
+    for token in iter(functions.python_dropped_token, 0):
         if on_drop := _on_drop.pop(token, None):
             on_drop()
 
@@ -118,38 +119,23 @@ _ERROR_CODES = (
 )
 
 
-def _bind(name: str, result: Any, *arguments: Any) -> Any:
-    return ctypes.CFUNCTYPE(result, *arguments)((f"tdk_python_{name}", ops.library))
-
-
-_pointer, _int = ctypes.c_void_p, ctypes.c_int64
-_read_string = _bind("string", _int, _pointer, _int, _pointer)
-_reply = _bind("reply", None, _pointer, _pointer, _pointer, _int, _int, _pointer, _int)
-_dropped_token = _bind("dropped_token", _int)
-# How often Ctrl-C was pressed since the first call.
-interrupts = _bind("interrupts", _int)
-_fail = _bind("fail", None, _pointer, _int, ctypes.c_char_p)
-
-
-@ctypes.CFUNCTYPE(None, _pointer)
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 def _serve(pointer: int) -> None:
     try:
         raw = _Request.from_address(pointer)
         records, state, bundle_size = _handlers[raw.handler.decode()](Request(raw))
-        starts, sizes, numbers = (
-            np.ascontiguousarray(array, np.int64)
-            for array in (records.addresses, records.sizes, state)
-        )
-        spans = (address(starts), address(sizes), len(sizes))
-        _reply(pointer, *spans, bundle_size, address(numbers), len(numbers))
+        numbers = np.array(state, np.int64)
+        spans = (*records.arguments(), len(records))
+        functions.python_reply(pointer, *spans, bundle_size, numbers, len(numbers))
     except BaseException as error:  # ctypes would print it, and the op would return nothing.
         code = next((code for kind, code in _ERROR_CODES if isinstance(error, kind)), None)
         message = traceback.format_exc() if code is None else str(error)
         if isinstance(error, tf.errors.OpError):
             code, message = error.error_code, error.message
-        _fail(pointer, code or tf.errors.INTERNAL, message.encode(errors="backslashreplace"))
+        text = message.encode(errors="backslashreplace") + b"\0"
+        functions.python_fail(pointer, code or tf.errors.INTERNAL, text)
 
 
-_bind("open", None, _pointer)(_serve)
+functions.python_open(function_address(_serve))
 # Prefetching threads are still calling in when the interpreter starts to shut down.
-atexit.register(_bind("close", None))
+atexit.register(functions.python_close)

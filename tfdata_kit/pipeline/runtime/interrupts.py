@@ -8,7 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request, interrupts
+from tfdata_kit.native.ops.functions import python_interrupts
+from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 
@@ -19,7 +20,7 @@ _last_look = (0, 0.0)
 
 def _look(request: Request) -> Reply:
     global _last_look
-    (before, then), _last_look = _last_look, (interrupts(), time.monotonic())
+    (before, then), _last_look = _last_look, (python_interrupts(), time.monotonic())
     if _last_look[0] != before and _last_look[1] - then < _SAME_WAIT_SECONDS:
         raise InterruptedError("Interrupted while waiting for records.")
     return Reply(Records.join([]))

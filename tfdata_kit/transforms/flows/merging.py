@@ -83,12 +83,12 @@ class MergeFlowDataset(RecordDataset):
                 for d, s, unknown in zip(inputs, sources, is_unknown, strict=True)
             ]
             merged = RecordDataset(_when_ready(streams, shares, max_queue_size), info)
-        name = event_field(info, "data_source_name")
+        field = event_field(info, "data_source_name")
         if info.record_type is PbType.TF_EXAMPLE:
-            info = with_features(info, Feature(name[0], "string"))
+            info = with_features(info, Feature(field["name"], "string"))
         stage = Transform("merge_flow", "tdk_name_source")
         stage.keeps_alive = inputs  # Inside a function, they would be only in the graph.
-        self._become(stage.apply(merged, (name,), info, {"weights": weights}))
+        self._become(stage.apply(merged, {"field": field}, info, {"weights": weights}))
 
 
 def _whole_sizes(wanted: np.ndarray) -> list[int]:

@@ -72,7 +72,8 @@ class FlowQueues(ExternalState):
         @graph_function
         def route(block: tf.Tensor) -> tuple[tf.Tensor, ...]:
             return tuple(
-                s.run(source.info, (keys, [k]), block) for s, k in zip(counters, keys, strict=True)
+                s.run(source.info, {"keys": keys, "wanted": [k]}, block)
+                for s, k in zip(counters, keys, strict=True)
             )
 
         self._routed = source.blocks.map(route)

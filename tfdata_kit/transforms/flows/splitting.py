@@ -64,7 +64,7 @@ class SplitFlowDataset(RecordDataset):
             source = flow_input(input_dataset, source, data_flow, index)
             self._become(
                 flow_stage(index).apply(
-                    source, (keys, [keys[index]]), info, {"data_flow": data_flow}
+                    source, {"keys": keys, "wanted": [keys[index]]}, info, {"data_flow": data_flow}
                 )
             )
             return

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -17,6 +17,7 @@ from tfdata_kit.errors import (
     warn_data,
 )
 from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.native.ops.config import Config
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.pipeline.info import RecordInfo
@@ -140,7 +141,7 @@ class NegativeGenDataset(RecordDataset):
                 raise UsageError("catalogue and item_pool exclude each other.")
             start_num, max_item_num = 0, 2**62
         pool = self.item_pool = item_pool or ItemPool(start_num, max_item_num)
-        names, slots = items = _items(info, item_features)
+        names, slots = _items(info, item_features)
         pool.attach(
             PoolUse(
                 info.record_type,
@@ -159,49 +160,49 @@ class NegativeGenDataset(RecordDataset):
             if negative_action == _NO_ACTION
             else [check_int("negative_action", negative_action, -(2**31), 2**31 - 1)]
         )
-        keys = (
-            channel_feature if per_channel else "",
-            index_feature,
-            "" if exclude_seen_by is None else exclude_seen_by,
-        )
-        drawing = (
-            check_int("neg_num", neg_num, 1, 2**16),
-            *(_key(info, key) for key in keys),
-            items,
-        )
-        labelling = (
-            check_int("label_index", label_index, 0),
-            check_number("positive_label", positive_label),
-            check_number("negative_label", negative_label),
-            (actions, by_action, priority, bool(throw_origin), bool(throw_origin_neg)),
-        )
-        rest = (
-            real_weight if real_weight > 1e-5 else 1.0,
-            sampled_weight if sampled_weight > 1e-5 else 0.0 if unbias_sampled_neg else 1.0,
-            check_number("neg_sample_declay_factor", neg_sample_declay_factor),
-            (bool(exclude_own_item), float(hard_ratio), probability_feature or ""),
-        )
-
-        def settings(mode: int, chance: float) -> tuple[Any, ...]:
-            return pool.settings(), mode, drawing, labelling, chance, rest
-
+        settings = {
+            "pool": pool.config(),
+            "mode": _STORE_AND_DRAW if catalogue is None else _DRAW_ONLY,
+            "neg_num": check_int("neg_num", neg_num, 1, 2**16),
+            "channel": _key(info, channel_feature if per_channel else "")._asdict(),
+            "index": _key(info, index_feature)._asdict(),
+            "user": _key(info, "" if exclude_seen_by is None else exclude_seen_by)._asdict(),
+            "item_names": names,
+            "item_slots": slots,
+            "label_index": check_int("label_index", label_index, 0),
+            "positive_label": check_number("positive_label", positive_label),
+            "negative_label": check_number("negative_label", negative_label),
+            "negative_actions": actions,
+            "positive_actions": by_action,
+            "action_priority": priority,
+            "throw_origin": bool(throw_origin),
+            "throw_origin_neg": bool(throw_origin_neg),
+            "pool_chance": pool_chance,
+            "real_weight": real_weight if real_weight > 1e-5 else 1.0,
+            "sampled_weight": sampled_weight
+            if sampled_weight > 1e-5
+            else float(not unbias_sampled_neg),
+            "decay": check_number("neg_sample_declay_factor", neg_sample_declay_factor),
+            "exclude_own_item": bool(exclude_own_item),
+            "hard_ratio": float(hard_ratio),
+            "probability_feature": probability_feature or "",
+        }
         if catalogue is not None:
-            _load_catalogue(
-                as_records(catalogue, info.record_type, info.fields), settings(_STORE_ONLY, 1.0)
-            )
+            storing = settings | {"mode": _STORE_ONLY, "pool_chance": 1.0}
+            _load_catalogue(as_records(catalogue, info.record_type, info.fields), storing)
         _warn_about_overwritten_weights(info)
-        info = with_weight(info, None if rest[:2] == (1, 1) else "negative_gen")
+        is_unweighted = settings["real_weight"] == settings["sampled_weight"] == 1
+        info = with_weight(info, None if is_unweighted else "negative_gen")
         if probability_feature:
             info = with_features(info, Feature(probability_feature, "float32"), on_request=False)
         if info.record_type is PbType.TF_EXAMPLE and actions:
-            info = with_features(info, Feature(event_field(info, "actions")[0], "int64"))
+            info = with_features(info, Feature(event_field(info, "actions")["name"], "int64"))
         if info.record_type is PbType.TF_EXAMPLE and negative_label % 1:
             info = with_features(info, Feature(info.fields.label, "float32"))
-        mode = _STORE_AND_DRAW if catalogue is None else _DRAW_ONLY
         self._become(
             _stage(pool).apply(
                 source,
-                settings(mode, pool_chance),
+                settings,
                 info,
                 arguments,
                 seed=seed,
@@ -240,7 +241,7 @@ def _stage(pool: ItemPool) -> Transform:
     return stage
 
 
-def _load_catalogue(catalogue: RecordDataset, settings: tuple[Any, ...]) -> None:
+def _load_catalogue(catalogue: RecordDataset, settings: Config) -> None:
     loader = Transform("catalogue", "tdk_negatives")
     with tf.init_scope():
         store = graph_function(lambda block: tf.size(loader.run(catalogue.info, settings, block)))
@@ -267,21 +268,27 @@ def _default_channel(info: RecordInfo) -> int:
     return 3
 
 
-def _key(info: RecordInfo, feature: FeatureName) -> tuple[str, int]:
+class _Key(NamedTuple):
     """A name, or else a slot."""
+
+    name: str = ""
+    slot: int = -1
+
+
+def _key(info: RecordInfo, feature: FeatureName) -> _Key:
     if feature == "":
-        return "", -1
+        return _Key()
     if info.record_type is PbType.INSTANCE:
         slot = int(feature) if isinstance(feature, str) and feature.isdecimal() else feature
         slot = check_int("An Instance's feature, which is a slot,", slot, 0, 1023)
         info.expect_feature(f"slot_{slot}")
-        return "", slot
+        return _Key(slot=slot)
     if not isinstance(feature, str):
         raise UsageError(
             f"The features of {info.record_type.name} records are names, not {feature!r}."
         )
     info.expect_feature(feature)
-    return feature, -1
+    return _Key(feature)
 
 
 def _items(info: RecordInfo, features: Sequence[FeatureName]) -> tuple[list[str], list[int]]:

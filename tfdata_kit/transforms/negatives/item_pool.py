@@ -15,8 +15,8 @@ from tfdata_kit.formats.messages import example_pb2, tf_example_pb2
 from tfdata_kit.formats.messages.item_pool_pb2 import ChannelCache, FeatureData
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native import ops
-from tfdata_kit.native.ops import call_ops
-from tfdata_kit.native.ops.config import pack
+from tfdata_kit.native.ops import functions
+from tfdata_kit.native.ops.config import Config, pack
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.external_state import Pieces
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -24,7 +24,7 @@ from tfdata_kit.pipeline.runtime.private_tf import graph_function
 POOL_KEY = "TF_ITEMPOOL"
 FORMAT_VERSION = 1
 
-_ITEM = struct.Struct("<6q")
+_COUNT, _ITEM = struct.Struct("<q"), struct.Struct("<6q")
 _shared: weakref.WeakValueDictionary[tuple[str, str], ItemPool] = weakref.WeakValueDictionary()
 
 
@@ -68,12 +68,15 @@ class ItemPool(Counters):
         waiting, self._waiting = self._waiting, []
         self.add(waiting)
 
-    def settings(self) -> tuple[Any, ...]:
-        return self.id, self._limits(), self.start_num
-
-    def _limits(self) -> tuple[int, int, float]:
+    def config(self) -> Config:
         assert self._use
-        return self.max_item_num, self._use.max_seen, self._use.exponent
+        return {
+            "id": self.id,
+            "max_items": self.max_item_num,
+            "max_seen": self._use.max_seen,
+            "exponent": self._use.exponent,
+            "start_num": self.start_num,
+        }
 
     def channels(self) -> list[ChannelCache]:
         """A copy of the contents, each channel's items oldest first."""
@@ -109,40 +112,27 @@ class ItemPool(Counters):
             if self._use is None:
                 self._waiting.append(cache)
                 continue
-            channel = cache.channel_id
-            items = [
-                (
-                    channel,
-                    i.gid,
-                    channel or i.own_channel,
-                    i.origin_cnt,
-                    i.sample_cnt,
-                    _features(i, self._use.record_type),
-                )
-                for i in cache.feature_datas
-            ]
-            seen = list(zip(cache.seen[::2], cache.seen[1::2], strict=False))
-            self._unpack(pack(items, seen), replaces=False)
+            self._unpack(_packed_cache(cache, self._use.record_type), replaces=False)
         if self._use:
             _warn_of_lacking_features(caches, self._use)
 
     def _packed(self) -> bytes:
         size = np.zeros(1, np.int64)
-        string = call_ops("pool_save", self.handle, size)
+        string = functions.pool_save(self.handle, size)
         saved = None
         try:
             saved = bytearray(size[0])
         finally:
-            call_ops("string_take", string, saved)
+            functions.string_take(string, saved)
         return bytes(saved)
 
     def _unpack(self, saved: bytes, replaces: bool) -> None:
-        packed = pack(self._limits()) + saved
-        if call_ops("pool_restore", self.handle, packed, len(packed), replaces):
+        limits = pack(**self.config())
+        if functions.pool_restore(self.handle, limits, len(limits), saved, len(saved), replaces):
             raise DataError("The saved item pool is damaged.")
 
     def version(self) -> object:
-        return call_ops("pool_version", self.handle)
+        return functions.pool_version(self.handle)
 
     def save(self) -> Pieces:
         return {"items": self._packed()}
@@ -152,8 +142,8 @@ class ItemPool(Counters):
         self.is_from_checkpoint = True
 
     def on_worker(self) -> Callable[[tf.Tensor], tf.Tensor]:
-        packed = tf.constant(pack(self._limits()) + self._packed())
-        return graph_function(lambda n: ops.wrappers.tdk_fill_pool(packed, n, config=pack(self.id)))
+        items, config = tf.constant(self._packed()), pack(**self.config())
+        return graph_function(lambda n: ops.wrappers.tdk_fill_pool(items, n, config=config))
 
 
 def create_item_pool(
@@ -184,6 +174,18 @@ def _add_to_collection(pool: ItemPool) -> None:
         collection[:] = [entry for entry in collection if entry is not proxy]
 
     weakref.finalize(pool, remove)
+
+
+def _packed_cache(cache: ChannelCache, record_type: PbType) -> bytes:
+    """As `ItemPool::Save` would write it."""
+    channel, pieces = cache.channel_id, [_COUNT.pack(len(cache.feature_datas))]
+    for item in cache.feature_datas:
+        features = _features(item, record_type)
+        numbers = (channel, item.gid, channel or item.own_channel, item.origin_cnt, item.sample_cnt)
+        pieces += [_ITEM.pack(*numbers, len(features)), features]
+    pairs = len(cache.seen) // 2
+    seen = np.array(cache.seen[: 2 * pairs], np.int64)
+    return b"".join([*pieces, _COUNT.pack(pairs), seen.tobytes()])
 
 
 def _put_features(item: FeatureData, record_type: PbType, stored: bytes) -> None:

@@ -11,6 +11,7 @@ from tfdata_kit.formats.messages.example_pb2 import FilterValues
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.locations import LINE_ID_FIELDS, ValueKind
+from tfdata_kit.native.ops.config import Config, Exact
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.spelling import flag, for_python
 from tfdata_kit.transforms.samples import TEXT_TYPES, event_field
@@ -24,8 +25,9 @@ ALL_OPS = (*SCALAR_OPS, *_TEXT_OPS, *_LIST_OPS)
 
 def condition(
     info: RecordInfo, name: str, op: str, operand: Any, keep_empty: bool, allowed: Sequence[str]
-) -> tuple[Any, ...]:
-    place = event_field(info, name)
+) -> Config:
+    tested = event_field(info, name)
+    feature = tested["name"]
     if op not in allowed:
         raise unknown_name("op", op, allowed)
     operands = (
@@ -60,21 +62,23 @@ def condition(
                 x + 2**64 if isinstance(x, numbers.Integral) and int(x) < 0 else x for x in operands
             ]
     else:
-        info.expect_feature(place[0])
-        kind = info.listed.schema[place[0]].type if info.listed else None
+        info.expect_feature(feature)
+        kind = info.listed.schema[feature].type if info.listed else None
         if kind in TEXT_TYPES and operands and not is_text:
             raise UsageError(
-                f"{place[0]!r} is {kind}, which is stored as text and cannot be compared with a "
-                f"number. Convert it with {for_python(flag('--type', place[0], 'float32'))}, or "
+                f"{feature!r} is {kind}, which is stored as text and cannot be compared with a "
+                f"number. Convert it with {for_python(flag('--type', feature, 'float32'))}, or "
                 "with int64."
             )
-    values = ([], operands) if is_text else (list(map(_two_floats, operands)), [])
-    return place, ALL_OPS.index(op), bool(keep_empty), float(field.default if field else 0), values
-
-
-def _two_floats(number: Any) -> tuple[float, float]:
-    high = float(number)
-    return high, float(int(number) - int(high)) if isinstance(number, numbers.Integral) else 0.0
+    exact = (Exact(int(x) if isinstance(x, numbers.Integral) else float(x)) for x in operands)
+    return {
+        "field": tested,
+        "op": ALL_OPS.index(op),
+        "keep_empty": bool(keep_empty),
+        "default": float(field.default if field else 0),
+        "numbers": [] if is_text else list(exact),
+        "texts": operands if is_text else [],
+    }
 
 
 def read_operands(path: filesystem.PathLike) -> list[Any]:

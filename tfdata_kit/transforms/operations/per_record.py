@@ -8,10 +8,10 @@ import tensorflow as tf
 from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native import ops
-from tfdata_kit.native.ops.config import pack
+from tfdata_kit.native.ops.config import Config, pack
 from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.pipeline.info import RecordInfo, tracing
-from tfdata_kit.transforms.samples import layout_settings, sample_info, with_features
+from tfdata_kit.transforms.samples import sample_info, sample_layout, with_features
 
 
 def info_for(variant_type: Any, fields: Fields | None, default: PbType) -> RecordInfo:
@@ -29,12 +29,12 @@ def note_written(info: RecordInfo, *features: Feature) -> None:
 
 
 def run_op(
-    op: str, records: Any, info: RecordInfo, settings: tuple[Any, ...], position: Any = (0, 0)
+    op: str, records: Any, info: RecordInfo, settings: Config, position: Any = (0, 0)
 ) -> tf.Tensor:
     records = tf.convert_to_tensor(records, tf.string)
     # The function being traced may have changed the records before this.
-    layout = (info.record_type, False, *layout_settings(info)[2:])
-    results = getattr(ops.wrappers, op)(records, position, config=pack(layout, settings))
+    layout = sample_layout(info, checked=False)
+    results = getattr(ops.wrappers, op)(records, position, config=pack(layout=layout, **settings))
     results = tf.reshape(results, tf.shape(records))
     results.set_shape(records.shape)
     return results

@@ -53,19 +53,15 @@ def filter_by_fids(
         check_int("Each of select_slots", slot, 1)
         for slot in integers("select_slots", select_slots)
     ]
-    fids = (
-        integers("filter_fids", filter_fids),
-        integers("has_fids", has_fids),
-        integers("select_fids", select_fids),
-    )
-    earliest = check_int("req_time_min", req_time_min, -(2**63), 2**63 - 1)
-    settings = (
-        fids,
-        slots,
-        integers("has_actions", has_actions),
-        event_field(info, "req_time"),
-        earliest,
-    )
+    settings = {
+        "filter_fids": integers("filter_fids", filter_fids),
+        "has_fids": integers("has_fids", has_fids),
+        "select_fids": integers("select_fids", select_fids),
+        "select_slots": slots,
+        "req_time_min": check_int("req_time_min", req_time_min, -(2**63), 2**63 - 1),
+        "has_actions": integers("has_actions", has_actions),
+        "req_time": event_field(info, "req_time"),
+    }
     return run_op("tdk_filter_by_fids", variant, info, settings)
 
 
@@ -121,7 +117,8 @@ def filter_by_label(
     if not isinstance(label_threshold, list | tuple) or not label_threshold:
         raise UsageError(f"label_threshold takes a list of numbers, not {label_threshold!r}.")
     thresholds = [check_number("Each of label_threshold", value) for value in label_threshold]
-    return run_op("tdk_filter_by_label", variant, info, (thresholds, bool(filter_equal)))
+    settings = {"thresholds": thresholds, "strict": bool(filter_equal)}
+    return run_op("tdk_filter_by_label", variant, info, settings)
 
 
 @graph_function
@@ -149,14 +146,14 @@ def negative_sample(
     rates = rows(
         "per_action_drop_rate", per_action_drop_rate or "", "action:rate,...", [int, float]
     )
-    settings = (
-        check_number("drop_rate", drop_rate, 0, 1),
-        check_int("label_index", label_index, 0),
-        check_number("threshold", threshold),
-        integers("action_priority", action_priority),
-        [action for action, _ in rates],
-        [check_number("A drop rate", rate, 0, 1) for _, rate in rates],
-    )
+    settings = {
+        "drop_rate": check_number("drop_rate", drop_rate, 0, 1),
+        "label_index": check_int("label_index", label_index, 0),
+        "threshold": check_number("threshold", threshold),
+        "action_priority": integers("action_priority", action_priority),
+        "actions": [action for action, _ in rates],
+        "rates": [check_number("A drop rate", rate, 0, 1) for _, rate in rates],
+    }
     return run_op("tdk_negative_sample", variant, info, settings, random_position(seed))
 
 
@@ -189,13 +186,13 @@ def special_strategy(
     )
     rates = {row[0]: check_number("A strategy's rate", row[1], 0, 1) for row in table}
     labels = {row[0]: row[2] for row in table if len(row) == 3}
-    settings = (
-        event_field(info, "special_strategies"),
-        bool(keep_empty_strategy),
-        strategies,
-        [rates.get(strategy, 1.0) for strategy in strategies],
-        [labels.get(strategy, math.nan) for strategy in strategies],
-    )
+    settings = {
+        "field": event_field(info, "special_strategies"),
+        "keep_empty": bool(keep_empty_strategy),
+        "strategies": strategies,
+        "rates": [rates.get(strategy, 1.0) for strategy in strategies],
+        "labels": [labels.get(strategy, math.nan) for strategy in strategies],
+    }
     if labels:
         # A string cannot change in place, so the dataset rewrites what its filter keeps.
         trace = tracing.get()

@@ -39,8 +39,8 @@ def add_action(
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     test = condition(info, field_name, op, operand, False, SCALAR_OPS)
     action = check_int("action", action, -(2**31), 2**31 - 1)
-    _note_longer(info, event_field(info, "actions")[0], "int64", 1)
-    return run_op("tdk_add_action", variant, info, (test, action))
+    _note_longer(info, event_field(info, "actions")["name"], "int64", 1)
+    return run_op("tdk_add_action", variant, info, {"condition": test, "action": action})
 
 
 @graph_function
@@ -66,18 +66,23 @@ def add_label(
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     table = rows("config", config, "positives:negatives:rate;...", [str, str, float], between=";")
     tasks = [
-        (integers("config", p), integers("config", n), check_number("A task's rate", r, 0, 1))
+        {
+            "positives": integers("config", p),
+            "negatives": integers("config", n),
+            "rate": check_number("A task's rate", r, 0, 1),
+        }
         for p, n, r in table
     ]
     if not tasks:
         raise UsageError("config needs at least one task.")
-    rate = (
-        event_field(info, "sample_rate"),
-        check_number("new_sample_rate", new_sample_rate, 0, 1),
-    )
+    settings = {
+        "tasks": tasks,
+        "sample_rate": check_number("new_sample_rate", new_sample_rate, 0, 1),
+        "sample_rate_field": event_field(info, "sample_rate"),
+        "negative_value": check_number("negative_value", negative_value),
+    }
     _note_longer(info, _label_name(info), "float32", len(tasks))
     note_written(info, Feature("sample_rate", "float32"))
-    settings = (tasks, check_number("negative_value", negative_value), rate)
     return run_op("tdk_add_label", variant, info, settings, random_position(seed))
 
 
@@ -99,12 +104,12 @@ def scatter_label(
         raise UsageError("config needs at least one chnid:index.")
     width = max(index_of.values()) + 1
     note_written(info, Feature(_label_name(info), "float32", (width,)))
-    settings = (
-        event_field(info, "chnid"),
-        integers("config", index_of),
-        list(index_of.values()),
-        width,
-    )
+    settings = {
+        "field": event_field(info, "chnid"),
+        "channels": integers("config", index_of),
+        "indices": list(index_of.values()),
+        "width": width,
+    }
     return run_op("tdk_scatter_label", variant, info, settings)
 
 

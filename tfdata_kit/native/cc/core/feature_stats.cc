@@ -52,14 +52,14 @@ class FeatureStats {
     touched_.clear();
   }
 
-  NameIndex names;  // Each starts with the letter of its `Place`.
+  NameIndex names;  // Each starts with the letter of its `Section`.
   std::vector<Tally> tallies;
 
  private:
-  enum Place : char { kNamed = 'n', kLabel = 'l', kWeight = 'w', kSlot = 's' };
+  enum Section : char { kNamed = 'n', kLabel = 'l', kWeight = 'w', kSlot = 's' };
 
-  void Note(Place place, Bytes name, const Values& values) {
-    key_.assign(1, place).append(name);
+  void Note(Section section, Bytes name, const Values& values) {
+    key_.assign(1, section).append(name);
     const int position = names.Add(key_);
     tallies.resize(names.size());
     current_.resize(names.size());
@@ -119,29 +119,28 @@ TDK_EXPORT int64_t tdk_feature_stats_new() {
   return Guarded([] { return new FeatureStats; });
 }
 
-TDK_EXPORT int64_t tdk_feature_stats_free(FeatureStats* feature_stats) {
-  delete feature_stats;
+TDK_EXPORT int64_t tdk_feature_stats_free(FeatureStats* stats) {
+  delete stats;
   return 0;
 }
 
 // Returns the number of features seen so far, or -1 for a record that `Convert` would refuse.
-TDK_EXPORT int64_t tdk_feature_stats_add(FeatureStats* feature_stats, RecordType type,
+TDK_EXPORT int64_t tdk_feature_stats_add(FeatureStats* stats, RecordType type,
                                          const char* const* records, const int64_t* sizes,
                                          int64_t count) {
   return Guarded([&]() -> int64_t {
     try {
-      for (int64_t i = 0; i < count; ++i) feature_stats->Add(type, {records[i], size_t(sizes[i])});
+      for (int64_t i = 0; i < count; ++i) stats->Add(type, {records[i], size_t(sizes[i])});
     } catch (const BadInput&) {
       return -1;
     }
-    return feature_stats->names.size();
+    return stats->names.size();
   });
 }
 
-TDK_EXPORT int64_t tdk_feature_stats_entry(const FeatureStats* feature_stats, int64_t index,
-                                           Entry* entry) {
-  const std::string& name = feature_stats->names.name(int(index));
-  const Tally& tally = feature_stats->tallies[index];
+TDK_EXPORT int64_t tdk_feature_stats_entry(const FeatureStats* stats, int64_t index, Entry* entry) {
+  const std::string& name = stats->names.name(int(index));
+  const Tally& tally = stats->tallies[index];
   *entry = {name.data(), int64_t(name.size()), tally.positions.data(),
             int64_t(tally.positions.size()), tally.summary};
   return 0;

@@ -24,16 +24,16 @@ struct Outcome {
 }  // namespace
 
 // Returns a handle, for `tdk_converted_spans` and `tdk_converted_free`. `keys` may be null.
-TDK_EXPORT int64_t tdk_convert_records(const Conversion* conversion, const char* const* records,
-                                       const int64_t* sizes, const int64_t* keys, int64_t count,
-                                       Outcome* outcome) {
+TDK_EXPORT int64_t tdk_convert_records(RecordType source, RecordType target, Pruning pruning,
+                                       const char* const* records, const int64_t* sizes,
+                                       const int64_t* keys, int64_t count, Outcome* outcome) {
   return Guarded([&] {
     auto result = std::make_unique<Converted>();
     int64_t i = 0;
     for (size_t bytes = 0, kept = 0; i < count && bytes < kEnoughBytes; ++i) {
       try {
-        Convert(*conversion, {records[i], size_t(sizes[i])}, keys ? keys[i] : kKeepKey,
-                result->arena, result->records);
+        Convert({source, target, pruning}, {records[i], size_t(sizes[i])},
+                keys ? keys[i] : kKeepKey, result->arena, result->records);
       } catch (const BadInput& error) {
         result->records.resize(kept);
         result->error = error.what();

@@ -1,4 +1,4 @@
-// A test of one LineId field or feature. `transforms/conditions.py` packs it.
+// A test of one LineId field or feature. `transforms/operations/conditions.py` packs it.
 #pragma once
 
 #include <algorithm>
@@ -9,17 +9,13 @@ namespace tdk {
 
 class Condition {
  public:
-  explicit Condition(Config& config)
-      : field_(EventField::Read(config)),
-        op_(Op(config.Int())),
-        if_empty_(config.Int()),
-        default_(config.Float()),
-        // Two doubles hold any 64-bit integer.
-        numbers_(config.List([&] {
-          const long double high = config.Float();
-          return high + config.Float();
-        })),
-        texts_(config.Strings()),
+  explicit Condition(const Config& config)
+      : field_(EventField::Read(config.Group("field"))),
+        op_(Op(config.Int("op"))),
+        if_empty_(config.Int("keep_empty")),
+        default_(config.Float("default")),
+        numbers_(config.Exacts("numbers")),
+        texts_(config.Strings("texts")),
         floats_(numbers_.begin(), numbers_.end()) {
     if (op_ >= kIn) {
       std::sort(numbers_.begin(), numbers_.end());

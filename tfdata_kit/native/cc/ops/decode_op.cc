@@ -8,13 +8,13 @@ namespace {
 
 class Decode {
  public:
-  explicit Decode(Config& config)
-      : type_(RecordType(config.Int())),
-        has_header_(config.Int()),
-        framing_(config.Int()),
-        channels_(config.Ints()),
-        channel_keys_(config.Ints()),
-        default_key_(config.Int()) {}
+  explicit Decode(const Config& config)
+      : type_(RecordType(config.Int("type"))),
+        has_header_(config.Int("has_header")),
+        framing_(config.Int("framing")),
+        channels_(config.Ints("channels")),
+        channel_keys_(config.Ints("channel_keys")),
+        default_key_(config.Int("default_key")) {}
 
   void Compute(Call& call) const {
     const auto strings = call.Input<tf::String>(0);

@@ -5,7 +5,8 @@ namespace tdk {
 namespace {
 
 struct SplitFlow {
-  SplitFlow(Config& config, const SampleLayout&) : keys(config.Ints()), wanted(config.Ints()) {}
+  SplitFlow(const Config& config, const SampleLayout&)
+      : keys(config.Ints("keys")), wanted(config.Ints("wanted")) {}
 
   struct Session {
     Session(const SplitFlow& rule, Emitter& out) : rule(rule), out(out) {}
@@ -24,7 +25,8 @@ struct SplitFlow {
 };
 
 struct NameSource {
-  NameSource(Config& config, const SampleLayout&) : field(EventField::Read(config)) {}
+  NameSource(const Config& config, const SampleLayout&)
+      : field(EventField::Read(config.Group("field"))) {}
 
   struct Session {
     Session(const NameSource& rule, Emitter& out)

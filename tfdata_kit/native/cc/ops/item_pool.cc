@@ -100,17 +100,16 @@ std::string ItemPool::Save() {
   return saved;
 }
 
-void ItemPool::Restore(Config& config) {
-  const PoolLimits limits = PoolLimits::Read(config);
-  for (int64_t left = config.Int(); left > 0; --left) {
-    Channel& channel = channels[config.Int()];
-    const Item item{uint64_t(config.Int()), uint64_t(config.Int()), config.Int(), config.Int(),
-                    config.String()};
+void ItemPool::Restore(Packed saved, const PoolLimits& limits) {
+  for (int64_t left = saved.Int(); left > 0; --left) {
+    Channel& channel = channels[saved.Int()];
+    const Item item{uint64_t(saved.Int()), uint64_t(saved.Int()), saved.Int(), saved.Int(),
+                    saved.String()};
     channel.Store(item.id, item.channel, item.features, item.stored, item.drawn, limits);
   }
-  for (int64_t left = config.Int(); left > 0; --left) {
-    const uint64_t user = config.Int();
-    NoteSeen(user, config.Int(), limits);
+  for (int64_t left = saved.Int(); left > 0; --left) {
+    const uint64_t user = saved.Int();
+    NoteSeen(user, saved.Int(), limits);
   }
 }
 

@@ -10,8 +10,9 @@
 namespace tdk {
 
 struct PoolLimits {
-  static PoolLimits Read(Config& config) {
-    return {size_t(config.Int()), size_t(config.Int()), config.Float()};
+  static PoolLimits Read(const Config& config) {
+    return {size_t(config.Int("max_items")), size_t(config.Int("max_seen")),
+            config.Float("exponent")};
   }
 
   size_t items, seen;
@@ -67,9 +68,9 @@ class ItemPool {
   int64_t NoteSeen(uint64_t user, uint64_t id, const PoolLimits& limits);
 
   // Packed: a list of (pool channel, id, own channel, stored, drawn, features), oldest first; then
-  // a list of (user, id). `Restore` takes the limits and then the same.
+  // a list of (user, id).
   std::string Save();
-  void Restore(Config& config);
+  void Restore(Packed saved, const PoolLimits& limits);
 
   std::unordered_map<uint64_t, Channel> channels;
 

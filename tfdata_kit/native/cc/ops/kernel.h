@@ -1,6 +1,6 @@
 // What all ops share: registration, tensor access, and exceptions turned into statuses.
 //
-// A kernel is a class with a constructor from `Config&` and a thread-safe `Compute(Call&)`.
+// A kernel is a class with a constructor from `const Config&` and a thread-safe `Compute(Call&)`.
 #pragma once
 
 #include <memory>

@@ -8,8 +8,8 @@ Locator::Locator(RecordType type, bool canonical, const std::vector<OutputSpec>&
     : type_(type), canonical_(canonical), slots_(specs.size()) {
   for (size_t i = 0; i < specs.size(); ++i) {
     // An Example's feature named "label" takes the place of its labels.
-    const bool is_label = specs[i].place == kLabelPlace;
-    if (specs[i].place != kNamedPlace && !(is_label && type == kExample)) continue;
+    const bool is_label = specs[i].section == kLabelSection;
+    if (specs[i].section != kNamedSection && !(is_label && type == kExample)) continue;
     slots_[i] = names_.Add(specs[i].name);
     kinds_by_name_.resize(names_.size());
     kinds_by_name_[slots_[i]] |= specs[i].accepted_kinds;
@@ -19,13 +19,13 @@ Locator::Locator(RecordType type, bool canonical, const std::vector<OutputSpec>&
   const auto claim = [&](int& slot) { return slot < 0 ? slot = slot_count_++ : slot; };
   for (size_t i = 0; i < specs.size(); ++i) {
     const OutputSpec& spec = specs[i];
-    if (spec.place == kLabelPlace) slots_[i] = claim(label_slot_);
-    if (spec.place == kWeightPlace) slots_[i] = claim(weight_slot_);
-    if (spec.place == kLineIdPlace) {
+    if (spec.section == kLabelSection) slots_[i] = claim(label_slot_);
+    if (spec.section == kWeightSection) slots_[i] = claim(weight_slot_);
+    if (spec.section == kLineIdSection) {
       line_id_fields_.push_back(
           {uint32_t(spec.number), spec.accepted_kinds, slots_[i] = slot_count_++});
     }
-    if (spec.place == kFidSlotPlace) {
+    if (spec.section == kFidSlotSection) {
       slot_of_fid_slot_.resize(kV1Slots, -1);
       slots_[i] = claim(slot_of_fid_slot_.at(spec.number));
     }

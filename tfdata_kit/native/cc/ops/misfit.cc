@@ -16,11 +16,11 @@ TDK_INLINE void Check(const OutputSpec& spec, const Values& values) {
   if (length != width) CheckLength(spec, length, width);
 }
 
-class Fitting {
+class MisfitCheck {
  public:
-  explicit Fitting(Config config)
-      : type_(RecordType(config.Int())),
-        specs_(config.List([&] { return OutputSpec(config); })),
+  explicit MisfitCheck(const Config& config)
+      : type_(RecordType(config.Int("type"))),
+        specs_(config.Groups<OutputSpec>("outputs")),
         locator_(type_ == kExampleBatch ? kExample : type_, type_ != kTfExample, specs_),
         found_(locator_.slot_count()) {}
 
@@ -54,8 +54,8 @@ TDK_EXPORT int64_t tdk_misfit(const char* config, int64_t config_size, const cha
                               const int64_t* sizes, int64_t count, char* text, int64_t capacity) {
   return Guarded([&]() -> size_t {
     try {
-      Fitting fitting(Config({config, size_t(config_size)}));
-      for (int64_t i = 0; i < count; ++i) fitting.Try({records[i], size_t(sizes[i])});
+      MisfitCheck check(Config({config, size_t(config_size)}));
+      for (int64_t i = 0; i < count; ++i) check.Try({records[i], size_t(sizes[i])});
     } catch (const BadInput& error) {
       return Bytes(error.what()).copy(text, capacity);
     }

@@ -1,4 +1,4 @@
-// TdkNegatives. `transforms/negatives.py` explains the settings.
+// TdkNegatives. `transforms/negatives/dataset.py` explains the settings.
 #include <cmath>
 
 #include "ops/candidates.h"
@@ -11,7 +11,8 @@ constexpr uint64_t kDefaultChannel = 3;
 
 // A feature that identifies something: by name, or in an Instance's flat FIDs by slot.
 struct KeyFeature {
-  explicit KeyFeature(Config& config) : name(config.String()), slot(config.Int()) {}
+  explicit KeyFeature(const Config& config)
+      : name(config.String("name")), slot(config.Int("slot")) {}
 
   std::optional<uint64_t> Of(const Sample& sample) const {
     if (slot < 0) return name.empty() ? std::nullopt : FirstId(sample.Feature(name));
@@ -29,32 +30,32 @@ struct KeyFeature {
 enum Mode : int64_t { kStoreAndDraw, kStoreOnly, kDrawOnly };
 
 struct Negatives {
-  Negatives(Config& c, const SampleLayout& layout)
-      : owner(TransformState::Get(c.Int())),
-        limits(PoolLimits::Read(c)),
-        start_num(c.Int()),
-        mode(Mode(c.Int())),
-        count(c.Int()),
-        channel(c),
-        index(c),
-        user(c),
-        item_names(c.Strings()),
-        item_slots(c.Ints()),
-        label_index(c.Int()),
-        positive_label(c.Float()),
-        negative_label(c.Float()),
-        negative_actions(c.Ints()),
-        positive_actions(c.Ints()),
+  Negatives(const Config& c, const SampleLayout& layout)
+      : owner(TransformState::Get(c.Group("pool").Int("id"))),
+        limits(PoolLimits::Read(c.Group("pool"))),
+        start_num(c.Group("pool").Int("start_num")),
+        mode(Mode(c.Int("mode"))),
+        count(c.Int("neg_num")),
+        channel(c.Group("channel")),
+        index(c.Group("index")),
+        user(c.Group("user")),
+        item_names(c.Strings("item_names")),
+        item_slots(c.Ints("item_slots")),
+        label_index(c.Int("label_index")),
+        positive_label(c.Float("positive_label")),
+        negative_label(c.Float("negative_label")),
+        negative_actions(c.Ints("negative_actions")),
+        positive_actions(c.Ints("positive_actions")),
         priority(c),
-        throw_all(c.Int()),
-        throw_others(c.Int()),
-        pool_chance(c.Float()),
-        real_weight(c.Float()),
-        sampled_weight(c.Float()),
-        decay(c.Float()),
-        exclude_own(c.Int()),
-        hard_ratio(c.Float()),
-        probability_name(c.String()) {
+        throw_all(c.Int("throw_origin")),
+        throw_others(c.Int("throw_origin_neg")),
+        pool_chance(c.Float("pool_chance")),
+        real_weight(c.Float("real_weight")),
+        sampled_weight(c.Float("sampled_weight")),
+        decay(c.Float("decay")),
+        exclude_own(c.Int("exclude_own_item")),
+        hard_ratio(c.Float("hard_ratio")),
+        probability_name(c.String("probability_feature")) {
     input_omit.weight = true;
     if (!probability_name.empty()) input_omit.features = {probability_name};
     negative_omit = input_omit;

@@ -12,7 +12,13 @@ namespace tdk {
 // What a dense output does with a record that has some values, but not `width` of them.
 enum LengthRule : int64_t { kExactLength, kCutOrPad, kExactOrFill, kPadOnly };
 
-enum Place : int64_t { kNamedPlace, kLabelPlace, kWeightPlace, kLineIdPlace, kFidSlotPlace };
+enum Section : int64_t {
+  kNamedSection,
+  kLabelSection,
+  kWeightSection,
+  kLineIdSection,
+  kFidSlotSection
+};
 
 enum Quirk : int64_t { kFillNan = 1, kFidsToV2 = 2, kIgnoreSequences = 4, kTinyForEmptyFloats = 8 };
 
@@ -20,19 +26,20 @@ enum Quirk : int64_t { kFillNan = 1, kFidsToV2 = 2, kIgnoreSequences = 4, kTinyF
 struct OutputSpec {
   static constexpr int64_t kRagged = -1, kScalar = 0;
 
-  explicit OutputSpec(Config& config)
-      : name(config.String()),
-        place(Place(config.Int())),
-        number(config.Int()),
-        dtype(tf::DataType(config.Int())),
-        width(config.Int()),
-        length_rule(LengthRule(config.Int())),
-        accepted_kinds(config.Int()),
-        ignored_kinds(config.Int()),
-        quirks(config.Int()),
-        float_fills(config.Floats()),
-        int_fills(config.Ints()),
-        text_fill(config.String()) {
+  explicit OutputSpec(const Config& config)
+      : name(config.String("name")),
+        section(Section(config.Int("section"))),
+        number(config.Int("number")),
+        dtype(tf::DataType(config.Int("dtype"))),
+        width(config.Int("width")),
+        length_rule(LengthRule(config.Int("length_rule"))),
+        accepted_kinds(config.Int("accepted")),
+        ignored_kinds(config.Int("ignored")),
+        quirks(config.Int("quirks")),
+        float_fills(config.Floats("float_fills")),
+        int_fills(config.Has("int_fills") ? config.Ints("int_fills")
+                                          : std::vector{config.Int("int_fill")}),
+        text_fill(config.String("text_fill")) {
     if (width < kRagged || float_fills.empty() || int_fills.empty())
       throw BadInput("an output is ill-defined");
     if (int64_t(float_fills.size()) < width) float_fills.resize(width, float_fills.back());
@@ -40,7 +47,7 @@ struct OutputSpec {
   }
 
   std::string name;
-  Place place;
+  Section section;
   int64_t number;
   tf::DataType dtype;
   int64_t width;

@@ -8,11 +8,11 @@ namespace {
 
 class Parse {
  public:
-  explicit Parse(Config& config)
-      : type_(RecordType(config.Int())),
-        bundled_(config.Int()),
-        canonical_(config.Int()),
-        specs_(config.List([&] { return OutputSpec(config); })),
+  explicit Parse(const Config& config)
+      : type_(RecordType(config.Int("type"))),
+        bundled_(config.Int("bundled")),
+        canonical_(config.Int("checked")),
+        specs_(config.Groups<OutputSpec>("outputs")),
         locator_(type_ == kExampleBatch ? kExample : type_, canonical_, specs_) {}
 
   void Compute(Call& call) const {

@@ -10,7 +10,7 @@ namespace tdk {
 template <class Rule, class T>
 class PerRecord {
  public:
-  explicit PerRecord(Config& config) : layout_(config), rule_(config) {}
+  explicit PerRecord(const Config& config) : layout_(config.Group("layout")), rule_(config) {}
 
   void Compute(Call& call) const {
     const auto records = call.Input<tf::String>(0);

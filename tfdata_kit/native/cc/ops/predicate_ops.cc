@@ -1,4 +1,4 @@
-// The predicates. `transforms/predicates.py` explains each.
+// The predicates. `transforms/operations/predicates.py` explains each.
 #include <cmath>
 #include <unordered_set>
 
@@ -11,19 +11,16 @@ namespace {
 struct ByFids {
   using Set = std::unordered_set<uint64_t>;
 
-  static Set ReadSet(Config& config) {
-    const std::vector<int64_t> values = config.Ints();
-    return {values.begin(), values.end()};
-  }
+  static Set ReadSet(const std::vector<int64_t>& values) { return {values.begin(), values.end()}; }
 
-  explicit ByFids(Config& c)
-      : none_of(ReadSet(c)),
-        any_of(ReadSet(c)),
-        all_of(ReadSet(c)),
-        slots(ReadSet(c)),
-        actions(c.Ints()),
-        time(EventField::Read(c)),
-        earliest(c.Int()) {}
+  explicit ByFids(const Config& c)
+      : none_of(ReadSet(c.Ints("filter_fids"))),
+        any_of(ReadSet(c.Ints("has_fids"))),
+        all_of(ReadSet(c.Ints("select_fids"))),
+        slots(ReadSet(c.Ints("select_slots"))),
+        actions(c.Ints("has_actions")),
+        time(EventField::Read(c.Group("req_time"))),
+        earliest(c.Int("req_time_min")) {}
 
   bool Keeps(const Sample& sample, Draws&) const {
     const SampleLayout& layout = sample.layout;
@@ -77,7 +74,8 @@ struct ByValue : Condition {
 };
 
 struct ByLabel {
-  explicit ByLabel(Config& config) : thresholds(config.Floats()), strict(config.Int()) {}
+  explicit ByLabel(const Config& config)
+      : thresholds(config.Floats("thresholds")), strict(config.Int("strict")) {}
 
   bool Keeps(const Sample& sample, Draws&) const {
     if (sample.labels.size() < thresholds.size()) return false;
@@ -93,13 +91,13 @@ struct ByLabel {
 };
 
 struct NegativeSample {
-  explicit NegativeSample(Config& c)
-      : drop_rate(c.Float()),
-        label_index(c.Int()),
-        threshold(c.Float()),
+  explicit NegativeSample(const Config& c)
+      : drop_rate(c.Float("drop_rate")),
+        label_index(c.Int("label_index")),
+        threshold(c.Float("threshold")),
         priority(c),
-        actions(c.Ints()),
-        rates(c.Floats()) {}
+        actions(c.Ints("actions")),
+        rates(c.Floats("rates")) {}
 
   bool Keeps(const Sample& sample, Draws& draws) const {
     if (label_index >= sample.labels.size())
@@ -126,12 +124,12 @@ struct NegativeSample {
 
 // Both a predicate and, for the labels that it overwrites, a rewrite.
 struct Strategy {
-  explicit Strategy(Config& c)
-      : field(EventField::Read(c)),
-        if_empty(c.Int()),
-        strategies(c.Ints()),
-        rates(c.Floats()),
-        labels(c.Floats()) {}
+  explicit Strategy(const Config& c)
+      : field(EventField::Read(c.Group("field"))),
+        if_empty(c.Int("keep_empty")),
+        strategies(c.Ints("strategies")),
+        rates(c.Floats("rates")),
+        labels(c.Floats("labels")) {}
 
   // The position of the strategy that decides; -1 if there is none.
   int Deciding(const std::vector<int64_t>& own) const {

@@ -104,7 +104,8 @@ DroppedTokens& dropped = *new DroppedTokens;
 
 class PythonCall {
  public:
-  explicit PythonCall(Config& config) : handler_(config.String()), settings_(config.String()) {}
+  explicit PythonCall(const Config& config)
+      : handler_(config.String("handler")), settings_(config.String("settings")) {}
 
   void Compute(Call& call) const {
     const auto strings = call.Input<tf::String>(0);
@@ -142,8 +143,8 @@ void CountInterrupt(int signal) {
 
 }  // namespace
 
-TDK_EXPORT void tdk_python_open(Callback callback) { gate.Open(callback); }
-TDK_EXPORT void tdk_python_close() { gate.Close(); }
+TDK_EXPORT int64_t tdk_python_open(Callback callback) { return gate.Open(callback), 0; }
+TDK_EXPORT int64_t tdk_python_close() { return gate.Close(), 0; }
 
 // How many there have been since the first call. Any handler that is set then, or later, still
 // runs.
@@ -169,9 +170,9 @@ TDK_EXPORT int64_t tdk_python_string(const Request* request, int64_t index, cons
 }
 
 // With a `bundle_size`, each output string is a bundle of that many records.
-TDK_EXPORT void tdk_python_reply(Request* request, const char* const* records, const int64_t* sizes,
-                                 int64_t count, int64_t bundle_size, const int64_t* state,
-                                 int64_t state_size) {
+TDK_EXPORT int64_t tdk_python_reply(Request* request, const char* const* records,
+                                    const int64_t* sizes, int64_t count, int64_t bundle_size,
+                                    const int64_t* state, int64_t state_size) {
   try {
     const int64_t step = std::max<int64_t>(bundle_size, 1);
     tf::String* out = request->call->Output<tf::String>(0, {(count + step - 1) / step});
@@ -181,19 +182,21 @@ TDK_EXPORT void tdk_python_reply(Request* request, const char* const* records, c
       Assign(*out++, bundle_size ? Bytes(bundle) : Bytes(records[i], sizes[i]));
     }
     if (bundle.capacity() > kLargestKeptBundle) std::string().swap(bundle);
-    if (state_size == 0) return void(request->call->Output<int64_t>(1, {0}));
+    if (state_size == 0) return request->call->Output<int64_t>(1, {0}), 0;
     request->call->SetOutput(1, dropped.MakeState(state, state_size));
   } catch (...) {
     request->error = std::current_exception();
   }
+  return 0;
 }
 
-TDK_EXPORT void tdk_python_fail(Request* request, int64_t code, const char* message) {
+TDK_EXPORT int64_t tdk_python_fail(Request* request, int64_t code, const char* message) {
   try {
     throw OpError(tf::Code(code), message);
   } catch (...) {
     request->error = std::current_exception();
   }
+  return 0;
 }
 
 }  // namespace tdk

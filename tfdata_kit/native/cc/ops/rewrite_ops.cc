@@ -1,4 +1,4 @@
-// The rewrites, and the crossing of FIDs. `transforms/rewrites.py` and `fids.py` explain each.
+// The rewrites, and the crossing of FIDs. `rewrites.py` and `fids.py` explain each.
 #include <cfloat>
 
 #include "ops/condition.h"
@@ -10,7 +10,8 @@ namespace {
 constexpr float kInvalidLabel = -FLT_MAX;
 
 struct AddAction {
-  explicit AddAction(Config& config) : condition(config), action(config.Int()) {}
+  explicit AddAction(const Config& config)
+      : condition(config.Group("condition")), action(config.Int("action")) {}
 
   void Rewrite(const Sample& sample, Draws&, std::string& out) const {
     if (!condition.Passes(sample)) return void(out = sample.record);
@@ -29,15 +30,18 @@ struct AddAction {
 
 struct AddLabel {
   struct Task {
+    explicit Task(const Config& c)
+        : positives(c.Ints("positives")), negatives(c.Ints("negatives")), rate(c.Float("rate")) {}
+
     std::vector<int64_t> positives, negatives;
     double rate;
   };
 
-  explicit AddLabel(Config& c)
-      : tasks(c.List([&] { return Task{c.Ints(), c.Ints(), c.Float()}; })),
-        negative_value(c.Float()),
-        rate_field(EventField::Read(c)),
-        sample_rate(c.Float()) {}
+  explicit AddLabel(const Config& c)
+      : tasks(c.Groups<Task>("tasks")),
+        negative_value(c.Float("negative_value")),
+        rate_field(EventField::Read(c.Group("sample_rate_field"))),
+        sample_rate(c.Float("sample_rate")) {}
 
   void Rewrite(const Sample& sample, Draws& draws, std::string& out) const {
     std::vector<int64_t> actions;
@@ -67,8 +71,11 @@ struct AddLabel {
 };
 
 struct ScatterLabel {
-  explicit ScatterLabel(Config& c)
-      : field(EventField::Read(c)), channels(c.Ints()), indices(c.Ints()), width(c.Int()) {}
+  explicit ScatterLabel(const Config& c)
+      : field(EventField::Read(c.Group("field"))),
+        channels(c.Ints("channels")),
+        indices(c.Ints("indices")),
+        width(c.Int("width")) {}
 
   void Rewrite(const Sample& sample, Draws&, std::string& out) const {
     std::vector<int64_t> own;
@@ -90,7 +97,7 @@ struct ScatterLabel {
 
 // TdkFoldProduct: the two halves of each pair's signed 128-bit product, XORed.
 struct FoldProduct {
-  explicit FoldProduct(Config&) {}
+  explicit FoldProduct(const Config&) {}
 
   void Compute(Call& call) const {
     const auto left = call.Input<int64_t>(0), right = call.Input<int64_t>(1);

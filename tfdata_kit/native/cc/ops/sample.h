@@ -15,22 +15,23 @@ struct EventField {
   ValueKind kind;
   bool is_list;
 
-  static EventField Read(Config& config) {
-    return {config.String(), uint32_t(config.Int()), ValueKind(config.Int()), bool(config.Int())};
+  static EventField Read(const Config& config) {
+    return {config.String("name"), uint32_t(config.Int("number")), ValueKind(config.Int("kind")),
+            bool(config.Int("is_list"))};
   }
 };
 
 // The record type, and where its parts are. `transforms/samples.py` packs it.
 struct SampleLayout {
-  explicit SampleLayout(Config& config)
-      : type(RecordType(config.Int())),
-        checked(config.Int()),
-        label(config.String()),
-        weight(config.String()),
-        data_source(config.String()),
-        actions(EventField::Read(config)),
-        pre_actions(EventField::Read(config)),
-        item_id(EventField::Read(config)) {}
+  explicit SampleLayout(const Config& config)
+      : type(RecordType(config.Int("type"))),
+        checked(config.Int("checked")),
+        label(config.String("label")),
+        weight(config.String("instance_weight")),
+        data_source(config.String("data_source")),
+        actions(EventField::Read(config.Group("actions"))),
+        pre_actions(EventField::Read(config.Group("pre_actions"))),
+        item_id(EventField::Read(config.Group("item_id"))) {}
 
   RecordType type;
   bool checked;  // The records are known to be canonical and lifted.
@@ -148,7 +149,7 @@ class Priority {
  public:
   static constexpr int kUnlisted = INT32_MAX;
 
-  explicit Priority(Config& config) : actions_(config.Ints()) {}
+  explicit Priority(const Config& config) : actions_(config.Ints("action_priority")) {}
 
   int Rank(int64_t action) const {
     for (int rank = int(actions_.size()); rank > 0; --rank) {

@@ -24,7 +24,7 @@ using Handle = std::shared_ptr<TransformState>;
 // TdkCount: counts the verdicts of a filter, and passes them on.
 class Count {
  public:
-  explicit Count(Config& config) : state_(TransformState::Get(config.Int())) {}
+  explicit Count(const Config& config) : state_(TransformState::Get(config.Int("id"))) {}
 
   void Compute(Call& call) const {
     const auto keep = call.Input<bool>(0);
@@ -44,20 +44,21 @@ const Registration<Count> registration({"TdkCount", {"keep: bool"}, {"kept: bool
 // TdkFillPool: gives a pool its first items, in a process that has only the graph.
 class FillPool {
  public:
-  explicit FillPool(Config& config) : state_(TransformState::Get(config.Int())) {}
+  explicit FillPool(const Config& config)
+      : state_(TransformState::Get(config.Int("id"))), limits_(PoolLimits::Read(config)) {}
 
   void Compute(Call& call) const {
     std::lock_guard lock(state_->pool_mutex);
     if (const auto packed = call.Input<tf::String>(0);
         packed.size && state_->pool.channels.empty()) {
-      Config config(View(packed[0]));
-      state_->pool.Restore(config);
+      state_->pool.Restore(Packed(View(packed[0])), limits_);
     }
     *call.Output<bool>(0, {}) = true;
   }
 
  private:
   Handle state_;
+  PoolLimits limits_;
 };
 
 const Registration<FillPool> fill_registration(
@@ -102,15 +103,15 @@ TDK_EXPORT int64_t tdk_string_take(std::string* string, char* out) {
   return 0;
 }
 
-// Returns 0, or -1 if `packed` is not as `native/ops/config.py` packs it.
-TDK_EXPORT int64_t tdk_pool_restore(const Handle* state, const char* packed, int64_t size,
-                                    int64_t replaces) {
+// Returns 0, or -1 if `items` are not as `ItemPool::Save` writes them.
+TDK_EXPORT int64_t tdk_pool_restore(const Handle* state, const char* limits, int64_t limits_size,
+                                    const char* items, int64_t size, int64_t replaces) {
   return Guarded([&] {
     std::lock_guard lock((*state)->pool_mutex);
     if (replaces) (*state)->pool = ItemPool();
     try {
-      Config config({packed, size_t(size)});
-      (*state)->pool.Restore(config);
+      (*state)->pool.Restore(Packed({items, size_t(size)}),
+                             PoolLimits::Read(Config({limits, size_t(limits_size)})));
       return 0;
     } catch (const BadInput&) {
       return -1;

@@ -58,8 +58,10 @@ class Emitter {
 template <class Rule>
 class Transform {
  public:
-  explicit Transform(Config& config)
-      : state_(TransformState::Get(config.Int())), layout_(config), rule_(config, layout_) {}
+  explicit Transform(const Config& config)
+      : state_(TransformState::Get(config.Int("id"))),
+        layout_(config.Group("layout")),
+        rule_(config, layout_) {}
 
   static OpDefinition Definition(const char* name, bool stateful = false) {
     return {name,

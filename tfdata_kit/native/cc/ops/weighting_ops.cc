@@ -11,7 +11,10 @@ struct Reweight {
   static constexpr int64_t kMostCopies = 1 << 16;
 
   struct Entry {
-    int64_t weight, label;
+    explicit Entry(const Config& c)
+        : action(c.Int("action")), weight(c.Int("weight")), label(c.Int("label")) {}
+
+    int64_t action, weight, label;
   };
 
   // What the rules need to know of one list of actions.
@@ -20,11 +23,9 @@ struct Reweight {
     std::optional<int64_t> label = {};
   };
 
-  Reweight(Config& config, const SampleLayout&) : priority(config) {
-    for (int64_t left = config.Int(); left > 0; --left) {
-      Entry& entry = entries[config.Int()];
-      entry = {config.Int(), config.Int()};
-    }
+  Reweight(const Config& config, const SampleLayout&) : priority(config) {
+    for (const Entry& entry : config.Groups<Entry>("entries"))
+      entries.insert_or_assign(entry.action, entry);
   }
 
   Summary Summarize(const std::vector<int64_t>& actions) const {
@@ -83,12 +84,12 @@ struct Reweight {
 };
 
 struct Downsample {
-  Downsample(Config& config, const SampleLayout&)
-      : by_action(config.Int()),
-        label_index(config.Int()),
+  Downsample(const Config& config, const SampleLayout&)
+      : by_action(config.Int("by_action")),
+        label_index(config.Int("label_index")),
         priority(config),
-        values(config.Floats()),
-        rates(config.Floats()) {}
+        values(config.Floats("values")),
+        rates(config.Floats("rates")) {}
 
   struct Session {
     Session(const Downsample& rule, Emitter& out) : rule(rule), out(out) {}

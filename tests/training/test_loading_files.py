@@ -45,7 +45,7 @@ def test_schema_length_and_statistics_are_inferred(foreign):
 
 
 def test_a_sampled_schema_is_announced_and_never_cuts(foreign, monkeypatch):
-    monkeypatch.setattr("tfdata_kit.sources.plan.SAMPLE_BYTES", 1)
+    monkeypatch.setattr("tfdata_kit.sources.files.plan.SAMPLE_BYTES", 1)
     with pytest.warns(tk.DataWarning, match="first 1 records"):
         batches = tk.PBDataset(foreign).to_batches(3)
     with pytest.raises(tf.errors.InvalidArgumentError, match="'tags' has 2 values.*list_length="):

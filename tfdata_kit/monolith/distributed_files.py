@@ -22,15 +22,15 @@ from tfdata_kit.pipeline.dataset import RecordDataset, from_records
 from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.sources.files.matching import DynamicMatchingFilesDataset, known_patterns
-from tfdata_kit.sources.files.reader import stream_blocks
-from tfdata_kit.sources.options import KEYWORDS, ReadOptions
-from tfdata_kit.sources.plan import (
+from tfdata_kit.sources.files.plan import (
     SAMPLE_BYTES,
     NoFiles,
     file_records,
     find_files,
     first_features_of,
 )
+from tfdata_kit.sources.files.reader import stream_blocks
+from tfdata_kit.sources.options import KEYWORDS, ReadOptions
 
 Predicate = Callable[[tf.Tensor], Any]
 

@@ -10,8 +10,8 @@ from tfdata_kit.formats.record_types import FeaturePruningType, PbType
 from tfdata_kit.io.byte_stream import STDIN
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.sources.files.matching import known_path
+from tfdata_kit.sources.files.plan import file_records, files_part, find_files, streamed_dataset
 from tfdata_kit.sources.options import KEYWORDS, ReadOptions
-from tfdata_kit.sources.plan import file_records, files_part, find_files, streamed_dataset
 
 
 class FilePBDataset(RecordDataset):

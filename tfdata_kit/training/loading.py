@@ -10,8 +10,8 @@ from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.sources.files.matching import known_patterns
+from tfdata_kit.sources.files.plan import file_records, find_files
 from tfdata_kit.sources.options import KEYWORDS, ReadOptions
-from tfdata_kit.sources.plan import file_records, find_files
 
 Names = str | Sequence[str]
 

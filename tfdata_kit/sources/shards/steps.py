@@ -9,7 +9,7 @@ from tfdata_kit.pipeline.dataset import RECORDS_PER_BLOCK, RecordDataset
 from tfdata_kit.pipeline.external_state import digest
 from tfdata_kit.pipeline.randomness import Shuffle
 from tfdata_kit.sources.options import ReadOptions
-from tfdata_kit.sources.shards.block_table import BlockTable
+from tfdata_kit.sources.shards.reader import BlockTable
 from tfdata_kit.sources.share import SourceState
 
 

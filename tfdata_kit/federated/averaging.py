@@ -24,7 +24,8 @@ from tfdata_kit.federated.partitioners import Partitioner
 from tfdata_kit.federated.reporting import History, reporter
 from tfdata_kit.federated.server import Server
 from tfdata_kit.io.filesystem import PathLike
-from tfdata_kit.pipeline.external_state import as_json, below, check_facts, digest, nested
+from tfdata_kit.io.json_values import as_json, digest
+from tfdata_kit.pipeline.external_state import below, check_facts, nested
 from tfdata_kit.training import variables
 from tfdata_kit.training.archive import archive_path, read_archive, write_archive
 from tfdata_kit.training.checkpoint import refusing

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.io.json_values import dumps
 from tfdata_kit.pipeline.external_state import Pieces, below, nested
 from tfdata_kit.pipeline.input_checkpoint import InputCheckpoint
 from tfdata_kit.pipeline.runtime import private_tf
@@ -93,7 +94,8 @@ class Checkpoint:
         position = pipeline.save(self._plain_iterator())
         pieces = nested("input", position) | nested("variables", save_arrays(self._variables()))
         pieces |= nested("held", save_arrays(self._held_variables()))
-        pieces |= nested("extra", extra or {}) | {"values.json": _to_json(self.values)}
+        pieces |= nested("extra", extra or {})
+        pieces["values.json"] = dumps(self.values, _refuse).encode()
         write_archive(path, _KIND, pieces)
         pipeline.on_saved(position)
         return path
@@ -135,13 +137,8 @@ class Checkpoint:
                 optimizer.build(model.trainable_variables)
 
 
-def _to_json(values: dict[str, Any]) -> bytes:
-    def plain(value: Any) -> Any:
-        if not hasattr(value, "dtype"):
-            raise UsageError(f"Checkpoint.values takes JSON values and arrays, not {value!r}.")
-        return keras.ops.convert_to_numpy(value).tolist()
-
-    return json.dumps(values, default=plain).encode()
+def _refuse(value: Any) -> None:
+    raise UsageError(f"Checkpoint.values takes JSON values and arrays, not {value!r}.")
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdata_kit.io import filesystem
+from tfdata_kit.io import filesystem, json_values
 from tfdata_kit.pipeline.external_state import Pieces
 from tfdata_kit.training.archive import archive_path
 from tfdata_kit.training.checkpoint import Checkpoint
@@ -51,7 +51,7 @@ class RunState:
         self._checkpoint.values = {
             "epoch": self.epoch,
             "stopped": self.is_stopped,
-            "callbacks": json.loads(json.dumps(values, default=_plain)),
+            "callbacks": json.loads(json_values.dumps(values)),
         }
         arrays = {
             name: c.best_weights or []
@@ -95,7 +95,3 @@ def _remembered(callback: keras.callbacks.Callback) -> dict[str, Any]:
     names = _CALLBACK_STATE if isinstance(callback, _RESUMABLE) else ()
     values = {name: getattr(callback, name, None) for name in names}
     return {name: value for name, value in values.items() if isinstance(value, numbers.Real)}
-
-
-def _plain(value: Any) -> Any:
-    return keras.ops.convert_to_numpy(value).tolist() if hasattr(value, "dtype") else repr(value)

@@ -77,12 +77,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def closest(name: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """What `name` may be a misspelling of. `cutoff` is the least likeness, from 0 to 1."""
+    return next(iter(difflib.get_close_matches(str(name), list(known), 1, cutoff)), None)
+
+
 def unknown_name(kind: str, name: object, known: Collection[str]) -> UsageError:
-    close = difflib.get_close_matches(str(name), list(known), n=1)
-    close = close or [
-        other for other in known if len(str(name)) > 2 and str(other).startswith(str(name))
-    ]
-    hint = f" Did you mean {close[0]!r}?" if close else ""
+    longer = (other for other in known if len(str(name)) > 2 and str(other).startswith(str(name)))
+    close = closest(name, known) or next(longer, None)
+    hint = f" Did you mean {close!r}?" if close else ""
     return UsageError(f"There is no {kind} {name!r}.{hint} Choose from: {listing(known)}.")
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import datetime
-import difflib
 import time
 from collections.abc import Mapping
 from typing import Any
 
-from tfdata_kit.errors import DataError, UsageError, check_int, unknown_name
+from tfdata_kit.errors import DataError, UsageError, check_int, closest, unknown_name
 from tfdata_kit.sources.kafka.clients.protocol import (
     EARLIEST,
     EMBEDDED_ID,
@@ -43,11 +42,11 @@ def bound_of(name: str, value: Any, topics: list[str]) -> Bound | None:
         for key in keys:
             if len(key) == 2 and key[0] not in topics:
                 raise UsageError(f"{name}=: {unknown_name('topic', key[0], topics)}")
-    close = difflib.get_close_matches(str(value).lower(), ("earliest", "latest"), n=1, cutoff=0.7)
+    close = closest(str(value).lower(), ("earliest", "latest"), cutoff=0.7)
     raise UsageError(
         f"{name}= takes 'earliest', 'latest', a datetime, or offsets as {{(topic, partition): "
         f"offset}} or for one topic {{partition: offset}}, not {value!r}."
-        + "".join(f" Did you mean {choice!r}?" for choice in close)
+        + (f" Did you mean {close!r}?" if close else "")
     )
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import difflib
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfdata_kit.errors import UsageError, check_int, unknown_name, warn_data
+from tfdata_kit.errors import UsageError, check_int, closest, unknown_name, warn_data
 
 _SECRET = re.compile(
     r"password|secret|passphrase|jaas|token|key.pem|private.key|oauthbearer.config"
@@ -113,8 +112,8 @@ class Connection:
         )
 
     def unknown_topic(self, topic: str, known: Iterable[str] = ()) -> FileNotFoundError:
-        close = difflib.get_close_matches(topic, set(known) - {topic}, n=1)
-        advice = f"Did you mean {close[0]!r}?" if close else "Check the name, or create it first."
+        close = closest(topic, set(known) - {topic})
+        advice = f"Did you mean {close!r}?" if close else "Check the name, or create it first."
         return FileNotFoundError(f"Kafka at {self.servers} has no topic {topic!r}. {advice}")
 
     def misconfigured(self, cause: object) -> UsageError:

@@ -11,7 +11,7 @@ from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.manifest import has_manifest, read_manifest
 from tfdata_kit.errors import DataError, UsageError, check_int, listing, warn_data
 from tfdata_kit.formats.side_files import without_side_files
-from tfdata_kit.io import filesystem, uris
+from tfdata_kit.io import filesystem, globbing, uris
 
 
 def date_patterns(
@@ -76,13 +76,11 @@ def match_files(pattern: str) -> list[str]:
     lets the hourly pattern `YYYYMMDD/HH*` read `YYYYMMDD/HH/`.
     """
     files = []
-    for path in filesystem.glob(pattern):
+    for path in globbing.glob(pattern):
         if not filesystem.is_directory(path):
             files.append(path)
         elif dataset_root(path) is not None:
-            files += [
-                p for p in filesystem.walk(path) if naming.split_of_shard(os.path.basename(p))
-            ]
+            files += [p for p in globbing.walk(path) if naming.split_of_shard(os.path.basename(p))]
     return list(dict.fromkeys(files))  # `**` matches a directory and also what is in it.
 
 
@@ -112,4 +110,4 @@ def expand_patterns(patterns: Iterable[str], split: str | None = None) -> list[s
 def _files_below(directory: str) -> list[str]:
     if filesystem.exists(os.path.join(directory, naming.STAGING)):
         raise DataError(f"The conversion into {directory} has not finished. Wait, or run it again.")
-    return list(filesystem.walk(directory))
+    return list(globbing.walk(directory))

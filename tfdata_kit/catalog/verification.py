@@ -12,7 +12,7 @@ from tfdata_kit.catalog.manifest import Manifest
 from tfdata_kit.catalog.shards import verify_shard
 from tfdata_kit.errors import DamagedData
 from tfdata_kit.formats.record_file import FileFormat
-from tfdata_kit.io import filesystem
+from tfdata_kit.io import filesystem, globbing
 from tfdata_kit.native.library import available_cores
 
 
@@ -72,6 +72,6 @@ def _strays(manifest: Manifest) -> list[DamagedData]:
     start = len(manifest.directory.rstrip("/")) + 1
     return [
         DamagedData(path, None, "the manifest does not list this shard")
-        for path in filesystem.walk(manifest.directory.rstrip("/"))
+        for path in globbing.walk(manifest.directory.rstrip("/"))
         if naming.split_of_shard(path[start:]) and path[start:] not in listed
     ]

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.manifest import Block, Manifest, Shard, read_manifest
+from tfdata_kit.catalog.manifest import Block, Manifest, Shard, parse_manifest, read_manifest
 from tfdata_kit.catalog.patterns import dataset_root
 from tfdata_kit.catalog.statistics import merge_features
 from tfdata_kit.errors import DataError, counted, listing, warn_data
 from tfdata_kit.io import filesystem
 from tfdata_kit.spelling import flag, for_python
+
+# Damaged blocks come in runs. Only its content tells for certain that a manifest is the same.
+_parsed = functools.lru_cache(maxsize=1)(parse_manifest)
 
 
 class IndexedFile(NamedTuple):
@@ -62,10 +65,11 @@ def listed_shards(paths: Sequence[str]) -> list[tuple[Manifest, str, IndexedFile
 
 def check_still_listed(path: str, block: Block) -> None:
     """Tells a shard that was replaced on purpose from a damaged one."""
-    path = path.replace(f"/{naming.STAGING}/", "/")
+    path = naming.unstaged(path)
     if (root := dataset_root(os.path.dirname(path))) is None:
         return
-    shards = (shard for split in read_manifest(root).splits.values() for shard in split.shards)
+    manifest = _parsed(filesystem.read_all(os.path.join(root, naming.MANIFEST)), root)
+    shards = (shard for split in manifest.splits.values() for shard in split.shards)
     if not any(path.endswith(shard.name) and block in shard.blocks for shard in shards):
         raise DataError(
             f"{root} has been converted again since it was opened, which replaced {path}. Load the "

@@ -55,6 +55,11 @@ def shard_path_pattern(split: str) -> str:
     return rf"(?s)(.*/)?{re.escape(split)}_\d{{5}}-of-\d{{5}}\.[^/]*"
 
 
+def unstaged(path: str) -> str:
+    """Where a staged file goes when the run that wrote it finishes."""
+    return path.replace(f"/{STAGING}/", "/")
+
+
 def vocabulary_name(split: str) -> str:
     return f"_vocabulary_{split}.json"
 

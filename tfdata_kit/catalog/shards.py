@@ -20,8 +20,7 @@ def _damage(path: str, offset: int | None, problem: str) -> DamagedData:
 
 
 def _open(path: str) -> BinaryIO:
-    # A staged shard moves to its place when the run that wrote it finishes.
-    for candidate in (path, path.replace(f"/{naming.STAGING}/", "/")):
+    for candidate in (path, naming.unstaged(path)):
         try:
             return filesystem.open_input(candidate)
         except FileNotFoundError:

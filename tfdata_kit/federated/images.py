@@ -11,6 +11,7 @@ import keras
 import numpy as np
 
 from tfdata_kit.errors import DataError, unknown_name
+from tfdata_kit.io import decompression
 from tfdata_kit.io.filesystem import PathLike, not_found
 
 NAMES = ("mnist", "fashion-mnist", "cifar10")
@@ -64,7 +65,8 @@ def _idx(directory: Path, stem: str) -> np.ndarray:
         raise not_found(str(directory / f"{stem}-idx*"))
     try:
         data = path.read_bytes()
-        data = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
+        if decompression.detect(path.name, data, is_text=False) == "gzip":
+            data = gzip.decompress(data)
         shape = struct.unpack_from(f">{data[3]}I", data, 4)
         if data[:3] == b"\0\0\x08" and len(data) == 4 + 4 * len(shape) + math.prod(shape):
             return np.frombuffer(data, np.uint8, offset=4 + 4 * len(shape)).reshape(shape)

@@ -13,9 +13,9 @@ from tests.sources.kafka.conftest import instance, numbers, wait_for
 from tests.support import listed, plain
 from tfdata_kit.formats.record_writer import frame
 from tfdata_kit.native.framing import Framing
-from tfdata_kit.native.kafka_queue import KafkaQueue
 from tfdata_kit.native.library import library_path
 from tfdata_kit.sources.kafka.clients.rdkafka import RdKafkaClient
+from tfdata_kit.sources.kafka.clients.rdkafka_queue import KafkaQueue
 from tfdata_kit.sources.kafka.clients.settings import Connection
 
 

@@ -1,4 +1,4 @@
-// Copies the values out of librdkafka's messages. `native/kafka_queue.py` is the Python side.
+// Copies the values out of librdkafka's messages. `rdkafka_queue.py` is the Python side.
 //
 // Nothing is linked: Python passes in the functions of the librdkafka that it has loaded.
 #include <utility>

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, cimpl, libversion
 
-from tfdata_kit.native.kafka_queue import Taken, consumer_with_queue
 from tfdata_kit.sources.kafka.clients import protocol
 from tfdata_kit.sources.kafka.clients.protocol import (
     Damage,
@@ -19,6 +18,7 @@ from tfdata_kit.sources.kafka.clients.protocol import (
     Partition,
     Polled,
 )
+from tfdata_kit.sources.kafka.clients.rdkafka_queue import Taken, consumer_with_queue
 from tfdata_kit.sources.kafka.clients.reports import Reports, refusal_of_settings
 from tfdata_kit.sources.kafka.clients.settings import Connection, word
 

@@ -10,8 +10,8 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, cimpl
 
 from tfdata_kit.errors import UsageError, unknown_name
-from tfdata_kit.native.kafka_properties import property_names
 from tfdata_kit.sources.kafka.clients.protocol import Partition
+from tfdata_kit.sources.kafka.clients.rdkafka_properties import property_names
 from tfdata_kit.sources.kafka.clients.settings import Connection
 
 _log = logging.getLogger("tfdata_kit.kafka")

@@ -4,9 +4,11 @@ import itertools
 import json
 import socket
 import time
+from unittest.mock import Mock
 
 import pytest
 import tensorflow as tf
+from confluent_kafka import OFFSET_INVALID, KafkaError
 
 import tfdata_kit as tk
 from tests.sources.kafka.conftest import instance, numbers, wait_for
@@ -15,7 +17,7 @@ from tfdata_kit.formats.record_writer import frame
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.native.library import library_path
 from tfdata_kit.sources.kafka.clients.rdkafka import RdKafkaClient
-from tfdata_kit.sources.kafka.clients.rdkafka_queue import KafkaQueue
+from tfdata_kit.sources.kafka.clients.rdkafka_queue import KafkaQueue, Taken
 from tfdata_kit.sources.kafka.clients.settings import Connection
 
 
@@ -271,6 +273,19 @@ def test_both_ways_out_of_librdkafka_agree(fast_topic, monkeypatch, has_own_plug
     records = fast_topic.whole(configuration=settings, poll_batch_size=64, filter_empty=True)
     assert (list(records.as_numpy_iterator()), records.stats()[0]["dropped"]) == (values, 2)
     assert sum(int((t.errors == 0).sum()) for t in taken) == (0 if has_own_plugin else 201)
+
+
+def test_an_error_without_a_place_is_split_from_the_messages():
+    def message(**fields):
+        empty = dict.fromkeys(("error", "value", "topic", "partition", "offset"))
+        return Mock(**{f"{name}.return_value": v for name, v in (empty | fields).items()})
+
+    sound = [message(value=b"%d" % n, topic="t", partition=0, offset=n) for n in range(2)]
+    failure = message(error=KafkaError(KafkaError._FATAL, "fenced"))
+    messages, [(error, *place)] = Taken.of([sound[0], failure, sound[1]]).split()
+    assert (list(messages.values), messages.ends) == ([b"0", b"1"], {("t", 0): 2})
+    assert (error.code(), error.str()) == (KafkaError._FATAL, "fenced")
+    assert place == [("", -1), OFFSET_INVALID, 1]
 
 
 def test_distribute_refuses_what_every_trainer_would_get(fast_topic, record_file):

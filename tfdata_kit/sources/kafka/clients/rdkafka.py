@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, cimpl, libversion
+from confluent_kafka import KafkaError, KafkaException, TopicPartition, libversion
 
 from tfdata_kit.sources.kafka.clients import protocol
 from tfdata_kit.sources.kafka.clients.protocol import (
     Damage,
     Listener,
-    Messages,
     OffsetGone,
     Offsets,
     Partition,
@@ -23,8 +22,6 @@ from tfdata_kit.sources.kafka.clients.reports import Reports, refusal_of_setting
 from tfdata_kit.sources.kafka.clients.settings import Connection, word
 
 _log = logging.getLogger("tfdata_kit.kafka")
-# An error or the end of a partition, and how many of the poll's messages came before it.
-_Event = tuple[Any, Partition, int, int]
 # Before 2.13.2, a batch poll counts such an event as a message, and so a pause then skips one.
 _PAUSE_SKIPS = libversion()[1] < 0x020D0200
 _DAMAGE = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION)
@@ -71,7 +68,7 @@ class RdKafkaClient:
         settings["group.id"] = connection.group_id or "tfdata_kit"
         settings |= {"bootstrap.servers": connection.servers} if connects else {}
         try:
-            self._consumer, self._queue = consumer_with_queue(Consumer, settings, cimpl.__file__)
+            self._consumer, self._queue = consumer_with_queue(settings)
         except (KafkaException, TypeError, ValueError) as error:
             raise refusal_of_settings(connection, error) from None
 
@@ -144,12 +141,11 @@ class RdKafkaClient:
 
     def poll(self, count: int, timeout: float) -> Polled:
         self._followed(self._unsettled)  # A stop undoes that, at a time that is not known.
-        # The consumer's own poll is still what serves rebalances and reports.
+        # The consumer's own poll serves rebalances and reports, and hands over the group's errors
+        # and the messages of any partition that the queue does not follow.
         batch = self._consumer.consume(count, 0 if self._queue else timeout)
-        if self._queue and not batch:
-            messages, events = _split_taken(self._queue.take(count, timeout))
-        else:
-            messages, events = _split_objects(batch)
+        taken = self._queue.take(count, timeout) if self._queue and not batch else Taken.of(batch)
+        messages, events = taken.split()
         reached: Offsets = {}
         damage: dict[Partition, Damage] = {}
         is_sound = np.ones(len(messages), bool)
@@ -206,24 +202,6 @@ class RdKafkaClient:
             self._queue = None
             queue.close()
         self._consumer.close()
-
-
-def _split_objects(batch: list[Any]) -> tuple[Messages, list[_Event]]:
-    rows = [(m.error(), m.value(), (m.topic(), m.partition()), m.offset()) for m in batch]
-    others = [(i, row) for i, row in enumerate(rows) if row[0]]
-    events = [(error, p, at, i - n) for n, (i, (error, _, p, at)) in enumerate(others)]
-    return Messages.of([row[1:] for row in rows if not row[0]]), events
-
-
-def _split_taken(taken: Taken) -> tuple[Messages, list[_Event]]:
-    messages = Messages(taken.values, taken.partitions, taken.owners, taken.offsets)
-    if not (indices := np.flatnonzero(taken.errors)).size:
-        return messages, []
-    events = []
-    for n, i in enumerate(indices.tolist()):
-        error = KafkaError(int(taken.errors[i]), taken.values[i].decode(errors="replace") or None)
-        events.append((error, *messages.place(i), i - n))
-    return messages.take(taken.errors == 0), events
 
 
 def _listed(offsets: Offsets) -> list[Any]:

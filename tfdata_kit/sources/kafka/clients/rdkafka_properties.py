@@ -3,12 +3,14 @@
 import ctypes
 import re
 
+from confluent_kafka import cimpl
 
-def property_names(extension: str) -> list[str]:
-    """Empty if librdkafka cannot be reached through the `extension` that links it."""
+
+def property_names() -> list[str]:
+    """Empty if librdkafka's functions are hidden."""
     table = ctypes.create_string_buffer(1 << 20)
     try:
-        show, libc = ctypes.CDLL(extension).rd_kafka_conf_properties_show, ctypes.CDLL(None)
+        show, libc = ctypes.CDLL(cimpl.__file__).rd_kafka_conf_properties_show, ctypes.CDLL(None)
         libc.fmemopen.restype = ctypes.c_void_p
     except (AttributeError, OSError):
         return []

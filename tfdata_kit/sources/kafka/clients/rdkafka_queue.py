@@ -6,14 +6,18 @@ confluent-kafka would make three Python objects of each, under the GIL.
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, cimpl
 
 from tfdata_kit.native import core
 from tfdata_kit.native.library import address, function_address, library_path
 from tfdata_kit.native.records import Records
+from tfdata_kit.sources.kafka.clients.protocol import Messages, Partition
+
+# An error or the end of a partition, and how many of the poll's messages came before it.
+Event = tuple[Any, Partition, int, int]
 
 _PLUGINS = "plugin.library.paths"
 _pointer, _int = ctypes.c_void_p, ctypes.c_int
@@ -30,13 +34,30 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 class Taken(NamedTuple):
-    """Message i is of `partitions[owners[i]]`. Where it has an error, its value is the text."""
+    """Where a message has an error's code, its value is the error's text."""
 
-    values: Records
-    partitions: list[tuple[str, int]]
-    owners: np.ndarray
-    offsets: np.ndarray
+    messages: Messages
     errors: np.ndarray
+
+    @classmethod
+    def of(cls, batch: list[Any]) -> Taken:
+        """From confluent-kafka's objects, which have None for a place that is not known."""
+        rows, errors = [], np.zeros(len(batch), np.int64)
+        for index, message in enumerate(batch):
+            value, number, offset = message.value(), message.partition(), message.offset()
+            if error := message.error():
+                errors[index], value = error.code(), error.str().encode()
+            partition = (message.topic() or "", -1 if number is None else number)
+            rows.append((value, partition, OFFSET_INVALID if offset is None else offset))
+        return cls(Messages.of(rows), errors)
+
+    def split(self) -> tuple[Messages, list[Event]]:
+        messages, errors = self
+        events = []
+        for n, i in enumerate(np.flatnonzero(errors).tolist()):
+            error = KafkaError(int(errors[i]), messages.values[i].decode(errors="replace") or None)
+            events.append((error, *messages.place(i), i - n))
+        return messages.take(errors == 0) if events else messages, events
 
 
 class KafkaQueue:
@@ -70,7 +91,7 @@ class KafkaQueue:
         finally:
             core.kafka_drain(messages, count, data, function_address(self._api["message_destroy"]))
         values = Records.inside(data, sizes.cumsum() - sizes, sizes)
-        return Taken(values, partitions, is_first.cumsum() - 1, offsets, errors)
+        return Taken(Messages(values, partitions, is_first.cumsum() - 1, offsets), errors)
 
     def _name_of(self, topic: int) -> str:
         return self._api["topic_name"](topic).decode() if topic else ""
@@ -80,23 +101,21 @@ class KafkaQueue:
         self._api["queue_destroy"](self._queue)
 
 
-def consumer_with_queue(
-    make: Callable[[dict[str, Any]], Any], settings: dict[str, Any], extension: str
-) -> tuple[Any, KafkaQueue | None]:
-    """There is no queue if librdkafka cannot be reached through the `extension` that links it."""
+def consumer_with_queue(settings: dict[str, Any]) -> tuple[Any, KafkaQueue | None]:
+    """There is no queue if librdkafka's functions are hidden, or the user has plugins too."""
     plugin = library_path("core")
     try:
-        library = ctypes.CDLL(extension)
+        library = ctypes.CDLL(cimpl.__file__)
         api = {
             name: ctypes.CFUNCTYPE(*signature)((f"rd_kafka_{name}", library))
             for name, signature in _SIGNATURES.items()
         }
     except (AttributeError, OSError):
-        return make(settings), None
+        return Consumer(settings), None
     if _PLUGINS in settings or ";" in plugin:  # Which separates the paths.
-        return make(settings), None
+        return Consumer(settings), None
     hook = function_address(api["conf_interceptor_add_on_new"])
     core.kafka_new_client(hook)
-    consumer = make(settings | {_PLUGINS: plugin})
+    consumer = Consumer(settings | {_PLUGINS: plugin})
     client = core.kafka_new_client(0)
     return consumer, KafkaQueue(api, client) if client else None

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, cimpl
+from confluent_kafka import KafkaError, KafkaException
 
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.sources.kafka.clients.protocol import Partition
@@ -27,7 +27,7 @@ _NO_TOKEN = "Failed to acquire SASL OAUTHBEARER token"
 
 def refusal_of_settings(connection: Connection, error: Exception) -> UsageError:
     unknown = re.search(r'No such configuration property: "([^"]*)"', str(error))
-    if unknown and (known := property_names(cimpl.__file__)):
+    if unknown and (known := property_names()):
         return connection.misconfigured(unknown_name("librdkafka setting", unknown[1], known))
     return connection.misconfigured(error)
 

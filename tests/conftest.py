@@ -45,7 +45,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr("tfdata_kit.convert.csv_source.CHUNK_BYTES", 1024)
     monkeypatch.setattr("tfdata_kit.convert.csv_source.READ_BYTES", 256)
     monkeypatch.setattr("tfdata_kit.convert.spool.BLOCK_BYTES", 1024)
-    monkeypatch.setattr("tfdata_kit.sources.shards.reader.BLOCK_BYTES", 1024)
+    monkeypatch.setattr("tfdata_kit.sources.shards.plan.BLOCK_BYTES", 1024)
     monkeypatch.setattr("tfdata_kit.convert.external_sort.RUN_BYTES", 4096)
     monkeypatch.setattr("tfdata_kit.convert.external_sort.PAGE_BYTES", 512)
     monkeypatch.setattr("tfdata_kit.convert.external_sort.FAN_IN", 4)

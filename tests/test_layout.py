@@ -1,4 +1,5 @@
 import ast
+import re
 
 import pytest
 
@@ -33,6 +34,22 @@ def test_imports_point_one_way():
                 assert LAYERS.index(node.module.split(".")[1]) <= own, (path, node.module)
                 checked += 1
     assert checked > 100
+
+
+def test_one_file_uses_tensorflows_private_names():
+    users = set()
+    for path in (ROOT / "tfdata_kit").rglob("*.py"):
+        if not re.search(r"import (tensorflow|keras)", text := path.read_text()):
+            continue
+        nodes = list(ast.walk(ast.parse(text)))
+        attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+        own = {"_replace", "_asdict", "_fields", "_known"}  # Of named tuples, and ClientData.
+        own |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+        own |= {node.id for node in nodes if isinstance(node, ast.Name)}
+        own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        if any(re.match("_[a-z]", node.attr) and node.attr not in own for node in attributes):
+            users.add(path.name)
+    assert users == {"private_tf.py"}
 
 
 @pytest.mark.extras

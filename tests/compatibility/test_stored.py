@@ -11,6 +11,8 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.compatibility import objects, programs
 from tests.compatibility.programs import RELEASE
+from tfdata_kit.pipeline.external_state import searched_state
+from tfdata_kit.pipeline.tracked import external_state_of
 
 # A later release may warn of more.
 pytestmark = pytest.mark.filterwarnings("ignore::tfdata_kit.DataWarning")
@@ -54,6 +56,13 @@ def test_checkpoints(name, expected, tmp_path):
     tk.Checkpoint(iterator).restore(saved)
     assert expected[0]
     assert as_kept(list(map(programs.elements, [iterator, dataset][: len(expected)]))) == expected
+
+
+@pytest.mark.parametrize("name", programs.PIPELINES)
+def test_datasets_list_the_state_that_their_graphs_name(name):
+    """The release searched the graph, and a checkpoint holds the states by their order."""
+    dataset = programs.PIPELINES[name]()
+    assert external_state_of(dataset) == searched_state(dataset) != []
 
 
 @kept("stock")

@@ -8,6 +8,7 @@ import tfdata_kit as tk
 from tests import messages, reference
 from tests.reference import padded, signed, to_v2
 from tests.support import listed, plain
+from tfdata_kit.pipeline.blocks import BlockPipeline
 
 LONG = messages.NAMES[3]
 EXTRA = {
@@ -133,7 +134,9 @@ def test_tf_examples_in_any_encoding(record_file):
     }
     assert plain(next(iter(tk.load(path, batch_size=500, ragged=True)))) == expected
     unchecked = tk.PBDataset(path).map(tf.identity).info
-    raw = tk.RecordDataset(tf.data.TFRecordDataset(path).batch(500), unchecked)
+    raw = tk.RecordDataset(
+        BlockPipeline.of_blocks(tf.data.TFRecordDataset(path).batch(500), unchecked)
+    )
     assert plain(next(iter(raw.to_batches(500, ragged=True)))) == expected
 
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.messages import delimited
 from tests.support import listed, tf_example
+from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.info import RecordInfo
 
 TYPES = ["instance", "example", "tf_example"]
@@ -108,7 +109,7 @@ def decode(kind, record):
 def dataset(kind, samples, block=7):
     records = tf.constant([encode(kind, sample) for sample in samples], tf.string)
     blocks = tf.data.Dataset.from_tensor_slices(records).batch(block)
-    return tk.RecordDataset(blocks, RecordInfo(tk.PbType[kind.upper()]))
+    return tk.RecordDataset(BlockPipeline.of_blocks(blocks, RecordInfo(tk.PbType[kind.upper()])))
 
 
 def read(kind, records):

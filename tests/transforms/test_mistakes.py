@@ -82,7 +82,9 @@ def test_negative_gen_refuses(clicks, options):
 
 def test_a_flow_of_a_stream_cannot_be_begun_twice(record_file):
     source = tk.PBDataset(record_file([tk.Instance(fid=[n]) for n in range(50)]))
-    stream = source.with_info(RecordInfo(source.record_type, replayable=False))
+    stream = tk.RecordDataset(
+        source.pipeline.with_info(RecordInfo(source.record_type, replayable=False))
+    )
     flow = stream.split_flow([""], 0, 8)
     next(iter(flow))
     with pytest.raises(tf.errors.InvalidArgumentError, match="read in part"):

@@ -1,6 +1,5 @@
 """`PBDataset`, which picks a source by its arguments as Monolith's does."""
 
-import difflib
 import logging
 import os
 from typing import Any, NamedTuple
@@ -9,12 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.catalog.patterns import date_patterns
-from tfdata_kit.errors import UsageError
+from tfdata_kit.errors import UsageError, closest
 from tfdata_kit.formats.record_types import PbType, member_of
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.monolith.distributed_files import DistributedFilePBDataset
 from tfdata_kit.monolith.files import FilePBDataset
-from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.monolith.kafka import KafkaDataset
 from tfdata_kit.pipeline.dataset import RecordDataset
 
@@ -56,11 +55,12 @@ def choose_source(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Choice:
         isinstance(where, tf.Tensor | np.ndarray) and len(where.shape) == 1
     )
 
-    if (flag_topics := or_flag(None, "kafka_topics")) is not None:
+    flags = read_flags(kafka_group_id=given.get("group_id"), kafka_servers=given.get("servers"))
+    if (flag_topics := flags.kafka_topics) is not None:
         if where is not None and given.keys() & _NULLABLE.keys():
             _log.warning("PBDataset reads --kafka_topics, not %r. Pass topics= instead.", where)
-        for name in _NULLABLE:
-            if (value := or_flag(given.get(name), f"kafka_{name}")) is not None:
+        for name, value in (("group_id", flags.kafka_group_id), ("servers", flags.kafka_servers)):
+            if value is not None:
                 if name == "group_id" and name in nones and name not in given:
                     _log.warning("With group_id=None, PBDataset takes --kafka_group_id=%s.", value)
                 given[name] = value
@@ -101,7 +101,7 @@ def _kafka(keywords: dict[str, Any]) -> Choice:
     if missing := [name for name in ("topics", *_NULLABLE) if name not in keywords]:
         hint = " To read without a group, pass group_id=None." * ("group_id" in missing)
         for name in missing:
-            for close in difflib.get_close_matches(name, keywords, n=1, cutoff=0.75):
+            if close := closest(name, keywords, 0.75):
                 hint = f" Did you mean {name!r} by {close!r}?"
         raise UsageError(f"Reading from Kafka needs {' and '.join(missing)} too.{hint}")
     return Choice("kafka", keywords)
@@ -143,16 +143,16 @@ class PBDataset:
         >>> PBDataset.gen_patterns("/d", 20211231, 23, 20220101, 1, is_hourly=True)
         ['/d/20211231/23*', '/d/20220101/00*']
         """
-        input_path = or_flag(os.fspath(input_path) if input_path else None, "input_path")
-        start_date = or_flag(start_date or None, "start_date")
-        if not input_path or not start_date:
-            return []
-        return date_patterns(
-            input_path,
-            start_date,
-            or_flag(start_hour, "start_hour"),
-            or_flag(end_date or None, "end_date"),
-            or_flag(end_hour, "end_hour"),
-            or_flag(is_hourly, "is_hourly", False),
-            or_flag(wildcard or None, "wildcard", "*"),
+        flags = read_flags(
+            input_path=os.fspath(input_path) if input_path else None,
+            start_date=start_date or None,
+            start_hour=start_hour,
+            end_date=end_date or None,
+            end_hour=end_hour,
+            is_hourly=is_hourly,
+            wildcard=wildcard or None,
         )
+        if not flags.input_path or not flags.start_date:
+            return []
+        start, end = (flags.start_date, flags.start_hour), (flags.end_date, flags.end_hour)
+        return date_patterns(flags.input_path, *start, *end, flags.is_hourly, flags.wildcard)

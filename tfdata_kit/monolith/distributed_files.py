@@ -1,38 +1,20 @@
 """`DistributedFilePBDataset`."""
 
 import functools
-import os
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.catalog import naming
-from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.file_scan import scan_files
-from tfdata_kit.catalog.indexed_files import find_index, warn_of_mixed_splits
-from tfdata_kit.catalog.manifest import has_manifest
-from tfdata_kit.catalog.patterns import expand_patterns
-from tfdata_kit.errors import UsageError, check_bool, check_int, suggests_keywords, unknown_name
+from tfdata_kit.errors import UsageError, check_bool, check_int, suggests_keywords
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType
-from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.monolith.flags import Flags, read_flags
 from tfdata_kit.native.library import available_cores
-from tfdata_kit.pipeline.dataset import RecordDataset, from_records
-from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
-from tfdata_kit.pipeline.runtime.private_tf import graph_function
-from tfdata_kit.sources.files.matching import DynamicMatchingFilesDataset, known_patterns
-from tfdata_kit.sources.files.plan import (
-    SAMPLE_BYTES,
-    NoFiles,
-    file_records,
-    find_files,
-    first_features_of,
-)
-from tfdata_kit.sources.files.reader import stream_blocks
+from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.sources.files.dynamic import Predicate, dynamic_pipeline, kept_by
+from tfdata_kit.sources.files.matching import known_patterns
+from tfdata_kit.sources.opening import open_files
 from tfdata_kit.sources.options import KEYWORDS, ReadOptions
-
-Predicate = Callable[[tf.Tensor], Any]
 
 
 class DistributedFilePBDataset(RecordDataset):
@@ -81,37 +63,39 @@ class DistributedFilePBDataset(RecordDataset):
             raise UsageError(f"exclude_fn must be a function of a file's name, not {exclude_fn!r}.")
         check_bool("disable_iterator_save_restore", disable_iterator_save_restore)
         check_bool("deterministic", deterministic or False)
-        one_by_one = check_bool(
-            "enable_dynamic_sharding",
-            or_flag(enable_dynamic_sharding, "enable_dynamic_sharding", False),
+        flags = read_flags(
+            enable_dynamic_sharding=enable_dynamic_sharding,
+            max_task_num_per_worker=cycle_length,
+            block_length=block_length,
         )
-        cycle = _cycle(cycle_length, block_length, num_parallel_calls)
+        one_by_one = check_bool("enable_dynamic_sharding", flags.enable_dynamic_sharding)
+        cycle = _cycle(flags, num_parallel_calls)
         order_matters = cycle_length is not None or block_length is not None
         texts = known_patterns(patterns)
         texts = texts and sorted(texts)
-        reading = ReadOptions.of(
-            keywords,
+        options = ReadOptions.of(
+            flags.with_framing(keywords),
             buffer_size=buffer_size,
             input_pb_type=input_pb_type,
             output_pb_type=output_pb_type,
             feature_pruning_type=feature_pruning_type,
             use_snappy=use_snappy,
+            default_type=flags.data_type,
             follows_cluster=not (use_data_service or one_by_one or texts is None),
         )
+        dynamic = functools.partial(dynamic_pipeline, patterns, texts, options, exclude_fn)
         if check_bool("use_data_service", use_data_service):
-            by_record = order_matters or bool(deterministic)
-            self._become(
-                _dynamic(patterns, texts, reading, exclude_fn, cycle, by_record, deterministic)
-            )
+            pipeline = dynamic(cycle, order_matters or bool(deterministic), deterministic)
         elif one_by_one or texts is None:
-            self._become(_dynamic(patterns, texts, reading, exclude_fn, Cycle(), False, True))
+            pipeline = dynamic(Cycle(), by_record=False, deterministic=True)
         else:
-            paths, index = find_files(texts, reading.split, functools.partial(_kept, exclude_fn))
-            self._become(file_records(paths, index, reading, cycle, needs_cycle=order_matters))
+            keep = functools.partial(kept_by, exclude_fn)
+            pipeline = open_files(texts, options, cycle, keep, needs_cycle=order_matters)
+        super().__init__(pipeline)
 
 
-def _cycle(length: int | None, block_length: int | None, parallel: int | None) -> Cycle:
-    length = or_flag(length, "max_task_num_per_worker", 4)
+def _cycle(flags: Flags, parallel: int | None) -> Cycle:
+    length = flags.max_task_num_per_worker
     length = check_int(
         "cycle_length", available_cores() if length == tf.data.AUTOTUNE else length, 1
     )
@@ -122,80 +106,6 @@ def _cycle(length: int | None, block_length: int | None, parallel: int | None) -
     )
     return Cycle(
         length,
-        check_int("block_length", or_flag(block_length, "block_length", 1), 1),
+        check_int("block_length", flags.block_length, 1),
         min(parallel, length),
     )
-
-
-def _kept(exclude_fn: Predicate | None, paths: list[str]) -> list[str]:
-    if exclude_fn is None:
-        return paths
-    with tf.init_scope():
-        names = tf.data.Dataset.from_tensor_slices(
-            tf.constant(list(map(os.fsencode, paths)), tf.string)
-        )
-        batches = numpy_passes(names.filter(exclude_fn).batch(4096))()
-        return [os.fsdecode(name) for batch in batches for name in batch]
-
-
-def _dynamic(
-    patterns: Any,
-    texts: list[str] | None,
-    reading: ReadOptions,
-    exclude_fn: Predicate | None,
-    cycle: Cycle,
-    by_record: bool,
-    deterministic: bool | None,
-) -> RecordDataset:
-    if reading.share.workers > 1:
-        raise UsageError(
-            "shard_num divides a list of files that is known beforehand, unlike this one. "
-            "Share it with .distribute() instead."
-        )
-    if texts == []:
-        raise NoFiles(texts)
-    # A converted dataset stands for the shards of one split.
-    texts = texts and [
-        p for t in texts for p in (expand_patterns([t], reading.split) if has_manifest(t) else [t])
-    ]
-    matches = (_kept(exclude_fn, expand_patterns([pattern])) for pattern in texts or ())
-    present = next(filter(None, matches), [])
-    index = find_index(present)
-    names = DynamicMatchingFilesDataset(patterns if texts is None else texts)
-    if index and reading.split is not None:
-        if reading.split not in index.description.statistics:
-            raise unknown_name("split", reading.split, index.description.statistics)
-        pattern = naming.shard_path_pattern(reading.split)
-        names = names.filter(
-            graph_function(lambda name: tf.strings.regex_full_match(name, pattern))
-        )
-    elif index:
-        warn_of_mixed_splits(index.splits)
-    reading = reading.for_index() if index else reading.for_files(present)
-    names = names.filter(exclude_fn) if exclude_fn else names
-
-    @functools.cache
-    def describe() -> Description:
-        paths, found = find_files(
-            texts or [], None if not index else reading.split, functools.partial(_kept, exclude_fn)
-        )
-        return (
-            found.description
-            if found
-            else scan_files(paths, reading.format, SAMPLE_BYTES).description
-        )
-
-    @graph_function
-    def read(name: tf.Tensor) -> tf.data.Dataset:
-        blocks = stream_blocks(name[None], reading.format, Cycle())
-        return blocks.unbatch() if by_record else blocks
-
-    first_features = None if index else first_features_of(present, reading)
-    info = reading.info(
-        describe if texts else None, has_manifest=bool(index), first_features=first_features
-    )
-    if cycle.length == 1 and not by_record:
-        return RecordDataset(names.flat_map(read), info)
-    block_length = cycle.block_length if by_record else 1
-    mixed = names.interleave(read, cycle.length, block_length, cycle.parallel_reads, deterministic)
-    return from_records(mixed, info) if by_record else RecordDataset(mixed, info)

@@ -4,13 +4,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, check_bool, suggests_keywords
+from tfdata_kit.errors import check_bool, suggests_keywords
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType
 from tfdata_kit.io.byte_stream import STDIN
+from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.sources.files.matching import known_path
-from tfdata_kit.sources.files.plan import file_records, files_part, find_files, streamed_dataset
+from tfdata_kit.sources.files.plan import plan_files, plan_unknown_file
+from tfdata_kit.sources.files.steps import file_pipeline
+from tfdata_kit.sources.finding import Found
+from tfdata_kit.sources.opening import open_files
 from tfdata_kit.sources.options import KEYWORDS, ReadOptions
 
 
@@ -49,22 +53,21 @@ class FilePBDataset(RecordDataset):
         **keywords: Any,
     ) -> None:
         check_bool("disable_iterator_save_restore", disable_iterator_save_restore)
-        reading = ReadOptions.of(
-            keywords,
+        flags = read_flags()
+        options = ReadOptions.of(
+            flags.with_framing(keywords),
             buffer_size=buffer_size,
             input_pb_type=input_pb_type,
             output_pb_type=output_pb_type,
             feature_pruning_type=feature_pruning_type,
             use_snappy=use_snappy,
+            default_type=flags.data_type,
         )
         path = known_path(file_name)
         if path is None:
-            reading, share = reading.for_files([]), reading.share
-            if share.is_even:
-                raise UsageError("remainder= needs a file name that is known beforehand.")
-            wanted = slice(share.number, None, share.workers) if share.workers > 1 else None
-            part, name = files_part(reading, Cycle(), dict), tf.reshape(file_name, [1])
-            self._become(streamed_dataset(name, reading, Cycle(), reading.info(None), part, wanted))
+            pipeline = file_pipeline(plan_unknown_file(options), tf.reshape(file_name, [1]))
+        elif path == STDIN:
+            pipeline = file_pipeline(plan_files(Found([STDIN]), options, Cycle()))
         else:
-            paths, index = ([STDIN], None) if path == STDIN else find_files([path], reading.split)
-            self._become(file_records(paths, index, reading, Cycle()))
+            pipeline = open_files([path], options, Cycle())
+        super().__init__(pipeline)

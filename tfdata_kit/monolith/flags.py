@@ -1,54 +1,71 @@
-"""Monolith's absl flags, which serve as defaults for arguments that are not given."""
+"""Monolith's absl flags. Each public call reads them once, and passes plain values on."""
 
+import dataclasses
 import sys
 from typing import Any
 
-# Name: absl's type and the help text. None has a default, so an unset flag leaves the argument's.
-_FLAGS = {
-    "data_type": ("string", "The record type: instance, example, example_batch or tf_example."),
-    "input_path": ("string", "The directory that holds the YYYYMMDD partitions."),
-    "start_date": ("string", "The first day to read, as YYYYMMDD."),
-    "start_hour": ("integer", "The first hour to read."),
-    "end_date": ("string", "The day to stop at, as YYYYMMDD. Today by default."),
-    "end_hour": ("integer", "The hour to stop at."),
-    "is_hourly": ("bool", "Whether partitions are hours instead of days."),
-    "wildcard": ("string", "What follows a partition in its pattern."),
-    "sort_id": ("bool", "Whether frames have a sort id."),
-    "kafka_dump": ("bool", "Whether frames have a dump word."),
-    "kafka_dump_prefix": ("bool", "Whether frames have a dump prefix."),
-    "lagrangex_header": ("bool", "Whether frames have a lagrangex header."),
-    "enable_dynamic_sharding": ("bool", "Whether files go to whichever worker asks first."),
-    "max_task_num_per_worker": ("integer", "How many files a worker reads at once."),
-    "block_length": ("integer", "How many records are taken from each of those in turn."),
-    "kafka_topics": ("string", "Topics to read, separated by commas."),
-    "kafka_group_id": ("string", "The Kafka consumer group."),
-    "kafka_servers": ("string", "Kafka brokers, separated by commas."),
-    "chnids": ("list", "Channel ids that have a data source of their own."),
-    "datasources": ("list", "The data source of each of --chnids."),
-    "default_datasource": ("string", "The data source of all other channels."),
-    "feature_list": ("string", "The path of a feature_list.conf."),
-}
+from tfdata_kit.sources.options import FRAMING_KEYWORDS
+
+
+def _flag(kind: str, text: str, default: Any = None) -> Any:
+    return dataclasses.field(default=default, metadata={"kind": kind, "help": text})
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags:
+    data_type: str | None = _flag(
+        "string", "The record type: instance, example, example_batch or tf_example."
+    )
+    input_path: str | None = _flag("string", "The directory that holds the YYYYMMDD partitions.")
+    start_date: int | str | None = _flag("string", "The first day to read, as YYYYMMDD.")
+    start_hour: int | None = _flag("integer", "The first hour to read.")
+    end_date: int | str | None = _flag(
+        "string", "The day to stop at, as YYYYMMDD. Today by default."
+    )
+    end_hour: int | None = _flag("integer", "The hour to stop at.")
+    is_hourly: bool = _flag("bool", "Whether partitions are hours instead of days.", False)
+    wildcard: str = _flag("string", "What follows a partition in its pattern.", "*")
+    sort_id: bool | None = _flag("bool", "Whether frames have a sort id.")
+    kafka_dump: bool | None = _flag("bool", "Whether frames have a dump word.")
+    kafka_dump_prefix: bool | None = _flag("bool", "Whether frames have a dump prefix.")
+    lagrangex_header: bool | None = _flag("bool", "Whether frames have a lagrangex header.")
+    enable_dynamic_sharding: bool = _flag(
+        "bool", "Whether files go to whichever worker asks first.", False
+    )
+    max_task_num_per_worker: int = _flag("integer", "How many files a worker reads at once.", 4)
+    block_length: int = _flag(
+        "integer", "How many records are taken from each of those in turn.", 1
+    )
+    kafka_topics: str | list[str] | None = _flag("string", "Topics to read, separated by commas.")
+    kafka_group_id: str | None = _flag("string", "The Kafka consumer group.")
+    kafka_servers: str | None = _flag("string", "Kafka brokers, separated by commas.")
+    chnids: list[int] | None = _flag("list", "Channel ids that have a data source of their own.")
+    datasources: list[str] | None = _flag("list", "The data source of each of --chnids.")
+    default_datasource: str = _flag("string", "The data source of all other channels.", "")
+    feature_list: str | None = _flag("string", "The path of a feature_list.conf.")
+
+    def with_framing(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """A source's keywords, with the flags for those of the framing that are not given."""
+        own = (self.sort_id, self.kafka_dump, self.kafka_dump_prefix, self.lagrangex_header)
+        pairs = zip(FRAMING_KEYWORDS, own, strict=True)
+        return keywords | {name: flag for name, flag in pairs if keywords.get(name) is None}
 
 
 def define_flags() -> None:
     """Defines Monolith's data flags, except those that the program has defined itself."""
     from absl import flags
 
-    for name, (kind, text) in _FLAGS.items():
-        if name not in flags.FLAGS:
-            getattr(flags, f"DEFINE_{kind}")(name, None, text)
+    for field in dataclasses.fields(Flags):
+        if field.name not in flags.FLAGS:
+            # With no default, so that a flag that is set can be told from one that is not.
+            define = getattr(flags, f"DEFINE_{field.metadata['kind']}")
+            define(field.name, None, field.metadata["help"])
 
 
-def or_flag(value: Any, name: str, default: Any = None) -> Any:
-    """`value`, or if that is None the flag, if it is defined, parsed and set, or else `default`."""
-    if value is not None:
-        return value
-    flags = sys.modules.get("absl.flags")
-    if (
-        flags
-        and name in flags.FLAGS
-        and flags.FLAGS.is_parsed()
-        and flags.FLAGS[name].value not in (None, "")
-    ):
-        return flags.FLAGS[name].value
-    return default
+def read_flags(**arguments: Any) -> Flags:
+    """The flags that are defined, parsed and set. `arguments` that are not None come first."""
+    absl = sys.modules.get("absl.flags")
+    defined = absl.FLAGS if absl and absl.FLAGS.is_parsed() else {}
+    names = [field.name for field in dataclasses.fields(Flags) if field.name in defined]
+    values = {name: defined[name].value for name in names if defined[name].value not in (None, "")}
+    return Flags(**values | {name: value for name, value in arguments.items() if value is not None})

@@ -9,32 +9,31 @@ from tfdata_kit.catalog.inferred_schema import stated_description
 from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name, warn_data
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType, member_of
 from tfdata_kit.io.filesystem import PathLike
-from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.monolith.variants import string_to_variant
 from tfdata_kit.native.framing import Framing
+from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields, checked_fields
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
-from tfdata_kit.sources.kafka.bounds import bound_of
-from tfdata_kit.sources.kafka.clients.settings import Connection, names, warn_unused
+from tfdata_kit.sources.kafka.clients.settings import Connection, names
 from tfdata_kit.sources.kafka.decoding import Decoder
-from tfdata_kit.sources.kafka.placement import Placement
+from tfdata_kit.sources.kafka.plan import KafkaPlan, plan_partitions
 from tfdata_kit.sources.kafka.session import Pace
 from tfdata_kit.sources.kafka.source import KafkaSource
 from tfdata_kit.sources.options import (
-    FRAMING_FLAGS,
+    FRAMING_KEYWORDS,
     check_pair,
     framing_of,
     skips_damage,
 )
-from tfdata_kit.sources.share import Share
 
 _SHARE_KEYWORDS = ("shard_index", "shard_num", "input_context")
 # PBDataset's own arguments, and Monolith's names for a resource.
 _OTHER_KEYWORDS = ("input_pb_type", "output_pb_type", "feature_pruning_type")
 _IGNORED = ("disable_iterator_save_restore", "container", "shared_name")
-_KEYWORDS = (*FRAMING_FLAGS, *_SHARE_KEYWORDS, *_OTHER_KEYWORDS, *_IGNORED)
+_KEYWORDS = (*FRAMING_KEYWORDS, *_SHARE_KEYWORDS, *_OTHER_KEYWORDS, *_IGNORED)
 
 
 class KafkaDataset(RecordDataset):
@@ -105,7 +104,7 @@ class KafkaDataset(RecordDataset):
             raise UsageError(f"group_id must be a name, not {group_id!r}.")
         connection = Connection(servers, group_id, configuration, connect_timeout)
         connection.overrule("allow.auto.create.topics", False, "a misspelt topic must be an error")
-        placement = _placement(
+        placement = plan_partitions(
             connection, names("topics", topics), start, end, max_records, keywords
         )
         pace = Pace(
@@ -115,17 +114,26 @@ class KafkaDataset(RecordDataset):
             _silence(stream_timeout, message_poll_timeout),
             check_int("outage_timeout", outage_timeout, 1) / 1000,
         )
+        flags = read_flags(
+            chnids=chnids, datasources=datasources, default_datasource=default_datasource or None
+        )
         is_converted = schema is not None and not isinstance(schema, Mapping)
-        input_type, output_type = _types(variant_type, keywords, is_converted)
+        input_type, output_type = _types(
+            variant_type,
+            keywords,
+            flags.data_type or ("tf_example" if is_converted else "instance"),
+        )
         if has_header is not None or input_type is not PbType.TF_EXAMPLE:
             has_header = has_header is None or check_bool("has_header", has_header)
-        framing = framing_of(keywords, guesses=False, has_sort_id=False) or Framing(0)
-        if has_header is False and (parts := [n for n in FRAMING_FLAGS if keywords.get(n)]):
+        framing = framing_of(
+            flags.with_framing(keywords), guesses=False, has_sort_id=False
+        ) or Framing(0)
+        if has_header is False and (parts := [n for n in FRAMING_KEYWORDS if keywords.get(n)]):
             warn_data(f"With has_header=False there is no frame, so leave out {listing(parts)}.")
-        mapping = {
-            "chnids": or_flag(chnids, "chnids"),
-            "datasources": or_flag(datasources, "datasources"),
-            "default_datasource": or_flag(default_datasource or None, "default_datasource", ""),
+        mapping: dict[str, Any] = {
+            "chnids": flags.chnids,
+            "datasources": flags.datasources,
+            "default_datasource": flags.default_datasource,
         }
         is_sample = input_type in (PbType.INSTANCE, PbType.EXAMPLE)
         is_batch = input_type is PbType.EXAMPLEBATCH
@@ -144,7 +152,7 @@ class KafkaDataset(RecordDataset):
         description = None if schema is None else stated_description(schema, output_type)
         stated = description.schema if description else {}
         source = KafkaSource(
-            client_type, placement, pace, decoder, skips_damage(on_corrupt), stated
+            client_type, KafkaPlan(placement, pace, decoder, skips_damage(on_corrupt), stated)
         )
         blocks = source.blocks()
         header_has_key = has_header and Framing.lagrangex_header in framing
@@ -166,7 +174,7 @@ class KafkaDataset(RecordDataset):
             fields=checked_fields(fields) or Fields(),
             counters=(source,),
         )
-        super().__init__(blocks, info)
+        super().__init__(BlockPipeline.of_blocks(blocks, info))
 
     def _client_type(self) -> Any:
         module, name, package = self._client
@@ -194,25 +202,6 @@ class PyKafkaDataset(KafkaDataset):
 _OWN_KEYWORDS = tuple(KafkaDataset.__init__.__kwdefaults__ or ())
 
 
-def _placement(
-    connection: Connection,
-    topics: list[str],
-    start: Any,
-    end: Any,
-    max_records: int | None,
-    keywords: dict[str, Any],
-) -> Placement:
-    bounds = (bound_of("start", start, topics), bound_of("end", end, topics))
-    if isinstance(start, str) and connection.reset not in (None, start):
-        warn_unused("auto.offset.reset", connection.reset, f"start={start!r} decides that")
-    limit = None if max_records is None else check_int("max_records", max_records, 1)
-    whole = Placement(connection, topics, *bounds, limit, slice(None))
-    share = Share.of(keywords, follows_cluster=whole.is_range)
-    if share.workers > 1 and not whole.is_range:
-        raise UsageError("The group shares the partitions by itself, so leave out shard_num.")
-    return Placement(connection, topics, *bounds, limit, slice(share.number, None, share.workers))
-
-
 def _silence(stream_timeout: int, poll_timeout: int) -> float:
     check_int("message_poll_timeout", poll_timeout, 1)
     if check_int("stream_timeout", stream_timeout, -1) == -1:
@@ -220,11 +209,8 @@ def _silence(stream_timeout: int, poll_timeout: int) -> float:
     return max(stream_timeout // poll_timeout, 1) * poll_timeout / 1000
 
 
-def _types(
-    variant_type: Any, keywords: dict[str, Any], is_converted: bool
-) -> tuple[PbType, PbType]:
+def _types(variant_type: Any, keywords: dict[str, Any], default: str) -> tuple[PbType, PbType]:
     given = [value for value in (variant_type, keywords.get("input_pb_type")) if value is not None]
-    default = or_flag(None, "data_type", "tf_example" if is_converted else "instance")
     types = {member_of(PbType, "variant_type", value) for value in given or [default]}
     if len(types) > 1:
         raise UsageError("variant_type and input_pb_type mean the same, and must agree.")

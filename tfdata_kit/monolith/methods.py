@@ -1,12 +1,55 @@
 """Makes the transforms methods of every `tf.data.Dataset`, as programs for Monolith expect."""
 
+import tensorflow as tf
+
+from tfdata_kit.errors import UsageError, check_int, suggests_keywords
+from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.pipeline.runtime.private_tf import attach_method
-from tfdata_kit.transforms.distributing import distribute
+from tfdata_kit.transforms.distributing import distributed
 from tfdata_kit.transforms.downsampling import DownsampleDataset
 from tfdata_kit.transforms.flows.merging import MergeFlowDataset
 from tfdata_kit.transforms.flows.splitting import SplitFlowDataset
 from tfdata_kit.transforms.negatives.dataset import negative_gen
 from tfdata_kit.transforms.reweighting import InstanceReweightDataset
+
+
+@suggests_keywords()
+def distribute(
+    dataset: tf.data.Dataset,
+    target: str,
+    *,
+    job_name: str | None = None,
+    num_worker: int | None = None,
+    worker_idx: int = 0,
+    queue_device: str = "/device:CPU:0",
+    max_outstanding_requests: int | None = None,
+) -> tf.data.Dataset:
+    """Runs the dataset on the workers of a tf.data service. Each element reaches one trainer.
+
+    The dispatcher hands each file or block to the worker that asks first. The order is not
+    repeatable, and the iterator cannot be checkpointed. Kafka's consumer groups share a topic
+    already, so such a dataset is returned as it is.
+
+    Args:
+        target: The dispatcher, as "host:port" or "grpc://host:port".
+        job_name: Trainers that pass one name share the dataset that the first of them passed.
+            The dispatcher remembers which passes are done, so use a new name for each run.
+        num_worker: How many trainers there are. A lone one needs no job name.
+        queue_device: Accepted for Monolith's sake. It has no effect.
+        max_outstanding_requests: Elements, or blocks of records, that are fetched ahead.
+    """
+    if not isinstance(target, str):
+        raise UsageError(f"target must be the dispatcher's host:port, not {target!r}.")
+    if num_worker is not None:
+        check_int("worker_idx", worker_idx, 0, check_int("num_worker", num_worker, 1) - 1)
+    if num_worker == 1:
+        job_name = None
+    elif num_worker and not job_name:
+        raise UsageError("Several trainers need a job_name, or each would get every record.")
+    flags = read_flags()
+    is_shared = bool(flags.kafka_topics and flags.kafka_group_id)
+    return distributed(dataset, target, job_name, max_outstanding_requests, is_shared=is_shared)
+
 
 attach_method("instance_reweight", InstanceReweightDataset)
 attach_method("negative_gen", negative_gen)

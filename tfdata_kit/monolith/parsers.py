@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError, check_int, listing, unknown_name
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.monolith.feature_list import FeatureList
-from tfdata_kit.monolith.flags import or_flag
+from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Location, Section, ValueKind
 from tfdata_kit.native.ops.parser import RAGGED, LengthRule, Output, Quirk, parse
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -135,7 +135,7 @@ def _feature_list(path: str | None) -> FeatureList:
 
 
 def _slot(feature: int | str, quirks: Quirk) -> Output:
-    features = _feature_list(or_flag(None, "feature_list"))
+    features = _feature_list(read_flags().feature_list)
     slot: Any = feature
     if isinstance(feature, str):
         digits = feature.removeprefix("slot_")

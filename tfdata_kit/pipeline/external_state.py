@@ -1,25 +1,29 @@
-"""The parts of a pipeline that checkpoints and the tf.data service must know of."""
+"""What a pipeline keeps outside its graph, for checkpoints and the tf.data service to know of."""
 
 from __future__ import annotations
 
-import hashlib
 import itertools
-import json
 import secrets
 import string
 import weakref
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError
-from tfdata_kit.pipeline.runtime.private_tf import dataset_graph, keep_with_dataset, keep_with_graph
+from tfdata_kit.io.json_values import as_json
+from tfdata_kit.pipeline.runtime.private_tf import (
+    dataset_graph,
+    keep_with_dataset,
+    keep_with_graph,
+    kept_with,
+)
 
 # Named pieces of saved state. A name may have slashes.
 Pieces = dict[str, bytes]
 
-_numbers = itertools.count()
+_serials = itertools.count()
 _live: weakref.WeakValueDictionary[int, ExternalState] = weakref.WeakValueDictionary()
 
 
@@ -31,7 +35,7 @@ class ExternalState:
             these keys and `name`, so neither may be reworded. New keys are fine.
 
     Attributes:
-        unsavable: Why a pipeline with this part cannot be checkpointed, if it cannot.
+        unsavable: Why a pipeline with this state cannot be checkpointed, if it cannot.
         undistributable: Likewise why it cannot run on the tf.data service.
         shares_itself: Whether trainers share this source without the service.
         is_whole: Whether this is a source that every trainer would read in full.
@@ -45,7 +49,7 @@ class ExternalState:
         self.name, self.facts = name, facts
         self.mark = "".join(secrets.choice(string.ascii_letters) for _ in range(8))
         self.id = int.from_bytes(self.mark.encode(), "little")
-        self._number = next(_numbers)
+        self.serial = next(_serials)
         _live[self.id] = self
         keep_with_graph(self)
 
@@ -54,8 +58,8 @@ class ExternalState:
         return _live.get(identifier)
 
     def marked(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
-        """The same elements, from a dataset that has this part. The optimiser removes the step."""
-        return keep_with_dataset(dataset.skip(0, name=self.mark), self)
+        """For steps whose ops do not hold `id`: adds one that does, which the optimiser removes."""
+        return with_state(dataset.skip(0, name=self.mark), self)
 
     def version(self) -> object:
         """Changes whenever `save` would give something else."""
@@ -68,7 +72,7 @@ class ExternalState:
         """Takes what `save` gave, perhaps in another process."""
 
     def on_tracked(self) -> None:
-        """A checkpoint will look after this part from now on."""
+        """A checkpoint will look after this state from now on."""
 
     def on_saved(self, state: Pieces) -> None:
         """`state` is safely on disk."""
@@ -78,26 +82,21 @@ class ExternalState:
         return None
 
 
-def external_state_of(*datasets: tf.data.Dataset) -> list[ExternalState]:
-    """Oldest first. The graph also shows the parts that are inside a dataset's functions."""
-    return parts_in(b"".join(map(dataset_graph, datasets)))
+def with_state(step: tf.data.Dataset, *states: ExternalState) -> tf.data.Dataset:
+    """Lists what this new step uses, and keeps that alive as long as the step."""
+    return keep_with_dataset(step, *states)
 
 
-def parts_in(graphs: bytes) -> list[ExternalState]:
-    found = [part for part in list(_live.values()) if part.mark.encode() in graphs]
-    return sorted(found, key=lambda part: part._number)
+def listed_state(dataset: tf.data.Dataset) -> list[ExternalState]:
+    """All there is, if this package has built every step."""
+    return [value for value in kept_with(dataset) if isinstance(value, ExternalState)]
 
 
-def as_json(value: Any) -> Any:
-    """One form for values that mean the same, such as a list, a tuple and an array."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, Mapping):
-        return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, Collection) and not isinstance(value, str | bytes):
-        items = list(map(as_json, value))
-        return sorted(items, key=repr) if isinstance(value, Set) else items
-    is_plain = value is None or (isinstance(value, str | int | float) and value == value)
-    return value if is_plain else repr(value)
+def searched_state(dataset: tf.data.Dataset) -> list[ExternalState]:
+    """For stock steps, such as `interleave` or `sample_from_datasets`. Their functions can build
+    or capture any dataset, and only the serialized graph shows those."""
+    graph = dataset_graph(dataset)
+    return [state for state in list(_live.values()) if state.mark.encode() in graph]
 
 
 def check_facts(name: str, saved: dict[str, Any], live: dict[str, Any]) -> None:
@@ -105,11 +104,6 @@ def check_facts(name: str, saved: dict[str, Any], live: dict[str, Any]) -> None:
     for fact, then in saved.items():
         if (now := as_json(live.get(fact))) != then:
             raise DataError(f"{name}: {fact} was {then!r}, and is now {now!r}")
-
-
-def digest(value: Any) -> str:
-    """A short stand-in for a long fact."""
-    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
 
 
 def nested(prefix: str, state: Pieces) -> Pieces:

@@ -17,6 +17,7 @@ from tfdata_kit.errors import UsageError, listing, unknown_name, warn_data
 from tfdata_kit.formats.record_types import PbType, member_of
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.fields import Fields
+from tfdata_kit.pipeline.scheduling import Schedule, StreamSchedule
 
 
 class Correction(NamedTuple):
@@ -35,6 +36,7 @@ class RecordInfo:
         checked: They come from our own reader or transforms, so ops need not validate them.
         replayable: False for a stream, which can be read only once and may wait.
         first_features: Without a manifest, quickly finds the features of the first records.
+        has_stock_steps: Whether any step is not this package's own, and so may hide state.
         first_number: Of a worker's first record among all, so that its draws are those of one
             worker that reads everything.
     """
@@ -49,6 +51,7 @@ class RecordInfo:
     first_features: Callable[[], Collection[str]] | None = None
     correction: Correction | None = None
     first_number: int = 0
+    has_stock_steps: bool = False
 
     @staticmethod
     def merged(infos: Sequence[RecordInfo]) -> RecordInfo:
@@ -75,9 +78,14 @@ class RecordInfo:
             correction=next(filter(None, (info.correction for info in infos)), None),
             checked=all(info.checked for info in infos),
             has_manifest=all(info.has_manifest for info in infos),
+            has_stock_steps=any(info.has_stock_steps for info in infos),
             replayable=all(info.replayable for info in infos),
-            counters=tuple(dict.fromkeys(stage for info in infos for stage in info.counters)),
+            counters=tuple(dict.fromkeys(own for info in infos for own in info.counters)),
         )
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule() if self.replayable else StreamSchedule()
 
     @property
     def listed(self) -> Description | None:
@@ -94,8 +102,8 @@ class RecordInfo:
     def described_by(self, describe: Callable[[], Description]) -> RecordInfo:
         return dataclasses.replace(self, describe=describe, first_features=None)
 
-    def with_counters(self, stage: Counters) -> RecordInfo:
-        return dataclasses.replace(self, counters=(*self.counters, stage))
+    def with_counters(self, counters: Counters) -> RecordInfo:
+        return dataclasses.replace(self, counters=(*self.counters, counters))
 
 
 @dataclass

@@ -9,14 +9,16 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
-from tfdata_kit.pipeline.external_state import Pieces, as_json, below, check_facts, nested, parts_in
+from tfdata_kit.io.json_values import as_json
+from tfdata_kit.pipeline.external_state import Pieces, below, check_facts, nested
 from tfdata_kit.pipeline.runtime import private_tf
+from tfdata_kit.pipeline.tracked import external_state_of
 
 _SETTLE_SECONDS = 60
 
 
 class InputCheckpoint:
-    """A dataset's parts.
+    """Of a dataset, and all its external state.
 
     Args:
         others: Datasets that have no iterator under way, but whose later passes must be the same.
@@ -24,21 +26,20 @@ class InputCheckpoint:
 
     def __init__(self, dataset: tf.data.Dataset, others: Sequence[tf.data.Dataset] = ()) -> None:
         self.dataset = dataset
-        graphs = list(map(private_tf.dataset_graph, (dataset, *others)))
-        self.parts = parts_in(b"".join(graphs))
-        for part in self.parts:
-            if part.unsavable:
-                raise UsageError(f"This dataset cannot be checkpointed: {part.unsavable}.")
+        self._states = external_state_of(dataset, *others)
+        for state in self._states:
+            if state.unsavable:
+                raise UsageError(f"This dataset cannot be checkpointed: {state.unsavable}.")
         if dataset.options().experimental_warm_start:
             raise UsageError("experimental_warm_start would read on before a restore is complete.")
-        if random_ops := _random_ops(graphs[0]):
+        if random_ops := _random_ops(private_tf.dataset_graph(dataset)):
             warn_data(
                 f"A checkpoint cannot hold the state of {listing(random_ops)} in this dataset's "
                 "functions, so their draws will differ after a restart. Use tf.random.stateless_*."
             )
 
     def version(self) -> list[object]:
-        return [part.version() for part in self.parts]
+        return [state.version() for state in self._states]
 
     def save(self, iterator: Any) -> Pieces:
         """Threads that read ahead stop once their buffers are full, and then both halves agree."""
@@ -46,41 +47,41 @@ class InputCheckpoint:
         while time.monotonic() < deadline:
             before = self.version()
             try:
-                state = {"iterator": private_tf.save_iterator(iterator)}
+                pieces = {"iterator": private_tf.save_iterator(iterator)}
             except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError) as error:
                 raise UsageError(f"This dataset cannot be checkpointed: {error.message}") from None
-            for index, part in enumerate(self.parts):
-                state |= nested(f"part{index}", part.save())
+            for index, state in enumerate(self._states):
+                pieces |= nested(f"part{index}", state.save())
             if self.version() == before:
-                return state | {"parts.json": json.dumps(self._facts()).encode()}
+                return pieces | {"parts.json": json.dumps(self._facts()).encode()}
         raise UsageError(
             "The dataset cannot be checkpointed, because a stage keeps reading in the background. "
             "Remove the prefetch that follows its filter."
         )
 
     def on_tracked(self) -> None:
-        for part in self.parts:
-            part.on_tracked()
+        for state in self._states:
+            state.on_tracked()
 
-    def on_saved(self, state: Pieces) -> None:
-        for index, part in enumerate(self.parts):
-            part.on_saved(below(f"part{index}", state))
+    def on_saved(self, pieces: Pieces) -> None:
+        for index, state in enumerate(self._states):
+            state.on_saved(below(f"part{index}", pieces))
 
-    def restore(self, iterator: Any, state: Pieces) -> None:
-        self.check(state)
+    def restore(self, iterator: Any, pieces: Pieces) -> None:
+        self.check(pieces)
         try:
             # First: it stops the iterator's threads, and it draws from the pass keys.
-            private_tf.restore_iterator(iterator, state["iterator"])
+            private_tf.restore_iterator(iterator, pieces["iterator"])
         except tf.errors.OpError as error:
             raise DataError(
                 "its input position is of a pipeline with other steps or options, or of another "
                 f"TensorFlow version ({error.message.splitlines()[0]})"
             ) from None
-        for index, part in enumerate(self.parts):
-            part.restore(below(f"part{index}", state))
+        for index, state in enumerate(self._states):
+            state.restore(below(f"part{index}", pieces))
 
-    def check(self, state: Pieces) -> None:
-        saved, live = json.loads(state["parts.json"]), self._facts()
+    def check(self, pieces: Pieces) -> None:
+        saved, live = json.loads(pieces["parts.json"]), self._facts()
         names = [[name for name, _ in facts] for facts in (saved, live)]
         if names[0] != names[1]:
             raise DataError(
@@ -90,7 +91,7 @@ class InputCheckpoint:
             check_facts(name, then, now)
 
     def _facts(self) -> list[tuple[str, dict[str, Any]]]:
-        return [(part.name, as_json(part.facts())) for part in self.parts]
+        return [(state.name, as_json(state.facts())) for state in self._states]
 
 
 def _random_ops(serialized: bytes) -> list[str]:

@@ -10,6 +10,7 @@ from tfdata_kit.pipeline.runtime import graph_mode, private_tf
 from tfdata_kit.pipeline.runtime.cluster import current_cluster
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.pipeline.runtime.service_graph import safe_zip
+from tfdata_kit.pipeline.scheduling import Schedule
 
 # Where no index gives the size of records, a shuffle's window is counted in these.
 _RECORDS_PER_WINDOW_BLOCK = 2048
@@ -18,7 +19,7 @@ _RECORDS_PER_WINDOW_BLOCK = 2048
 class Shuffle(NamedTuple):
     seed: int | None
     window_blocks: int
-    reads_ahead: bool = True
+    schedule: Schedule
 
 
 class PassCount(ExternalState):
@@ -114,8 +115,10 @@ def permuted(values: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
     return tf.gather(values, tf.argsort(draws))
 
 
-def shuffle_windows(blocks: tf.data.Dataset, how: Shuffle) -> tf.data.Dataset:
+def shuffle_windows(blocks: tf.data.Dataset, how: Shuffle | None) -> tf.data.Dataset:
     """Shuffles the records within each stretch of `blocks`, anew each epoch."""
+    if how is None:
+        return blocks
     windows = blocks.rebatch(how.window_blocks * _RECORDS_PER_WINDOW_BLOCK)
     mixed = safe_zip(windows, PassKeys(how.seed)).map(permuted)
-    return mixed.prefetch(1) if how.reads_ahead else mixed
+    return how.schedule.prefetch(mixed, 1)

@@ -1,31 +1,22 @@
-"""Checks the arguments that all file sources share, and fills them in from absl flags."""
+"""Checks the arguments that all file sources share."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.file_scan import starts_with_tfrecord, with_guessed_type
 from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
 from tfdata_kit.formats.block_codec import BLOCK_BYTES
 from tfdata_kit.formats.record_file import FileFormat, usual_output
 from tfdata_kit.formats.record_types import CompressionType, FeaturePruningType, PbType, member_of
-from tfdata_kit.monolith.flags import or_flag
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.pipeline.fields import Fields, checked_fields
-from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.sources.share import SHARE_KEYWORDS, Share
 
-# Keyword: its flag and its default.
-FRAMING_FLAGS = {
-    "has_sort_id": ("sort_id", True),
-    "kafka_dump": ("kafka_dump", False),
-    "kafka_dump_prefix": ("kafka_dump_prefix", False),
-    "lagrangex_header": ("lagrangex_header", False),
-}
+FRAMING_KEYWORDS = ("has_sort_id", "kafka_dump", "kafka_dump_prefix", "lagrangex_header")
 KEYWORDS = (
-    *FRAMING_FLAGS,
+    *FRAMING_KEYWORDS,
     "compression_type",
     "on_corrupt",
     "split",
@@ -55,6 +46,7 @@ class ReadOptions:
         format: Its types are None until `for_files` has settled them, unless they were given.
         guesses: Whether a record type or framing that was not given is guessed, as `load` does,
             instead of taking Monolith's default.
+        default_type: For files without a manifest, unless `format` has a type.
     """
 
     format: FileFormat
@@ -62,6 +54,7 @@ class ReadOptions:
     share: Share
     guesses: bool
     fields: Fields
+    default_type: Any = None
 
     @classmethod
     def of(
@@ -73,6 +66,7 @@ class ReadOptions:
         output_pb_type: Any = None,
         feature_pruning_type: Any = FeaturePruningType.PRUNING_RAW_FEATURE,
         use_snappy: bool | None = None,
+        default_type: Any = None,
         guesses: bool = False,
         follows_cluster: bool = False,
     ) -> "ReadOptions":
@@ -100,17 +94,16 @@ class ReadOptions:
         )
         if file_format.input_type:
             check_pair(file_format.input_type, file_format.output_type)
-        return cls(file_format, split, share, guesses, fields)
+        return cls(file_format, split, share, guesses, fields, default_type)
 
-    def info(self, describe: Callable[[], Description] | None, **facts: Any) -> RecordInfo:
-        """Of the records read, once their type is settled."""
+    @property
+    def record_type(self) -> PbType:
+        """Of the records that come out, once it is settled."""
         assert self.format.output_type
-        return RecordInfo(
-            self.format.output_type, describe, checked=True, fields=self.fields, **facts
-        )
+        return self.format.output_type
 
     def for_index(self) -> "ReadOptions":
-        """For a converted dataset, whose type no flag can change."""
+        """For a converted dataset, whose type no default can change."""
         if self.format.input_type not in (None, PbType.TF_EXAMPLE):
             raise UsageError(
                 "A converted dataset holds tf.train.Examples. Leave out input_pb_type."
@@ -121,7 +114,7 @@ class ReadOptions:
         """Settles the record types. `paths` are those that can be looked at already, if any."""
         if self.split is not None:
             raise UsageError("split= is for converted datasets, and these files have no manifest.")
-        stated = self.format.input_type or or_flag(None, "data_type")
+        stated = self.format.input_type or self.default_type
         if stated:
             return self._with_input(member_of(PbType, "data_type", stated))
         if self.guesses:
@@ -140,12 +133,9 @@ class ReadOptions:
         return dataclasses.replace(self, format=file_format)
 
 
-def framing_of(keywords: dict[str, Any], guesses: bool, **own_defaults: bool) -> Framing | None:
-    given = {name: or_flag(keywords.get(name), flag) for name, (flag, _) in FRAMING_FLAGS.items()}
-    if guesses and all(value is None for value in given.values()):
-        return None
-    defaults = {name: default for name, (_, default) in FRAMING_FLAGS.items()} | own_defaults
-    return Framing.of(**defaults | {n: check_bool(n, v) for n, v in given.items() if v is not None})
+def framing_of(keywords: dict[str, Any], guesses: bool, has_sort_id: bool = True) -> Framing | None:
+    given = {n: check_bool(n, keywords[n]) for n in FRAMING_KEYWORDS if keywords.get(n) is not None}
+    return None if guesses and not given else Framing.of(**{"has_sort_id": has_sort_id} | given)
 
 
 def _compression(compression_type: Any, use_snappy: bool | None) -> CompressionType:

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+import sys
 from typing import Any, NamedTuple
 
-import tensorflow as tf
-
 from tfdata_kit.errors import UsageError, check_int, counted, unknown_name, warn_data
-from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.runtime.cluster import current_cluster
-from tfdata_kit.pipeline.runtime.private_tf import graph_function, scan
 
 SHARE_KEYWORDS = ("shard_index", "shard_num", "input_context", "remainder")
 _REMAINDERS = ("keep", "drop", "pad")
@@ -31,7 +27,7 @@ class Share(NamedTuple):
         if remainder not in _REMAINDERS:
             raise unknown_name("remainder choice", remainder, _REMAINDERS)
         if context is not None:
-            if not isinstance(context, tf.distribute.InputContext):
+            if not hasattr(context, "input_pipeline_id"):
                 raise UsageError(f"input_context= takes an InputContext, not {context!r}.")
             if (number, workers) != (None, None):
                 raise UsageError("Pass input_context, or shard_index and shard_num, not both.")
@@ -47,6 +43,11 @@ class Share(NamedTuple):
     @property
     def is_even(self) -> bool:
         return self.workers > 1 and self.remainder != "keep"
+
+    @property
+    def turns(self) -> slice:
+        """This worker's part of things that are dealt out one by one."""
+        return slice(self.number, None, self.workers)
 
     def span(self, total: int) -> tuple[int, int]:
         """This worker's stretch of `total` records."""
@@ -67,7 +68,8 @@ class Share(NamedTuple):
 def _from_cluster(number: Any, workers: Any) -> tuple[Any, Any]:
     cluster = current_cluster()
     # ParameterServerStrategy's chief traces one dataset function for all workers.
-    is_for_others = cluster.has_parameter_servers and not tf.executing_eagerly()
+    tf = sys.modules.get("tensorflow")
+    is_for_others = cluster.has_parameter_servers and tf and not tf.executing_eagerly()
     if cluster.trainers == 1 or not cluster.is_trainer or is_for_others:
         return number, workers
     if workers not in (None, cluster.trainers):
@@ -81,37 +83,3 @@ def _from_cluster(number: Any, workers: Any) -> tuple[Any, Any]:
         cluster.trainers,
     )
     return number, cluster.trainers
-
-
-class SourceState(ExternalState):
-    """A worker's share of some input."""
-
-    def __init__(self, name: str, share: Share, facts: Callable[[], dict[str, Any]]) -> None:
-        own = {"shard_num": share.workers, "shard_index": share.number}
-        super().__init__(name, lambda: own | {"remainder": share.remainder} | facts())
-        self._is_shared = share.workers > 1
-        self.is_whole = not self._is_shared
-        if self._is_shared:
-            self.undistributable = "it is only this worker's share. Build it with shard_num=1"
-
-    def marked(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
-        if self._is_shared:
-            options = tf.data.Options()
-            options.experimental_distribute.auto_shard_policy = (
-                tf.data.experimental.AutoShardPolicy.OFF
-            )
-            dataset = dataset.with_options(options)
-        return super().marked(dataset)
-
-
-def sliced(blocks: tf.data.Dataset, wanted: slice) -> tf.data.Dataset:
-    """The blocks with only the records whose numbers are in `wanted`."""
-    start, stop, step = wanted.indices(2**62)
-
-    @graph_function
-    def cut(first: tf.Tensor, block: tf.Tensor) -> Any:
-        low = tf.where(first < start, start - first, (start - first) % step)
-        kept = block[low : tf.maximum(stop - first, 0) : step]
-        return first + tf.size(block, tf.int64), kept
-
-    return scan(blocks, tf.constant(0, tf.int64), cut)

@@ -8,9 +8,11 @@ import tensorflow as tf
 from tfdata_kit.errors import suggests_keywords
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.native.library import available_cores
+from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.sources.files.matching import known_patterns
-from tfdata_kit.sources.files.plan import file_records, find_files
+from tfdata_kit.sources.opening import open_files
 from tfdata_kit.sources.options import KEYWORDS, ReadOptions
 
 Names = str | Sequence[str]
@@ -95,15 +97,17 @@ def load(
         "on_corrupt": on_corrupt,
     }
     use_snappy = file_keywords.pop("use_snappy", None)
-    reading = ReadOptions.of(
-        keywords | file_keywords,
+    flags = read_flags()
+    options = ReadOptions.of(
+        flags.with_framing(keywords | file_keywords),
         input_pb_type=input_pb_type,
         use_snappy=use_snappy,
+        default_type=flags.data_type,
         guesses=True,
         follows_cluster=True,
     )
-    paths, index = find_files(known_patterns(path) or [], split)
-    records = file_records(paths, index, reading, Cycle(parallel_reads=available_cores()))
+    cycle = Cycle(parallel_reads=available_cores())
+    records = RecordDataset(open_files(known_patterns(path) or [], options, cycle))
     return records.to_batches(
         batch_size,
         shuffle=shuffle,

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.pipeline.external_state import Pieces
+from tfdata_kit.pipeline.runtime.private_tf import layers_of
 
 _INDEX = "index.json"
 
@@ -42,7 +43,7 @@ def held_by(model: keras.Model) -> dict[str, Any]:
             for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
                 visit(f"{name}.{key}", item)
 
-    for number, layer in enumerate(model._flatten_layers()):
+    for number, layer in enumerate(layers_of(model)):
         for attribute, value in vars(layer).items():
             if not attribute.startswith("_self_"):  # Where TensorFlow tracks the others.
                 visit(f"layer{number}.{attribute}" if number else attribute, value)

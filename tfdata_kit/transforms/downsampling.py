@@ -62,7 +62,7 @@ class DownsampleDataset(RecordDataset):
             "values": list(rates),
             "rates": list(rates.values()),
         }
-        stage = Transform("downsample", "tdk_downsample")
+        step = Transform("downsample", "tdk_downsample")
         arguments = {
             "keep": rates,
             "by": by,
@@ -71,4 +71,4 @@ class DownsampleDataset(RecordDataset):
         }
         corrects = source.info.correction or min(rates.values()) < 1
         info = with_weight(source.info, "downsample" if corrects else None)
-        self._become(stage.apply(source, settings, info, arguments, seed=seed, is_random=True))
+        super().__init__(step.apply(source, settings, info, arguments, seed=seed, is_random=True))

@@ -43,10 +43,10 @@ class InstanceReweightDataset(RecordDataset):
         for action, weight, label in entries:
             check_int(f"The weight of action {action}", weight, 0, 2**16)
             integers("reweight", [action, label])
-        stage = Transform("instance_reweight", "tdk_reweight", {"noticed": "unlabelled"})
-        stage.notice = "records without a label are dropped. stats() counts them as 'unlabelled'."
+        step = Transform("instance_reweight", "tdk_reweight", {"noticed": "unlabelled"})
+        step.notice = "records without a label are dropped. stats() counts them as 'unlabelled'."
         priority, triples = integers("action_priority", action_priority), list(map(tuple, entries))
         rules = [dict(zip(("action", "weight", "label"), row, strict=True)) for row in entries]
         settings = {"action_priority": priority, "entries": rules}
         arguments = {"action_priority": priority, "reweight": triples}
-        self._become(stage.apply(source, settings, source.info, arguments))
+        super().__init__(step.apply(source, settings, source.info, arguments))

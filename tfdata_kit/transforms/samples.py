@@ -12,7 +12,8 @@ from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native.locations import LINE_ID_FIELDS
 from tfdata_kit.native.ops.config import Config
-from tfdata_kit.pipeline.dataset import RecordDataset, from_records, is_record_spec
+from tfdata_kit.pipeline.blocks import BlockPipeline, is_record_spec
+from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields, checked_fields
 from tfdata_kit.pipeline.info import Correction, RecordInfo, record_type_of
 
@@ -33,18 +34,19 @@ def sample_info(info: RecordInfo | None, variant_type: Any, fields: Fields | Non
         raise UsageError(
             f"variant_type is {record_type.name}, but the records are {known.record_type.name}."
         )
-    base = known or RecordInfo(record_type, replayable=info.replayable if info else True)
+    replayable = not info or info.replayable
+    base = known or RecordInfo(record_type, replayable=replayable, has_stock_steps=True)
     return dataclasses.replace(base, fields=checked_fields(fields) or base.fields)
 
 
-def as_records(dataset: Any, variant_type: Any, fields: Fields | None) -> RecordDataset:
-    """Any dataset of serialized records as a `RecordDataset`."""
+def as_records(dataset: Any, variant_type: Any, fields: Fields | None) -> BlockPipeline:
+    """Of any dataset of serialized records."""
     if not isinstance(dataset, tf.data.Dataset) or not is_record_spec(dataset.element_spec):
         spec = getattr(dataset, "element_spec", dataset)
         raise TypeError(f"Transforms take a dataset of single serialized records, not {spec!r}.")
     if isinstance(dataset, RecordDataset):
-        return dataset.with_info(sample_info(dataset.info, variant_type, fields))
-    return from_records(dataset, sample_info(None, variant_type, fields))
+        return dataset.pipeline.with_info(sample_info(dataset.info, variant_type, fields))
+    return BlockPipeline.of_records(dataset, sample_info(None, variant_type, fields))
 
 
 def event_field(info: RecordInfo, name: str) -> Config:

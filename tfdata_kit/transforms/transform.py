@@ -9,14 +9,14 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.errors import warn_data
+from tfdata_kit.io.json_values import as_json
 from tfdata_kit.native import ops
 from tfdata_kit.native.ops.config import Config, pack
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.batches.dataset import parallel_map
+from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks
 from tfdata_kit.pipeline.counters import Counters
-from tfdata_kit.pipeline.dataset import RecordDataset
-from tfdata_kit.pipeline.external_state import ExternalState, as_json
+from tfdata_kit.pipeline.external_state import ExternalState, with_state
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.randomness import numbered, shuffle_windows
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -25,7 +25,7 @@ from tfdata_kit.transforms.samples import sample_layout
 
 
 class Transform(Counters):
-    """A stage that a native op runs on each block.
+    """A step that a native op runs on each block.
 
     Attributes:
         notice: The warning for the first time that the op counts something as noticed.
@@ -37,7 +37,6 @@ class Transform(Counters):
         self._op: Any = op and getattr(ops.wrappers, op)
         self.notice: str | None = None
         self.at_end: Callable[[dict[str, int]], str | None] | None = None
-        self.keeps_alive: object = None
 
     def run(
         self, info: RecordInfo, settings: Config, block: tf.Tensor, position: Any = (0, 0)
@@ -64,39 +63,38 @@ class Transform(Counters):
 
     def apply(
         self,
-        source: RecordDataset,
+        source: BlockPipeline,
         settings: Config,
         info: RecordInfo,
         arguments: dict[str, Any],
         *,
         seed: int | None = None,
         is_random: bool = False,
-        uses_pool: bool = False,
-    ) -> RecordDataset:
+        pool: ExternalState | None = None,
+    ) -> BlockPipeline:
         """The transformed records, of which `info` is known. They claim no length.
 
         Args:
             settings: For the op.
             arguments: What a checkpoint compares, by the names that users know.
+            pool: State that the op changes, so that blocks must take turns.
         """
         self.facts = as_json(arguments | {"fields": vars(source.info.fields)}).copy
         run = graph_function(lambda *inputs: self.run(source.info, settings, *inputs))
 
-        def transform(blocks: tf.data.Dataset) -> tf.data.Dataset:
+        def steps(request: BlockRequest) -> Blocks:
+            blocks = source.read(request.shuffle).strings
             blocks = numbered(blocks, seed, info.first_number) if is_random else blocks
-            if uses_pool and info.replayable:
-                blocks = blocks.map(run).prefetch(1)
+            if pool:
+                blocks = info.schedule.prefetch(with_state(blocks.map(run), self, pool), 1)
             else:
-                blocks = parallel_map(blocks, run, info)
-            return self.then_warn(blocks) if self.at_end else blocks
-
-        return RecordDataset(
-            transform(source.blocks),
-            dataclasses.replace(info, checked=True, counters=(*info.counters, self)),
+                blocks = with_state(info.schedule.map(blocks, run), self)
+            blocks = self.then_warn(blocks) if self.at_end else blocks
             # The source mixes the whole dataset. The second shuffle parts the neighbours that a
             # transform makes of one record.
-            shuffler=lambda how: shuffle_windows(transform(source.shuffled_blocks(how)), how),
-        )
+            return Blocks(shuffle_windows(blocks, request.shuffle))
+
+        return BlockPipeline(steps, dataclasses.replace(info, checked=True).with_counters(self))
 
 
 def _warn(request: Request) -> Reply:

@@ -21,7 +21,9 @@ def ids(kind, records):
 
 
 def read_once(records):
-    return records.with_info(dataclasses.replace(records.info, replayable=False))
+    return tk.RecordDataset(
+        records.pipeline.with_info(dataclasses.replace(records.info, replayable=False))
+    )
 
 
 @pytest.mark.parametrize("kind", TYPES)

@@ -47,10 +47,14 @@ class WrappedDataset(tf.data.Dataset):
         return self._inner.element_spec
 
 
-def keep_with_dataset(dataset: tf.data.Dataset, value: object) -> tf.data.Dataset:
-    """Keeps `value` alive as long as `dataset`, or any dataset or iterator made from it."""
-    dataset._tfdata_kit_keeps = value
+def keep_with_dataset(dataset: tf.data.Dataset, *values: object) -> tf.data.Dataset:
+    """Keeps `values` alive as long as `dataset`, or any dataset or iterator made from it."""
+    dataset._tfdata_kit_keeps = (*getattr(dataset, "_tfdata_kit_keeps", ()), *values)
     return dataset
+
+
+def kept_with(dataset: tf.data.Dataset) -> list[object]:
+    return [value for step in upstream(dataset) for value in getattr(step, "_tfdata_kit_keeps", ())]
 
 
 def traced_function(dataset: tf.data.Dataset) -> Callable[..., tf.Tensor]:
@@ -128,3 +132,8 @@ def restart_iterator(iterator: Any) -> None:
     """Begins a new pass in the same resource, which functions may have captured."""
     dataset = iterator._dataset._variant_tensor
     tf.raw_ops.MakeIterator(dataset=dataset, iterator=iterator._iterator_resource)
+
+
+def layers_of(model: Any) -> list[Any]:
+    """The model itself, and its layers at any depth."""
+    return model._flatten_layers()

@@ -11,9 +11,10 @@ import tensorflow as tf
 from tfdata_kit.catalog.patterns import expand_patterns
 from tfdata_kit.errors import UsageError, warn_data
 from tfdata_kit.io import filesystem, uris
+from tfdata_kit.io.json_values import digest
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.external_state import ExternalState, digest
+from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.runtime.private_tf import WrappedDataset, graph_function
 from tfdata_kit.pipeline.runtime.service_graph import all_at_once
 
@@ -106,7 +107,7 @@ class DynamicMatchingFilesDataset(WrappedDataset):
 
         # As one element, the ranges are in a checkpoint, so it holds when more files have come.
         plan = all_at_once(tf.data.Dataset.from_tensor_slices(ranges))
-        part = ExternalState(
+        state = ExternalState(
             "file patterns", lambda: {"the checksum of the patterns": digest(texts)}
         )
-        super().__init__(part.marked(plan.unbatch().flat_map(match)))
+        super().__init__(state.marked(plan.unbatch().flat_map(match)))

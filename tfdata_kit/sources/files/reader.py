@@ -21,12 +21,8 @@ from tfdata_kit.native.ops.python_callback import (
     release_dropped,
 )
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.randomness import PassKeys, Shuffle, permuted, shuffle_windows
-from tfdata_kit.pipeline.runtime.private_tf import graph_function
-from tfdata_kit.pipeline.runtime.service_graph import all_at_once, safe_zip
 from tfdata_kit.pipeline.runtime.stepping import stepped_blocks
 
-_FILES_MIXED = 16
 _readers: dict[int, Interleaver] = {}
 
 
@@ -86,25 +82,3 @@ def stream_blocks(
         lambda state: _READ_FILES(settings, paths, state), Interleaver.start(cycle)
     )
     return blocks.prefetch(1)
-
-
-def file_blocks(paths: tf.Tensor, *how: Any) -> tf.data.Dataset:
-    """`stream_blocks`, from a root that the tf.data service can split by file."""
-    return all_at_once(tf.data.Dataset.range(tf.size(paths, tf.int64))).flat_map(
-        graph_function(lambda own: stream_blocks(tf.gather(paths, own), *how))
-    )
-
-
-def shuffled_blocks(
-    paths: tf.Tensor, file_format: FileFormat, cycle: Cycle, how: Shuffle
-) -> tf.data.Dataset:
-    """Reads many files at once, in another order each epoch, and shuffles within a window."""
-    wide = cycle._replace(length=max(cycle.length, _FILES_MIXED))
-
-    @graph_function
-    def read(own: tf.Tensor, key: tf.Tensor) -> tf.data.Dataset:
-        return stream_blocks(tf.gather(paths, permuted(own, key)), file_format, wide)
-
-    files = tf.data.Dataset.range(tf.size(paths, tf.int64)).batch(2**40)
-    orders = safe_zip(files, PassKeys(how.seed))
-    return shuffle_windows(orders.flat_map(read), how)

@@ -28,11 +28,10 @@ from tfdata_kit.pipeline.external_state import ExternalState, Pieces
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.runtime.stepping import stepped_blocks
 from tfdata_kit.sources.kafka.clients.protocol import Client, Messages, Offsets, describe
-from tfdata_kit.sources.kafka.decoding import Decoder
 from tfdata_kit.sources.kafka.expectation import Expectation
-from tfdata_kit.sources.kafka.placement import Placement
+from tfdata_kit.sources.kafka.plan import KafkaPlan
 from tfdata_kit.sources.kafka.position import Position
-from tfdata_kit.sources.kafka.session import Pace, Session
+from tfdata_kit.sources.kafka.session import Session
 
 # After this long an empty block goes out, so that saving, Ctrl-C and exit need not wait.
 _WAIT_SECONDS = 0.1
@@ -45,16 +44,9 @@ class KafkaSource(Counters):
 
     shares_itself = repeats_errors = True
 
-    def __init__(
-        self,
-        client_type: type[Client],
-        placement: Placement,
-        pace: Pace,
-        decoder: Decoder,
-        skips_corrupt: bool,
-        schema: Schema,
-    ) -> None:
+    def __init__(self, client_type: type[Client], plan: KafkaPlan) -> None:
         super().__init__("kafka")
+        placement, pace, decoder, skips_corrupt, schema = plan
         share = placement.share
         facts = {"topics": set(placement.topics), "variant_type": decoder.input_type.name}
         self.facts = {**facts, "shard_index": share.start, "shard_num": share.step}.copy

@@ -23,7 +23,7 @@ from tfdata_kit.native.ops.python_callback import (
     release_dropped,
 )
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes, stands_alone
 from tfdata_kit.pipeline.runtime.private_tf import generator_steps
@@ -108,21 +108,21 @@ class _Reader:
 class GeneratorPasses(ExternalState):
     unsavable = undistributable = "it reads a Python generator"
 
-    def __init__(self, source: RecordDataset, names: Sequence[str]) -> None:
+    def __init__(self, source: BlockPipeline, names: Sequence[str]) -> None:
         super().__init__("generator_passes")
         self._info, self._names, self._new_pass = source.info, names, numpy_passes(source.blocks)
         self._unclaimed: dict[int, _Reader] = {}
         self._readers: dict[int, _Reader] = {}
         self._lock = threading.Lock()
 
-    def records(self, index: int) -> RecordDataset:
+    def records(self, index: int) -> BlockPipeline:
         """All of the input, for one flow."""
 
         def call(state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             numbers = tf.stack([tf.constant(self.id, tf.int64), index, state[0]])
             return _READ.with_state({}, tf.zeros([0], tf.string), numbers)
 
-        return RecordDataset(self.marked(stepped_blocks(call)), self._info)
+        return BlockPipeline.of_blocks(self.marked(stepped_blocks(call)), self._info)
 
     def _join(self, index: int) -> _Reader:
         """A pass that another flow has begun, or else a new one."""
@@ -160,12 +160,12 @@ class GeneratorPasses(ExternalState):
 
 
 def flow_input(
-    dataset: tf.data.Dataset, source: RecordDataset, names: Sequence[str], index: int
-) -> RecordDataset:
+    dataset: tf.data.Dataset, source: BlockPipeline, names: Sequence[str], index: int
+) -> BlockPipeline:
     """`source`, which has the records of `dataset`; through shared passes if it has a generator."""
-    if not stands_alone(tf.data.experimental.to_variant(source)):
+    if not stands_alone(tf.data.experimental.to_variant(source.records)):
         return source
-    if not (steps := generator_steps(source)):
+    if not (steps := generator_steps(source.records)):
         return source
     # On the datasets, since one flow may be gone before the next is made.
     known = vars(dataset).setdefault("_tfdata_kit_passes", {})

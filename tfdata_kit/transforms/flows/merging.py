@@ -1,5 +1,6 @@
 """`merge_flow`."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,12 +10,14 @@ import tensorflow as tf
 from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, check_int, check_number, suggests_keywords, warn_data
 from tfdata_kit.formats.record_types import PbType
-from tfdata_kit.pipeline.dataset import RECORDS_PER_BLOCK, RecordDataset
+from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks
+from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.runtime.graph_mode import known_cardinality
-from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.pipeline.runtime.private_tf import graph_function, keep_with_dataset
 from tfdata_kit.pipeline.runtime.service_graph import safe_zip
+from tfdata_kit.pipeline.scheduling import RECORDS_PER_BLOCK
 from tfdata_kit.transforms.samples import as_records, event_field, with_features
 from tfdata_kit.transforms.transform import Transform
 
@@ -72,23 +75,26 @@ class MergeFlowDataset(RecordDataset):
             for d in inputs
         ]
         if info.replayable and (weights is not None or not any(is_unknown)):
-            shuffler = lambda how: _in_turn([s.shuffled_blocks(how) for s in sources], shares)  # noqa: E731
-            merged = RecordDataset(
-                _in_turn([s.blocks for s in sources], shares), info, shuffler=shuffler
-            )
+
+            def steps(request: BlockRequest) -> Blocks:
+                return Blocks(_in_turn([s.read(request.shuffle).strings for s in sources], shares))
+
+            merged = BlockPipeline(steps, info)
         else:
             # A block that is being filled would hold records back while its input is idle.
             streams = [
                 d.batch(1) if unknown else s.blocks
                 for d, s, unknown in zip(inputs, sources, is_unknown, strict=True)
             ]
-            merged = RecordDataset(_when_ready(streams, shares, max_queue_size), info)
+            # There the inputs are in a function, and so only in the graph.
+            blocks = keep_with_dataset(_when_ready(streams, shares, max_queue_size), inputs)
+            info = dataclasses.replace(info, has_stock_steps=True)
+            merged = BlockPipeline.of_blocks(blocks, info)
         field = event_field(info, "data_source_name")
         if info.record_type is PbType.TF_EXAMPLE:
             info = with_features(info, Feature(field["name"], "string"))
-        stage = Transform("merge_flow", "tdk_name_source")
-        stage.keeps_alive = inputs  # Inside a function, they would be only in the graph.
-        self._become(stage.apply(merged, {"field": field}, info, {"weights": weights}))
+        step = Transform("merge_flow", "tdk_name_source")
+        super().__init__(step.apply(merged, {"field": field}, info, {"weights": weights}))
 
 
 def _whole_sizes(wanted: np.ndarray) -> list[int]:

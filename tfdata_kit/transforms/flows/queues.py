@@ -18,17 +18,17 @@ import tensorflow as tf
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.external_state import (
     ExternalState,
     Pieces,
     below,
-    external_state_of,
     nested,
 )
 from tfdata_kit.pipeline.input_checkpoint import InputCheckpoint
 from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
 from tfdata_kit.pipeline.runtime.private_tf import graph_function, plain_iterator
+from tfdata_kit.pipeline.tracked import external_state_of
 from tfdata_kit.transforms.transform import Transform
 
 STALL_SECONDS = 10.0
@@ -46,7 +46,7 @@ class FlowQueues(ExternalState):
 
     @classmethod
     def of(
-        cls, dataset: tf.data.Dataset, source: RecordDataset, names: list[str], *rest: Any
+        cls, dataset: tf.data.Dataset, source: BlockPipeline, names: list[str], *rest: Any
     ) -> FlowQueues:
         """Sibling flows get the same queues."""
         key = (id(dataset), tuple(names))
@@ -57,17 +57,17 @@ class FlowQueues(ExternalState):
     def __init__(
         self,
         dataset: tf.data.Dataset,
-        source: RecordDataset,
+        source: BlockPipeline,
         names: list[str],
         keys: list[int],
         size: int,
-        make_stage: Callable[[int], Transform],
+        make_step: Callable[[int], Transform],
     ) -> None:
         super().__init__("flow_queues", {"data_flow": names}.copy)
         self._dataset, self._names, self._size = dataset, names, size
-        counters = self.counters = [make_stage(i) for i in range(len(names))]
-        for stage in counters[1:]:
-            stage.notice = None  # One warning is enough.
+        counters = self.counters = [make_step(i) for i in range(len(names))]
+        for step in counters[1:]:
+            step.notice = None  # One warning is enough.
 
         @graph_function
         def route(block: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, listing, suggests_keywords
 from tfdata_kit.formats.record_types import data_source_key
+from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.transforms.flows.generator_passes import flow_input
@@ -52,26 +53,22 @@ class SplitFlowDataset(RecordDataset):
         if info.listed:
             info.expect_feature(info.fields.data_source, " Name it with Fields(data_source=...).")
 
-        def flow_stage(i: int) -> Transform:
-            stage = Transform(f"split_flow[{data_flow[i]}]", "tdk_split_flow")
-            stage.notice = (
+        def flow_step(i: int) -> Transform:
+            step = Transform(f"split_flow[{data_flow[i]}]", "tdk_split_flow")
+            step.notice = (
                 f"records of sources other than {listing(data_flow)} are dropped. "
                 "stats() counts them."
             )
-            return stage
+            return step
 
         if info.replayable:
             source = flow_input(input_dataset, source, data_flow, index)
-            self._become(
-                flow_stage(index).apply(
-                    source, {"keys": keys, "wanted": [keys[index]]}, info, {"data_flow": data_flow}
-                )
+            settings = {"keys": keys, "wanted": [keys[index]]}
+            flow = flow_step(index).apply(source, settings, info, {"data_flow": data_flow})
+        else:
+            queues = FlowQueues.of(
+                input_dataset, source, list(data_flow), keys, max_queue_size, flow_step
             )
-            return
-        queues = FlowQueues.of(
-            input_dataset, source, list(data_flow), keys, max_queue_size, flow_stage
-        )
-        flow_info = dataclasses.replace(
-            info, checked=True, counters=(*info.counters, queues.counters[index])
-        )
-        self._become(RecordDataset(queues.blocks(index), flow_info))
+            info = dataclasses.replace(info, checked=True).with_counters(queues.counters[index])
+            flow = BlockPipeline.of_blocks(queues.blocks(index), info)
+        super().__init__(flow)

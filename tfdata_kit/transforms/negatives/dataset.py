@@ -18,6 +18,7 @@ from tfdata_kit.errors import (
 )
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native.ops.config import Config
+from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.pipeline.info import RecordInfo
@@ -38,7 +39,7 @@ from tfdata_kit.transforms.transform import Transform
 _NO_ACTION = -99999
 _STORE_AND_DRAW, _STORE_ONLY, _DRAW_ONLY = range(3)
 # The arguments that a checkpoint restores, or compares by other means.
-_UNCOMPARED = ("self", "input_dataset", "variant_type", "seed", "catalogue", "item_pool", "fields")
+_UNCOMPARED = ("input_dataset", "variant_type", "seed", "catalogue", "item_pool", "fields")
 
 
 class _Default(int):
@@ -113,7 +114,8 @@ class NegativeGenDataset(RecordDataset):
         item_pool: ItemPool | None = None,
         fields: Fields | None = None,
     ) -> None:
-        arguments = {name: value for name, value in locals().items() if name not in _UNCOMPARED}
+        given, parameters = locals(), inspect.signature(NegativeGenDataset).parameters
+        arguments = {name: given[name] for name in parameters if name not in _UNCOMPARED}
         source = as_records(input_dataset, variant_type, fields)
         info = source.info
         by_action = integers("positive_actions", positive_actions)
@@ -199,15 +201,15 @@ class NegativeGenDataset(RecordDataset):
             info = with_features(info, Feature(event_field(info, "actions")["name"], "int64"))
         if info.record_type is PbType.TF_EXAMPLE and negative_label % 1:
             info = with_features(info, Feature(info.fields.label, "float32"))
-        self._become(
-            _stage(pool).apply(
+        super().__init__(
+            _step(pool).apply(
                 source,
                 settings,
                 info,
                 arguments,
                 seed=seed,
                 is_random=True,
-                uses_pool=True,
+                pool=pool,
             )
         )
 
@@ -225,23 +227,22 @@ def negative_gen(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> Negativ
     return NegativeGenDataset(dataset, *args, **kwargs)
 
 
-def _stage(pool: ItemPool) -> Transform:
-    stage = Transform(
+def _step(pool: ItemPool) -> Transform:
+    step = Transform(
         "negative_gen", "tdk_negatives", {"noticed": "undrawn", "forgotten": "forgotten"}
     )
-    stage.keeps_alive = pool
-    stage.notice = (
+    step.notice = (
         "every item was excluded for some positives. stats() counts their negatives as 'undrawn'."
     )
     cold = (
         "the stream ended without any negatives, because no positive met a channel of more than "
         f"start_num={pool.start_num} items. Lower start_num, or check what counts as positive."
     )
-    stage.at_end = lambda counts: cold if counts["in"] and not counts["warm"] else None
-    return stage
+    step.at_end = lambda counts: cold if counts["in"] and not counts["warm"] else None
+    return step
 
 
-def _load_catalogue(catalogue: RecordDataset, settings: Config) -> None:
+def _load_catalogue(catalogue: BlockPipeline, settings: Config) -> None:
     loader = Transform("catalogue", "tdk_negatives")
     with tf.init_scope():
         store = graph_function(lambda block: tf.size(loader.run(catalogue.info, settings, block)))

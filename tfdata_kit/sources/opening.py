@@ -1,0 +1,41 @@
+"""From patterns to a pipeline: find the files, plan this worker's share, build the steps."""
+
+import errno
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfdata_kit.errors import listing
+from tfdata_kit.formats.interleave import Cycle
+from tfdata_kit.pipeline.blocks import BlockPipeline
+from tfdata_kit.sources.files.plan import plan_files
+from tfdata_kit.sources.files.steps import file_pipeline
+from tfdata_kit.sources.finding import Keep, find_files
+from tfdata_kit.sources.options import ReadOptions
+from tfdata_kit.sources.shards.plan import plan_shards
+from tfdata_kit.sources.shards.steps import shard_pipeline
+
+
+class NoFiles(tf.errors.NotFoundError, FileNotFoundError):
+    """Both TensorFlow's and Python's error, since programs catch either."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        super().__init__(None, None, f"No file matches {listing(patterns, 10) or 'an empty list'}.")
+        self.errno = errno.ENOENT
+
+
+def open_files(
+    patterns: Sequence[str],
+    options: ReadOptions,
+    cycle: Cycle,
+    keep: Keep = list,
+    *,
+    needs_cycle: bool = False,
+) -> BlockPipeline:
+    """With `needs_cycle`, indexed files too are interleaved, instead of read in order."""
+    found = find_files(patterns, options.split, keep)
+    if found is None:
+        raise NoFiles(patterns)
+    if found.index and not needs_cycle:
+        return shard_pipeline(plan_shards(found.index, options))
+    return file_pipeline(plan_files(found, options, cycle))

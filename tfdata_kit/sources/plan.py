@@ -1,0 +1,24 @@
+"""`SourcePlan`: what a source will read, as a plain value that needs no TensorFlow."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from tfdata_kit.catalog.description import Description
+from tfdata_kit.sources.options import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourcePlan:
+    """One worker's share. Each kind of source adds its files or blocks.
+
+    Attributes:
+        length: The number of records, if it is known. `RecordInfo` explains the others.
+    """
+
+    options: ReadOptions
+    length: int | None = None
+    first_number: int = 0
+    replayable: bool = True
+    has_manifest: bool = False
+    describe: Callable[[], Description] | None = None
+    first_features: Callable[[], Collection[str]] | None = None

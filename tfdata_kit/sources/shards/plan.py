@@ -1,0 +1,97 @@
+"""Plans which blocks of a converted dataset a worker reads."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfdata_kit.catalog import shards
+from tfdata_kit.catalog.indexed_files import IndexedFiles
+from tfdata_kit.catalog.manifest import COMPRESSIONS, Block
+from tfdata_kit.formats.block_codec import BLOCK_BYTES
+from tfdata_kit.io import filesystem
+from tfdata_kit.io.json_values import digest
+from tfdata_kit.sources.options import ReadOptions
+from tfdata_kit.sources.plan import SourcePlan
+
+_COLUMNS = (*Block._fields, "compression", "low", "high")
+ROW_WIDTH = len(_COLUMNS)
+# A call that makes whole bundles shares a block with the next, which is so read twice.
+_BLOCKS_PER_BUNDLING_CALL = 8
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ShardPlan(SourcePlan):
+    """The blocks that hold a worker's stretch of the records, in order.
+
+    Attributes:
+        rows: Each is a `Block`, its compression, and the range of its records that is wanted.
+        owners: Each row's file, as an index of `paths`.
+    """
+
+    index: IndexedFiles
+    paths: list[str]
+    rows: np.ndarray
+    owners: np.ndarray
+
+    @functools.cached_property
+    def facts(self) -> dict[str, Any]:
+        """What a checkpoint compares."""
+        every = [file.shard for file in self.index.files]
+        checksum = digest([shard.blocks for shard in every])
+        return {"record_count": sum(shard.records for shard in every), "shard_checksum": checksum}
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self._column("high") - self._column("low")
+
+    @property
+    def records_per_block(self) -> int:
+        """Of a full block."""
+        records, size = (int(self._column(name).sum()) for name in ("records", "raw_size"))
+        return BLOCK_BYTES * records // max(size, 1)
+
+    def call_ends(self, bundles: bool) -> np.ndarray:
+        """The last row of each call. Small blocks, as in hourly partitions, go several to one."""
+        sizes = self._column("raw_size")
+        call_bytes = BLOCK_BYTES * (_BLOCKS_PER_BUNDLING_CALL if bundles else 1)
+        return np.flatnonzero(np.diff((np.cumsum(sizes) - sizes // 2) // call_bytes, append=-1))
+
+    def window_count(self, window_blocks: int) -> int:
+        windows = -(-int(self._column("raw_size").sum()) // (window_blocks * BLOCK_BYTES))
+        return min(windows, len(self.rows))
+
+    def _column(self, name: str) -> np.ndarray:
+        return self.rows[:, _COLUMNS.index(name)]
+
+
+def plan_shards(index: IndexedFiles, options: ReadOptions) -> ShardPlan:
+    options = options.for_index()
+    start, end = options.share.span(sum(file.shard.records for file in index.files))
+    skips = options.format.skip_damage
+    paths: list[str] = []
+    rows, owners, first = [], [], 0
+    for file in index.files:
+        for block in file.shard.blocks:
+            low, high = max(start - first, 0), min(end - first, block.records)
+            if low < high:
+                rows.append((*block, COMPRESSIONS.index(file.compression), low, high))
+                owners.append(len(paths))
+            first += block.records
+        if owners and owners[-1] == len(paths):
+            paths.append(filesystem.absolute(file.path))
+            # Fail now rather than hours into an epoch. Remote look-ups would be too slow.
+            if not skips and not filesystem.is_remote(file.path):
+                shards.check_size(file.path, file.shard)
+    return ShardPlan(
+        options=options,
+        length=None if skips else end - start,
+        first_number=start,
+        has_manifest=True,
+        describe=lambda: index.description,
+        index=index,
+        paths=paths,
+        rows=np.array(rows, np.int64).reshape(-1, ROW_WIDTH),
+        owners=np.array(owners, np.int64),
+    )

@@ -53,7 +53,7 @@ def test_settings_are_found_by_name_and_type():
     import tensorflow as tf
 
     from tfdata_kit.native import ops
-    from tfdata_kit.native.ops.config import pack
+    from tfdata_kit.native.config import pack
 
     def decode(**settings):
         return ops.wrappers.tdk_decode([b"\x1a\0"], config=pack(**settings)).numpy().tolist()

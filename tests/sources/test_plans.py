@@ -4,9 +4,9 @@ import pytest
 
 import tfdata_kit as tk
 from tests.support import run_python
+from tfdata_kit.catalog.finding import Found, find_files
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.sources.files.plan import plan_files, plan_unknown_file
-from tfdata_kit.sources.finding import Found, find_files
 from tfdata_kit.sources.kafka.clients.settings import Connection
 from tfdata_kit.sources.kafka.plan import plan_partitions
 from tfdata_kit.sources.options import ReadOptions

@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdata_kit.catalog.finding import Found
 from tfdata_kit.errors import check_bool, suggests_keywords
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType
@@ -13,7 +14,6 @@ from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.sources.files.matching import known_path
 from tfdata_kit.sources.files.plan import plan_files, plan_unknown_file
 from tfdata_kit.sources.files.steps import file_pipeline
-from tfdata_kit.sources.finding import Found
 from tfdata_kit.sources.opening import open_files
 from tfdata_kit.sources.options import KEYWORDS, ReadOptions
 

@@ -13,7 +13,8 @@ from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.monolith.feature_list import FeatureList
 from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Location, Section, ValueKind
-from tfdata_kit.native.ops.parser import RAGGED, LengthRule, Output, Quirk, parse
+from tfdata_kit.native.ops.parser import parse
+from tfdata_kit.native.outputs import RAGGED, LengthRule, Output, Quirk
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 
 INVALID_LABEL = float(np.finfo(np.float32).min)
@@ -151,7 +152,7 @@ def _slot(feature: int | str, quirks: Quirk) -> Output:
     name = entry.feature_name if entry else f"slot_{slot}"
     return Output(
         name,
-        tf.int64,
+        "int64",
         RAGGED,
         ValueKind.FID_V1,
         quirks=quirks,
@@ -161,7 +162,7 @@ def _slot(feature: int | str, quirks: Quirk) -> Output:
 
 def _sparse(names: Names, quirks: Quirk) -> list[Output]:
     return [
-        Output(n, tf.int64, RAGGED, _FIDS, ~_FIDS, quirks=quirks)
+        Output(n, "int64", RAGGED, _FIDS, ~_FIDS, quirks=quirks)
         for n in _listed("A list of features", names)
     ]
 
@@ -199,7 +200,7 @@ def _dense(
         outputs.append(
             Output(
                 name,
-                dtype,
+                dtype.name,
                 width,
                 _DENSE_KINDS[dtype],
                 length_rule=rule,
@@ -223,7 +224,7 @@ def _extra(names: Names, shapes: Shapes) -> list[Output]:
         outputs.append(
             Output(
                 name,
-                tf.as_dtype(field.type),
+                field.type,
                 width,
                 field.kind,
                 length_rule=LengthRule.CUT_OR_PAD,

@@ -8,8 +8,8 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError
 from tfdata_kit.formats.record_types import PbType, data_source_key
 from tfdata_kit.native import ops
+from tfdata_kit.native.config import pack
 from tfdata_kit.native.framing import Framing
-from tfdata_kit.native.ops.config import pack
 from tfdata_kit.pipeline.info import record_type_of
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 

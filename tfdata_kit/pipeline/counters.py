@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.native import ops
+from tfdata_kit.native.config import pack
 from tfdata_kit.native.ops import functions
-from tfdata_kit.native.ops.config import pack
 from tfdata_kit.pipeline.external_state import ExternalState
 
 _COUNTERS = ("in", "out", "dropped", "generated", "noticed", "warm", "forgotten")

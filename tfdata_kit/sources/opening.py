@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tfdata_kit.catalog.finding import Keep, find_files
 from tfdata_kit.errors import listing
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.sources.files.plan import plan_files
 from tfdata_kit.sources.files.steps import file_pipeline
-from tfdata_kit.sources.finding import Keep, find_files
 from tfdata_kit.sources.options import ReadOptions
 from tfdata_kit.sources.shards.plan import plan_shards
 from tfdata_kit.sources.shards.steps import shard_pipeline

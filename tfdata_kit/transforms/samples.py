@@ -10,8 +10,8 @@ import tensorflow as tf
 from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.native.config import Config
 from tfdata_kit.native.locations import LINE_ID_FIELDS
-from tfdata_kit.native.ops.config import Config
 from tfdata_kit.pipeline.blocks import BlockPipeline, is_record_spec
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields, checked_fields

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfdata_kit.errors import warn_data
 from tfdata_kit.io.json_values import as_json
 from tfdata_kit.native import ops
-from tfdata_kit.native.ops.config import Config, pack
+from tfdata_kit.native.config import Config, pack
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks

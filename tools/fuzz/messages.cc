@@ -6,9 +6,9 @@
 
 #include "common/conversion.cc"
 #include "common/instance_example.cc"
+#include "common/locator.cc"
 #include "common/monolith.cc"
 #include "core/feature_stats.cc"
-#include "ops/locator.cc"
 #include "ops/sample.cc"
 
 using namespace tdk;

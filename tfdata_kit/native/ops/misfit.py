@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tfdata_kit.native.config import pack
 from tfdata_kit.native.ops import functions
-from tfdata_kit.native.ops.config import pack
-from tfdata_kit.native.ops.parser import Output
+from tfdata_kit.native.outputs import Output
 from tfdata_kit.native.records import Records
 
 

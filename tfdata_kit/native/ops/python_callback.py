@@ -17,9 +17,9 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, DataWarning, UsageError
 from tfdata_kit.native import ops
+from tfdata_kit.native.config import pack
 from tfdata_kit.native.library import function_address
 from tfdata_kit.native.ops import functions
-from tfdata_kit.native.ops.config import pack
 from tfdata_kit.native.records import Records
 
 

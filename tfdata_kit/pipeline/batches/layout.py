@@ -17,7 +17,8 @@ from tfdata_kit.catalog.statistics import Statistics
 from tfdata_kit.errors import UsageError, check_int, listing, unknown_name, warn_data
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Section, ValueKind
-from tfdata_kit.native.ops.parser import RAGGED, SCALAR, LengthRule, Output, Quirk, parse
+from tfdata_kit.native.ops.parser import parse
+from tfdata_kit.native.outputs import RAGGED, SCALAR, LengthRule, Output, Quirk
 from tfdata_kit.pipeline.batches.caveats import Caveats
 from tfdata_kit.pipeline.batches.options import BatchOptions
 from tfdata_kit.pipeline.info import Correction
@@ -79,7 +80,7 @@ class BatchLayout:
 
     def facts(self) -> dict[str, Any]:
         schema = [
-            (name, "int64" if name in self._widened else output.dtype.name, output.width)
+            (name, "int64" if name in self._widened else output.dtype, output.width)
             for name, output in self._outputs.items()
         ]
         return self._options.facts() | {"schema": schema}
@@ -143,7 +144,15 @@ class BatchLayout:
         if location.section is Section.LINE_ID:
             kinds = LINE_ID_FIELDS[feature.name].kind
         return Output(
-            feature.name, dtype, width, kinds, ValueKind(0), rule, fills, Quirk.FILL_NAN, location
+            feature.name,
+            dtype.name,
+            width,
+            kinds,
+            ValueKind(0),
+            rule,
+            fills,
+            Quirk.FILL_NAN,
+            location,
         )
 
     def _width(self, feature: Feature) -> tuple[int, LengthRule]:
@@ -278,7 +287,7 @@ class BatchLayout:
         if options.stack:
             unscaled = [name for name in self._features if name not in self._scaled]
             self._caveats.of_rounding(
-                [name for name in unscaled if self._outputs[name].dtype != tf.float32],
+                [name for name in unscaled if self._outputs[name].dtype != "float32"],
                 2**24,
                 "stack=True rounds the large values of {} to float32. Leave them out with "
                 "features=, or pass normalize=True.",

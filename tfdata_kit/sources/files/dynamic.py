@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.description import Description
+from tfdata_kit.catalog.finding import find_files
 from tfdata_kit.catalog.indexed_files import find_index, warn_of_mixed_splits
 from tfdata_kit.catalog.manifest import has_manifest
 from tfdata_kit.catalog.patterns import expand_patterns
@@ -21,7 +22,6 @@ from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.sources.files.matching import DynamicMatchingFilesDataset
 from tfdata_kit.sources.files.plan import first_features_of, sampled_description
 from tfdata_kit.sources.files.reader import stream_blocks
-from tfdata_kit.sources.finding import find_files
 from tfdata_kit.sources.opening import NoFiles
 from tfdata_kit.sources.options import ReadOptions
 from tfdata_kit.sources.plan import SourcePlan

@@ -12,13 +12,13 @@ from typing import Any
 from tfdata_kit.catalog import shards
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.file_scan import iter_blocks, scan_files
+from tfdata_kit.catalog.finding import Found
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.byte_stream import STDIN
 from tfdata_kit.io.json_values import digest
-from tfdata_kit.sources.finding import Found
 from tfdata_kit.sources.options import ReadOptions
 from tfdata_kit.sources.plan import SourcePlan
 

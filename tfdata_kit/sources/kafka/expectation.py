@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native.ops.misfit import MisfitCheck
-from tfdata_kit.native.ops.parser import Output
+from tfdata_kit.native.outputs import Output
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.info import RecordInfo
 

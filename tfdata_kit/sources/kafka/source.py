@@ -14,7 +14,6 @@ import tensorflow as tf
 
 from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.errors import DataError, UsageError, warn_data
-from tfdata_kit.native.ops.parser import Output
 from tfdata_kit.native.ops.python_callback import (
     PythonCallback,
     Reply,
@@ -22,6 +21,7 @@ from tfdata_kit.native.ops.python_callback import (
     new_token,
     release_dropped,
 )
+from tfdata_kit.native.outputs import Output
 from tfdata_kit.native.records import Records
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.external_state import ExternalState, Pieces

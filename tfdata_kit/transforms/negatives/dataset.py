@@ -17,7 +17,7 @@ from tfdata_kit.errors import (
     warn_data,
 )
 from tfdata_kit.formats.record_types import PbType
-from tfdata_kit.native.ops.config import Config
+from tfdata_kit.native.config import Config
 from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields

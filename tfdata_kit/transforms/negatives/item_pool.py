@@ -15,8 +15,8 @@ from tfdata_kit.formats.messages import example_pb2, tf_example_pb2
 from tfdata_kit.formats.messages.item_pool_pb2 import ChannelCache, FeatureData
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native import ops
+from tfdata_kit.native.config import Config, pack
 from tfdata_kit.native.ops import functions
-from tfdata_kit.native.ops.config import Config, pack
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.external_state import Pieces
 from tfdata_kit.pipeline.runtime.private_tf import graph_function

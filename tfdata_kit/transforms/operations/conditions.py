@@ -10,8 +10,8 @@ from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.formats.messages.example_pb2 import FilterValues
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
+from tfdata_kit.native.config import Config, Exact
 from tfdata_kit.native.locations import LINE_ID_FIELDS, ValueKind
-from tfdata_kit.native.ops.config import Config, Exact
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.spelling import flag, for_python
 from tfdata_kit.transforms.samples import TEXT_TYPES, event_field

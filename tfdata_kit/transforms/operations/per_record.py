@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native import ops
-from tfdata_kit.native.ops.config import Config, pack
+from tfdata_kit.native.config import Config, pack
 from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.pipeline.info import RecordInfo, tracing
 from tfdata_kit.transforms.samples import sample_info, sample_layout, with_features

@@ -1,4 +1,4 @@
-// Reads the settings that `native/ops/config.py` packs.
+// Reads the settings that `native/config.py` packs.
 #pragma once
 
 #include <memory>

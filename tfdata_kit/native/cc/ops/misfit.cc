@@ -1,14 +1,14 @@
 // Tells beforehand whether TdkParse would refuse a record. `native/ops/misfit.py` is the Python
 // side.
 #include "common/conversion.h"
-#include "ops/locator.h"
+#include "common/locator.h"
 
 namespace tdk {
 namespace {
 
 TDK_INLINE void Check(const OutputSpec& spec, const Values& values) {
   if (!IsRead(spec, values)) return;
-  if (values.kind == kBytesKind && spec.dtype != tf::kString)
+  if (values.kind == kBytesKind && spec.dtype != kStringType)
     ForEachContent(values.data, values.bytes_field,
                    [&](Bytes text) { DoubleFromText(spec, text); });
   if (spec.width == OutputSpec::kRagged) return;

@@ -2,40 +2,11 @@
 
 #include <cfloat>
 
-#include "common/monolith.h"
-
 namespace tdk {
 namespace {
 
-template <class Stored, class Emit>
-TDK_INLINE void ForEachFixed(Bytes run, Emit emit) {
-  if (run.size() % sizeof(Stored) != 0) Malformed("a packed list ends in part of a number");
-  for (size_t i = 0; i < run.size(); i += sizeof(Stored)) emit(Load<Stored>(run.data() + i));
-}
-
-// Calls `emit` with each value, as a T; for strings, as Bytes.
-template <class T, class Emit>
-TDK_INLINE void Decode(const OutputSpec& spec, const Values& values, Emit emit) {
-  if (!IsRead(spec, values)) return;
-  if constexpr (std::is_same_v<T, tf::String>) {
-    ForEachContent(values.data, values.bytes_field, emit);
-  } else if (values.kind == kInt64Kind) {
-    for (Reader in(values.data); !in.done();) emit(T(int64_t(in.Varint())));
-  } else if (values.kind == kInt32Kind) {
-    for (Reader in(values.data); !in.done();) emit(T(int32_t(in.Varint())));
-  } else if (values.kind == kFidV1 && spec.quirks & kFidsToV2) {
-    ForEachFixed<uint64_t>(values.data, [&](uint64_t fid) { emit(T(V1ToV2(fid))); });
-  } else if (std::is_same_v<T, int64_t> || values.kind >= kFidV1) {
-    ForEachFixed<int64_t>(values.data, [&](int64_t fid) { emit(T(fid)); });
-  } else if (values.kind == kFloatKind) {
-    ForEachFixed<float>(values.data, [&](float value) { emit(T(value)); });
-  } else if (values.kind == kDoubleKind) {
-    ForEachFixed<double>(values.data, [&](double value) { emit(T(value)); });
-  } else {
-    ForEachContent(values.data, values.bytes_field,
-                   [&](Bytes text) { emit(T(DoubleFromText(spec, text))); });
-  }
-}
+template <class T>
+using Decoded = std::conditional_t<std::is_same_v<T, tf::String>, Bytes, T>;
 
 template <class T>
 TDK_INLINE void Fill(const OutputSpec& spec, size_t position, T& out) {
@@ -74,7 +45,7 @@ class Dense : public OutputColumn {
       if (CopyShortFids(*values, width, out)) continue;
       size_t length = 0;
       if (spec_.length_rule != kExactOrFill || values->Count() == width) {
-        Decode<T>(spec_, *values, [&](auto value) {
+        Decode<Decoded<T>>(spec_, *values, [&](auto value) {
           if (length < width) Put(spec_, length, value, out[length]);
           ++length;
         });
@@ -129,7 +100,7 @@ class Ragged : public OutputColumn {
 
   void Append(const Values* values, size_t stride, size_t count) override {
     for (size_t row = 0; row < count; ++row, values += stride) {
-      Decode<T>(spec_, *values, [&](auto value) { values_.push_back(value); });
+      Decode<Decoded<T>>(spec_, *values, [&](auto value) { values_.push_back(value); });
       *split_++ = values_.size();
     }
   }
@@ -144,7 +115,7 @@ class Ragged : public OutputColumn {
   Call& call_;
   int index_;
   int64_t* split_;
-  std::vector<std::conditional_t<std::is_same_v<T, tf::String>, Bytes, T>> values_;
+  std::vector<Decoded<T>> values_;
 };
 
 template <class T>
@@ -158,9 +129,9 @@ std::unique_ptr<OutputColumn> Make(const OutputSpec& spec, int64_t rows, Call& c
 
 std::unique_ptr<OutputColumn> MakeOutputColumn(const OutputSpec& spec, int64_t rows, Call& call,
                                                int& index) {
-  if (spec.dtype == tf::kFloat) return Make<float>(spec, rows, call, index);
-  if (spec.dtype == tf::kDouble) return Make<double>(spec, rows, call, index);
-  if (spec.dtype == tf::kInt64) return Make<int64_t>(spec, rows, call, index);
+  if (spec.dtype == kFloatType) return Make<float>(spec, rows, call, index);
+  if (spec.dtype == kDoubleType) return Make<double>(spec, rows, call, index);
+  if (spec.dtype == kInt64Type) return Make<int64_t>(spec, rows, call, index);
   return Make<tf::String>(spec, rows, call, index);
 }
 

@@ -1,7 +1,8 @@
 // TdkParse: a vector of records to one tensor per feature.
 #include "common/conversion.h"
+#include "common/locator.h"
 #include "ops/bundle.h"
-#include "ops/locator.h"
+#include "ops/output_column.h"
 
 namespace tdk {
 namespace {

@@ -1,4 +1,4 @@
-// What a transform keeps between blocks. `records/states.py` is the Python side.
+// What a transform keeps between blocks. `pipeline/counters.py` is the Python side.
 //
 // A graph holds only the state's id. Python and the kernels each own a share of the state.
 #pragma once

@@ -1,8 +1,9 @@
 // Finds, in one record, the values that a parse's outputs want.
 #pragma once
 
+#include "common/messages.h"
 #include "common/name_index.h"
-#include "ops/output_column.h"
+#include "common/output_spec.h"
 
 namespace tdk {
 

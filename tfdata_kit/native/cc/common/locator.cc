@@ -1,4 +1,4 @@
-#include "ops/locator.h"
+#include "common/locator.h"
 
 #include "common/features.h"
 

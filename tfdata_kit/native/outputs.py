@@ -28,6 +28,11 @@ class Quirk(enum.IntFlag):
     TINY_FOR_EMPTY_FLOATS = 8  # An empty float list reads as the smallest normal float.
 
 
+def tensor_config(dtype: str, length: int | None = None) -> Config:
+    """Of a dense tensor that is no one feature's. `length` is None for one value a row."""
+    return {"dtype": DTYPES[dtype], "width": -1 if length is None else length}
+
+
 @dataclass(frozen=True)
 class Output:
     """One feature's tensor: `[rows]`, `[rows, width]` or ragged.

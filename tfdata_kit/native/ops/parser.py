@@ -1,6 +1,6 @@
 """Runs the parse op."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
@@ -19,17 +19,29 @@ def parse(
     checked: bool = False,
 ) -> list[tf.Tensor | tf.RaggedTensor]:
     """Parses a vector of records, or a bundle of them, into one tensor per output."""
-    types = []
-    for output in outputs:
-        types += [output.dtype, "int64"] if output.width == RAGGED else [output.dtype]
     config = pack(
         type=record_type, bundled=bundled, checked=checked, outputs=[o.config() for o in outputs]
     )
-    tensors = iter(
-        ops.wrappers.tdk_parse(records, types=list(map(tf.as_dtype, types)), config=config)
-    )
+    tensors = ops.wrappers.tdk_parse(records, types=output_types(outputs), config=config)
+    return shaped(iter(tensors), outputs, static_rows(records, record_type, bundled))
+
+
+def output_types(outputs: Sequence[Output]) -> list[tf.DType]:
+    types = []
+    for output in outputs:
+        types += [output.dtype, "int64"] if output.width == RAGGED else [output.dtype]
+    return list(map(tf.as_dtype, types))
+
+
+def static_rows(records: tf.Tensor, record_type: int, bundled: bool) -> int | None:
     one_row_each = not bundled and record_type != _EXAMPLE_BATCH
-    rows = records.shape[0] if records.shape.rank == 1 and one_row_each else None
+    return records.shape[0] if records.shape.rank == 1 and one_row_each else None
+
+
+def shaped(
+    tensors: Iterator[tf.Tensor], outputs: Sequence[Output], rows: int | None
+) -> list[tf.Tensor | tf.RaggedTensor]:
+    """Takes the op's tensors of these outputs."""
     results = []
     for output in outputs:
         values = next(tensors)

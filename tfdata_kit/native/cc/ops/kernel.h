@@ -45,6 +45,7 @@ TDK_INLINE void Assign(tf::String& string, Bytes bytes) {
 template <class T>
 constexpr tf::DataType kDataType = std::is_same_v<T, float>     ? tf::kFloat
                                    : std::is_same_v<T, double>  ? tf::kDouble
+                                   : std::is_same_v<T, int32_t> ? tf::kInt32
                                    : std::is_same_v<T, int64_t> ? tf::kInt64
                                    : std::is_same_v<T, bool>    ? tf::kBool
                                                                 : tf::kString;

@@ -93,7 +93,7 @@ struct Negatives {
 class Negatives::Session {
  public:
   Session(const Negatives& rule, Emitter& out)
-      : rule_(rule), out_(out), lock_(rule.owner->pool_mutex), pool_(rule.owner->pool) {
+      : rule_(rule), out_(out), lock_(rule.owner->mutex), pool_(rule.owner->pool) {
     ++rule.owner->pool_version;
   }
 

@@ -1,7 +1,11 @@
-// TdkParse: a vector of records to one tensor per feature.
+// TdkParse: a vector of records to one tensor per feature. TdkEncode reads its last features only
+// to encode them.
+#include <optional>
+
 #include "common/conversion.h"
 #include "common/locator.h"
 #include "ops/bundle.h"
+#include "ops/encoding.h"
 #include "ops/output_column.h"
 
 namespace tdk {
@@ -14,7 +18,10 @@ class Parse {
         bundled_(config.Int("bundled")),
         canonical_(config.Int("checked")),
         specs_(config.Groups<OutputSpec>("outputs")),
-        locator_(type_ == kExampleBatch ? kExample : type_, canonical_, specs_) {}
+        locator_(type_ == kExampleBatch ? kExample : type_, canonical_, specs_),
+        plain_count_(config.Has("encodings") ? config.Int("plain_count") : specs_.size()) {
+    if (config.Has("encodings")) encodings_.emplace(config, specs_.size());
+  }
 
   void Compute(Call& call) const {
     Arena arena;
@@ -22,8 +29,10 @@ class Parse {
     const int64_t rows = records.size();
     std::vector<std::unique_ptr<OutputColumn>> columns;
     int index = 0;
-    for (const OutputSpec& spec : specs_)
-      columns.push_back(MakeOutputColumn(spec, rows, call, index));
+    for (size_t k = 0; k < plain_count_; ++k)
+      columns.push_back(MakeOutputColumn(specs_.at(k), rows, call, index));
+    std::optional<Encodings::Batch> encoded;
+    if (encodings_) encoded.emplace(*encodings_, specs_, locator_, rows, call, index);
 
     // Find the features of a few records, then fill each column for them: the records stay in
     // cache, and each column's loop has predictable branches.
@@ -37,7 +46,9 @@ class Parse {
         locator_.Locate(records[first + i], &found[i * stride], arena);
       for (size_t k = 0; k < columns.size(); ++k)
         columns[k]->Append(&found[locator_.slot_of(k)], stride, count);
+      if (encoded) encoded->Append(found.data(), count);
     }
+    if (encoded) encoded->Finish();
     for (const auto& column : columns) column->Finish();
   }
 
@@ -61,10 +72,16 @@ class Parse {
   bool bundled_, canonical_;
   std::vector<OutputSpec> specs_;
   Locator locator_;
+  size_t plain_count_;
+  std::optional<Encodings> encodings_;
 };
 
 const Registration<Parse> registration(
     {"TdkParse", {"records: string"}, {"values: types"}, {"types: list(type) >= 1"}});
+const Registration<Parse> encode_registration({"TdkEncode",
+                                               {"records: string", "tables: int64"},
+                                               {"values: types"},
+                                               {"types: list(type) >= 1"}});
 
 }  // namespace
 }  // namespace tdk

@@ -21,7 +21,7 @@ struct String {
   alignas(8) char opaque[24];
 };
 
-enum DataType : int { kFloat = 1, kDouble = 2, kString = 7, kInt64 = 9, kBool = 10 };
+enum DataType : int { kFloat = 1, kDouble = 2, kInt32 = 3, kString = 7, kInt64 = 9, kBool = 10 };
 enum Code : int {
   kOk = 0,
   kCancelled = 1,

@@ -1,5 +1,6 @@
 #include "ops/transform.h"
 
+#include <algorithm>
 #include <map>
 
 namespace tdk {
@@ -48,7 +49,7 @@ class FillPool {
       : state_(TransformState::Get(config.Int("id"))), limits_(PoolLimits::Read(config)) {}
 
   void Compute(Call& call) const {
-    std::lock_guard lock(state_->pool_mutex);
+    std::lock_guard lock(state_->mutex);
     if (const auto packed = call.Input<tf::String>(0);
         packed.size && state_->pool.channels.empty()) {
       state_->pool.Restore(Packed(View(packed[0])), limits_);
@@ -70,12 +71,13 @@ TDK_EXPORT int64_t tdk_state_hold(int64_t id) {
   return Guarded([&] { return new Handle(TransformState::Get(id)); });
 }
 
-// Kernels can stay cached for good, so the pool's memory goes with Python's share.
+// Kernels can stay cached for good, so a pool's or a cache's memory goes with Python's share.
 TDK_EXPORT int64_t tdk_state_release(Handle* state) {
   const std::unique_ptr<Handle> owned(state);
   return Guarded([&] {
-    std::lock_guard lock((*state)->pool_mutex);
+    std::lock_guard lock((*state)->mutex);
     (*state)->pool = ItemPool();
+    (*state)->file.reset();
     return 0;
   });
 }
@@ -85,12 +87,19 @@ TDK_EXPORT int64_t tdk_state_counts(const Handle* state, int64_t* counts) {
   return kCounters;
 }
 
+TDK_EXPORT int64_t tdk_state_tallies(const Handle* state, int64_t* tallies, int64_t capacity) {
+  std::lock_guard lock((*state)->mutex);
+  const size_t count = std::min<size_t>((*state)->tallies.size(), capacity);
+  std::copy_n((*state)->tallies.begin(), count, tallies);
+  return count;
+}
+
 TDK_EXPORT int64_t tdk_pool_version(const Handle* state) { return (*state)->pool_version; }
 
 // The pool as `ItemPool::Save` writes it. Free the result with `tdk_string_take`.
 TDK_EXPORT int64_t tdk_pool_save(const Handle* state, int64_t* size) {
   return Guarded([&] {
-    std::lock_guard lock((*state)->pool_mutex);
+    std::lock_guard lock((*state)->mutex);
     auto* saved = new std::string((*state)->pool.Save());
     *size = saved->size();
     return saved;
@@ -107,7 +116,7 @@ TDK_EXPORT int64_t tdk_string_take(std::string* string, char* out) {
 TDK_EXPORT int64_t tdk_pool_restore(const Handle* state, const char* limits, int64_t limits_size,
                                     const char* items, int64_t size, int64_t replaces) {
   return Guarded([&] {
-    std::lock_guard lock((*state)->pool_mutex);
+    std::lock_guard lock((*state)->mutex);
     if (replaces) (*state)->pool = ItemPool();
     try {
       (*state)->pool.Restore(Packed({items, size_t(size)}),

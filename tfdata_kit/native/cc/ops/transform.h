@@ -9,6 +9,7 @@
 
 #include "ops/item_pool.h"
 #include "ops/kernel.h"
+#include "ops/mapped_file.h"
 #include "ops/sample.h"
 
 namespace tdk {
@@ -16,13 +17,18 @@ namespace tdk {
 // `kNoticed` counts what the user is to be warned of.
 enum Counter { kIn, kOut, kDropped, kGenerated, kNoticed, kWarmRecords, kForgotten, kCounters };
 
+// Of each encoding.
+enum Tally { kValues, kUnseenValues, kCutValues, kHasWarned, kTalliesEach };
+
 struct TransformState {
   static std::shared_ptr<TransformState> Get(int64_t id);
 
   std::atomic<int64_t> counts[kCounters] = {};
-  std::mutex pool_mutex;
-  ItemPool pool;
   std::atomic<int64_t> pool_version = 0;
+  std::mutex mutex;  // Guards the rest.
+  ItemPool pool;
+  std::vector<int64_t> tallies;
+  std::shared_ptr<const MappedFile> file;
 };
 
 // Collects a block's output records end to end, and its counts.

@@ -1,0 +1,1 @@
+"""Reads anything tabular as typed Arrow. Never imports TensorFlow."""

@@ -8,6 +8,7 @@ from tests.support import ROOT, optional, run_python
 LAYERS = [
     "moved",
     "errors",
+    "display",
     "spelling",
     "native",
     "io",
@@ -15,6 +16,7 @@ LAYERS = [
     "catalog",
     "tables",
     "convert",
+    "features",
     "pipeline",
     "sources",
     "transforms",

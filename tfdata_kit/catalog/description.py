@@ -12,7 +12,13 @@ from tfdata_kit.catalog.schema import Feature, Schema
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics, merge_features
 from tfdata_kit.errors import UsageError, listing, unknown_name
 from tfdata_kit.io import filesystem
-from tfdata_kit.native.locations import Location, Section
+from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Location, Section, ValueKind
+
+_KINDS = {
+    "float32": ValueKind.FLOAT,
+    "float64": ValueKind.BYTES | ValueKind.DOUBLE | ValueKind.FLOAT,
+    "string": ValueKind.BYTES,
+}
 
 
 @dataclass(frozen=True)
@@ -136,6 +142,14 @@ class Description:
         """Whether the statistics of a feature are those of all the records."""
         is_whole = not (self.is_stated or self.sampled_records or name in self.partial)
         return is_whole and any(p.count or p.missing or p.infinite for p in self.overall[name])
+
+    def kinds(self, name: str) -> ValueKind:
+        """How records may store a feature."""
+        if self.locations.get(name, NAMED).section is Section.LINE_ID:
+            return LINE_ID_FIELDS[name].kind
+        integers = ValueKind.INT64 | ValueKind.FID_V1 | ValueKind.FID_V2
+        kinds = _KINDS.get(self.schema[name].type, integers)
+        return kinds | ValueKind.INT64 if name in self.mixed else kinds
 
     def largest(self, name: str) -> float:
         return max(max(abs(p.min or 0), abs(p.max or 0)) for p in self.overall[name])

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tfdata_kit.display import format_table
 from tfdata_kit.errors import DataWarning, printable
 
 
@@ -36,23 +37,7 @@ def plain_warnings() -> Iterator[None]:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligns the first column and text to the left, and numbers to the right."""
-    from rich.cells import cell_len
-
-    table: list[list[object]] = [list(header), *map(list, rows)]
-    numeric = [any(isinstance(row[i], int | float) for row in table) for i in range(len(header))]
-    texts = [[printable(_format(value)) for value in row] for row in table]
-    widths = [max(cell_len(row[i]) for row in texts) for i in range(len(header))]
-    for row in texts:
-        gaps = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
-        cells = [g + t if right else t + g for t, g, right in zip(row, gaps, numeric, strict=True)]
-        print(("  " + "  ".join(cells)).rstrip())
-
-
-def _format(value: object) -> str:
-    if isinstance(value, int):
-        return f"{value:,}"
-    return f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
+    print("\n".join(format_table(header, rows)))
 
 
 def byte_size(count: float) -> str:

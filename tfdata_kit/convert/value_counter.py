@@ -14,7 +14,7 @@ from tfdata_kit.native.text import Text
 
 _BUCKET_BITS = 6
 _BATCH_VALUES = 1 << 17
-_ORDER = [("counts", "descending"), ("values", "ascending")]
+BY_COUNT = [("counts", "descending"), ("values", "ascending")]
 
 
 def count_values(values: Text | np.ndarray) -> pa.Table:
@@ -39,12 +39,19 @@ class ValueCounter:
             if self.size >= 2 * self._merged_size:
                 self._merge()
 
+    def table(self) -> pa.Table | None:
+        """Each value once, with its count, in no order. None if there are none."""
+        self._deal()
+        self._merge()
+        tables = [bucket[0] for bucket in self._buckets if bucket]
+        return pa.concat_tables(tables) if tables else None
+
     def most_common(self) -> Iterator[list[tuple[str | int, int]]]:
         """Batches of values and counts. Of equal counts, the smaller value comes first."""
         self._deal()
         self._merge()
         for bucket in self._buckets:
-            bucket[:] = [table.sort_by(_ORDER) for table in bucket]
+            bucket[:] = [table.sort_by(BY_COUNT) for table in bucket]
         runs = sorted((bucket[0] for bucket in self._buckets if bucket), key=len)
         if not runs:
             return
@@ -54,7 +61,7 @@ class ValueCounter:
         cuts = [[0, *_places(run, borders), len(run)] for run in runs]
         for i in range(len(borders) + 1):
             parts = [run[own[i] : own[i + 1]] for run, own in zip(runs, cuts, strict=True)]
-            table = pa.concat_tables(parts).combine_chunks().sort_by(_ORDER)
+            table = pa.concat_tables(parts).combine_chunks().sort_by(BY_COUNT)
             values = table["values"].to_pylist()
             if pa.types.is_binary(table["values"].type):
                 values = [value.decode(errors="surrogateescape") for value in values]

@@ -1,0 +1,203 @@
+"""`Encoder`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfdata_kit.display import format_table
+from tfdata_kit.errors import UsageError, printable, suggests_keywords, unknown_name, warn_data
+from tfdata_kit.features import stored
+from tfdata_kit.features.definition import Definition
+from tfdata_kit.features.drift import Drift
+from tfdata_kit.features.encodings import Encoding, LookedUp
+from tfdata_kit.features.fitting.fit import fit_definition
+from tfdata_kit.features.fitting.training_rows import training_rows
+from tfdata_kit.features.frames import frame_pieces
+from tfdata_kit.features.steps import Step
+from tfdata_kit.io import filesystem
+from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.native.ids import FIRST_ID
+
+
+class Encoder:
+    """Turns columns into float32 numbers and int32 ids, alike in training, serving and NumPy.
+
+    Make one with `fit` or `load`, and pass it as `encode=`. It never changes.
+    """
+
+    def __init__(self, definition: Definition) -> None:
+        if not isinstance(definition, Definition):
+            raise UsageError("Make an encoder with Encoder.fit or Encoder.load.")
+        self.definition = definition
+
+    @classmethod
+    @suggests_keywords()
+    def fit(
+        cls,
+        data: Any,
+        steps: Mapping[str, Step | str | None] | Sequence[str] | None = None,
+        *,
+        label: str | Sequence[str] | None = None,
+        split: str | None = None,
+        schema: PathLike | Mapping[str, str] | None = None,
+    ) -> Encoder:
+        """Learns from the training rows, in one pass at most. Needs no TensorFlow.
+
+        Args:
+            data: Paths as `load` takes them, a finite dataset of records, or a frame.
+            steps: By a column's name or a glob: a step of `tfdata_kit.features`, "auto" for the
+                default one, or None to leave it out. A name beats a glob, and a glob a later one.
+                Columns that no key matches are not read. By default `{"*": "auto"}`.
+            label: The column, or columns, of `y`. Text becomes a class index.
+            split: By default the only split, or else "train".
+            schema: For records without a manifest, as `to_batches` takes it.
+        """
+        return cls(fit_definition(training_rows(data, split, schema), steps, label))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Encoder:
+        """From the directory that `save` or `tfdata_kit.export` has written."""
+        return cls(stored.read_definition(filesystem.normalize(path)))
+
+    def save(self, path: PathLike) -> None:
+        """Writes one JSON file into the directory `path`, atomically."""
+        stored.write_definition(self.definition, filesystem.normalize(path))
+
+    def __call__(self, frame: Any, *, stack: bool = False) -> dict[str, np.ndarray]:
+        """The `x` of a DataFrame, an Arrow table, a dict of columns or a list of dicts."""
+        definition, tensors = self.definition, self.definition.tensors(stack)
+        drifts = {name: Drift(encoding) for name, encoding in definition.encodings.items()}
+        pieces: dict[str, list[np.ndarray]] = {name: [] for name in drifts}
+        for columns in frame_pieces(frame, map(definition.schema.__getitem__, self.columns)):
+            for name, encoding in definition.encodings.items():
+                pieces[name].append(encoding.apply(columns).reshape(-1, encoding.width))
+                drifts[name].add(columns[encoding.sources[0].column], pieces[name][-1])
+        for text in (text for drift in drifts.values() for text in drift.warnings()):
+            warn_data(text)
+        results = {name: np.concatenate(pieces.pop(name)) for name in drifts}
+        rows = len(next(iter(results.values())))
+        return {
+            name: np.hstack(
+                [np.empty((rows, 0), tensor.dtype), *(results[e.name] for e in tensor.encodings)]
+            ).reshape(rows, *tensor.shape)
+            for name, tensor in tensors.items()
+        }
+
+    def keras_inputs(self, *, stack: bool = False) -> dict[str, Any]:
+        """A `keras.Input` for each entry of `x`. One value a row has the shape `(batch,)`."""
+        import keras
+
+        return {
+            name: keras.Input(tensor.shape, dtype=tensor.dtype, name=name.replace("/", "\\"))
+            for name, tensor in self.definition.tensors(stack).items()
+        }
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that `x` is made from."""
+        return list(self.definition.serving_types)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of ids of each entry of `x` that is ids, for `keras.layers.Embedding`."""
+        return {name: e.size for name, e in self.definition.encodings.items() if e.size}
+
+    @property
+    def dense(self) -> list[str]:
+        """What `x["dense"]` holds with `stack=True`, in order."""
+        return [encoding.name for encoding in self.definition.stacked("float32")]
+
+    @property
+    def ids(self) -> list[str]:
+        """What `x["ids"]` holds with `stack=True`, in order."""
+        return [encoding.name for encoding in self.definition.stacked("int32")]
+
+    @property
+    def label(self) -> str | list[str] | None:
+        return self.definition.label
+
+    @property
+    def notes(self) -> list[str]:
+        """Which columns were left out, hashed or cut, and why."""
+        return list(self.definition.notes)
+
+    @property
+    def classes(self) -> Any:
+        """The sorted values of a label that is text or a few whole numbers, or else None.
+
+        For several labels, a dict of those.
+        """
+        each = {name: self._classes(name)[0] or None for name in self.definition.labels}
+        return each[self.label] if isinstance(self.label, str) else each or None
+
+    @property
+    def class_weight(self) -> dict[int, float] | None:
+        """For `fit`: weights that give each class of `y` the same total. None without classes."""
+        if not isinstance(self.label, str):
+            return None
+        values, counts = self._classes(self.label)
+        keys = range(len(values)) if self.label in self.definition.class_indices else values
+        balanced = (sum(counts) / len(counts) / count for count in counts)
+        return dict(zip(keys, balanced, strict=True)) or None
+
+    def _classes(self, label: str) -> tuple[list[Any], list[int]]:
+        if index := self.definition.class_indices.get(label):
+            return index.vocabulary.tolist(), index.counts[FIRST_ID:].tolist()
+        pairs = self.definition.class_counts.get(label, [])
+        return [value for value, _ in pairs], [count for _, count in pairs]
+
+    def vocabulary(self, name: str) -> list[Any]:
+        """The values of a `Lookup`'s ids from 2 on: text, or ints for a column of numbers."""
+        return self._lookup(name).vocabulary.tolist()
+
+    def counts(self, name: str) -> np.ndarray:
+        """How often the training rows had each id of a `Lookup`, 0 and 1 included.
+
+        They add up to the rows. In a list column each item counts, and an empty list as one 0.
+        """
+        return self._lookup(name).counts.copy()
+
+    def decode(self, name: str, ids: Any) -> np.ndarray:
+        """The values of a `Lookup`'s ids, in the same shape, with None for 0 and 1."""
+        vocabulary, ids = self._lookup(name).vocabulary, np.asarray(ids)
+        if ids.size and not (
+            ids.dtype.kind in "iu" and 0 <= ids.min() <= ids.max() < vocabulary.size
+        ):
+            raise UsageError(f"The ids of {name!r} are whole numbers below {vocabulary.size:,}.")
+        places = ids.ravel().astype(np.int64) - FIRST_ID
+        values = np.full(ids.size, None)
+        values[places >= 0] = vocabulary.take(places[places >= 0]).tolist()
+        return values.reshape(ids.shape)
+
+    def _lookup(self, name: str) -> LookedUp:
+        encodings = self.definition.encodings
+        if name not in encodings:
+            raise unknown_name("encoded column", name, encodings)
+        if not isinstance(encoding := encodings[name], LookedUp):
+            raise UsageError(f"{name!r} has no vocabulary, since its step is {encoding.step}.")
+        return encoding
+
+    @functools.cached_property
+    def checksum(self) -> str:
+        """The same for encoders that have learnt the same, also after `save` and `load`."""
+        return stored.checksum(self.definition)
+
+    def __repr__(self) -> str:
+        definition = self.definition
+        header = ("column", "step", "length", "size", "missing %", "rare %")
+        lines = [f"Encoder, fitted on {definition.rows:,} rows"]
+        lines += format_table(header, map(_table_row, definition.encodings.values()))
+        for name in definition.labels:
+            count = len(self._classes(name)[0])
+            lines.append(f"label: {name} ({f'{count:,} classes' if count else 'numbers'})")
+        return "\n".join(map(printable, lines + [f"note: {note}" for note in definition.notes]))
+
+
+def _table_row(encoding: Encoding) -> tuple[object, ...]:
+    shares = (encoding.missing_share, getattr(encoding, "rare_share", None))
+    percents = (None if share is None else float(f"{100 * share:.3g}") for share in shares)
+    return encoding.name, encoding.step, encoding.length, encoding.size, *percents

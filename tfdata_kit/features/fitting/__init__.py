@@ -1,0 +1,1 @@
+"""Learns an encoder's definition from training rows."""

@@ -25,6 +25,9 @@ _EXPORTS = {
     "catalog.vocabulary": ["value_counts", "vocabulary"],
     "convert.api": ["csv_to_tfrecord"],
     "convert.report": ["Progress", "Report"],
+    "features.encoder": ["Encoder"],
+    "training.serving.exporting": ["export"],
+    "training.predicting": ["predict"],
     "pipeline.dataset": ["RecordDataset"],
     "monolith.variants": ["has_variant", "string_to_variant"],
     "monolith.parsers": [
@@ -82,6 +85,7 @@ if TYPE_CHECKING:
     from tfdata_kit.errors import DataError as DataError
     from tfdata_kit.errors import DataWarning as DataWarning
     from tfdata_kit.errors import UsageError as UsageError
+    from tfdata_kit.features.encoder import Encoder as Encoder
     from tfdata_kit.formats.record_types import CompressionType as CompressionType
     from tfdata_kit.formats.record_types import FeaturePruningType as FeaturePruningType
     from tfdata_kit.formats.record_types import PbType as PbType
@@ -118,6 +122,8 @@ if TYPE_CHECKING:
     from tfdata_kit.training.fitting import fit as fit
     from tfdata_kit.training.loading import load as load
     from tfdata_kit.training.pool_callback import ItemPoolCheckpoint as ItemPoolCheckpoint
+    from tfdata_kit.training.predicting import predict as predict
+    from tfdata_kit.training.serving.exporting import export as export
     from tfdata_kit.training.torch_feed import to_torch as to_torch
     from tfdata_kit.transforms.downsampling import DownsampleDataset as DownsampleDataset
     from tfdata_kit.transforms.flows.merging import MergeFlowDataset as MergeFlowDataset
@@ -139,7 +145,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "federated":
+    if name in ("features", "federated"):
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -157,4 +163,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "federated", "__version__"]
+    return [*__all__, "features", "federated", "__version__"]

@@ -137,6 +137,7 @@ def from_dataset(
     split = manifest.choose_split(split)
     description = Description.of_manifest(manifest, split)
     batch_layout = BatchLayout(PbType.TF_EXAMPLE, description, options)
+    label = batch_layout.options.label
     if not (total := manifest.splits[split].records):
         raise UsageError(f"The split {split!r} has no rows.")
 
@@ -146,7 +147,7 @@ def from_dataset(
         batches = load(path, split=split, features=[name], batch_size=2**16, shard_num=1)
         return np.concatenate([class_labels(b[name]) for b in batches.as_numpy_iterator()])
 
-    key = partitioner.column or options.label
+    key = partitioner.column or label
     if partitioner.column in description.schema:
         _check_scalar(str(key), not description.schema[str(key)].shape)
         if gaps := description.own[str(key)][0].missing:
@@ -158,9 +159,7 @@ def from_dataset(
         graph_function(lambda records: batch_layout.parse(records, False, True)),
         input_signature=[tf.TensorSpec([None], tf.string)],
     )
-    return PartitionedData(
-        rows, _record_store(manifest, split), finish, lambda: column(options.label)
-    )
+    return PartitionedData(rows, _record_store(manifest, split), finish, lambda: column(label))
 
 
 def _record_store(manifest: Manifest, split: str) -> Callable[[np.ndarray], list[np.ndarray]]:

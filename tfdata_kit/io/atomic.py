@@ -4,6 +4,7 @@ import contextlib
 import errno
 import glob
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from typing import IO, Any, BinaryIO
@@ -71,6 +72,28 @@ class AtomicFile:
         with self._or_discard():
             yield self._file
         self.commit()
+
+
+@contextlib.contextmanager
+def atomic_directory(path: str) -> Iterator[str]:
+    """Gives a hidden directory, which takes the place of `path` unless the block fails."""
+    parent, name = os.path.split(os.path.realpath(path))
+    path, hidden = os.path.join(parent, name), os.path.join(parent, f".{uuid.uuid4().hex}")
+    staging, earlier = f"{hidden}.partial", f"{hidden}.replaced"
+    try:
+        with explaining_full_disk(path):
+            os.makedirs(staging)
+            yield staging
+        for directory, _, files in os.walk(staging):
+            for entry in (*files, ""):
+                sync_directory(os.path.join(directory, entry))
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(path, earlier)
+        os.rename(staging, path)
+        sync_directory(parent)
+        shutil.rmtree(earlier, ignore_errors=True)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextlib.contextmanager

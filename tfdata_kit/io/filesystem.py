@@ -5,6 +5,8 @@ import re
 from typing import BinaryIO
 from urllib.parse import unquote
 
+from isal import isal_zlib
+
 from tfdata_kit.io import atomic, uris
 from tfdata_kit.io.globbing import glob as glob
 from tfdata_kit.io.globbing import walk as walk
@@ -16,6 +18,7 @@ sync_directory, writing = atomic.sync_directory, atomic.explaining_full_disk
 
 # Sizes come from files, and `read` allocates before it finds out how much there is.
 _LARGEST_READ = 16 << 20
+_CACHED_READ = 1 << 20
 
 
 def is_remote(path: str) -> bool:
@@ -64,6 +67,19 @@ def read_exactly(file: BinaryIO, size: int) -> bytes:
 def read_all(path: str) -> bytes:
     with open_input(path) as file:
         return read_exactly(file, size(path))
+
+
+def checksum(path: str) -> tuple[int, int]:
+    with open_input(path) as file:
+        return crc32_of(file, size(path))
+
+
+def crc32_of(file: BinaryIO, most: int) -> tuple[int, int]:
+    """Of the next bytes, with how many there were."""
+    crc = count = 0
+    while count < most and (part := file.read(min(most - count, _CACHED_READ))):
+        crc, count = isal_zlib.crc32(part, crc), count + len(part)
+    return crc, count
 
 
 def size(path: str) -> int:

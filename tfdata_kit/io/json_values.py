@@ -1,5 +1,6 @@
 """Python values, arrays and tensors as JSON. Checkpoints store these forms, so none may change."""
 
+import enum
 import hashlib
 import json
 import sys
@@ -27,7 +28,7 @@ def as_json(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Mapping):
         return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, Collection) and not isinstance(value, str | bytes):
+    if isinstance(value, Collection) and not isinstance(value, str | bytes | enum.Flag):
         items = list(map(as_json, value))
         return sorted(items, key=repr) if isinstance(value, Set) else items
     is_plain = value is None or (isinstance(value, str | int | float) and value == value)

@@ -45,6 +45,10 @@ class Counters(ExternalState):
         extras = {shown: counts[counter] for counter, shown in self._extras.items()}
         return {"stage": self.name, **{name: counts[name] for name in _COUNTERS[:4]}, **extras}
 
+    def all_stats(self) -> list[dict[str, Any]]:
+        """Of every step that this stands for."""
+        return [self.stats()]
+
     def on_batches(self, info: Any, schema: Any, outputs: Any) -> None:
         """Hears that `to_batches` parses these outputs from records that came through here."""
 

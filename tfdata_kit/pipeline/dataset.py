@@ -14,7 +14,8 @@ from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, check_int, check_switch, suggests_keywords
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io.filesystem import PathLike
-from tfdata_kit.pipeline.batches.dataset import BatchDataset, Cut, parsed_batches, takes_bundles
+from tfdata_kit.pipeline.batches.cache import cached_batches
+from tfdata_kit.pipeline.batches.dataset import BatchDataset, Batching, Cut, parsed_batches
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.batches.options import BATCH_KEYWORDS, BatchOptions
 from tfdata_kit.pipeline.blocks import BlockPipeline, is_record_spec
@@ -54,22 +55,43 @@ class RecordDataset(TrackedDataset):
         shuffle_blocks: int = 32,
         drop_remainder: bool = False,
         schema: PathLike | Mapping[str, str] | None = None,
+        cache: PathLike | None = None,
         **layout: Any,
     ) -> tf.data.Dataset:
         """Parses the records into batches for Keras. `tfdata_kit.load` documents the options.
 
         Records without a manifest get their schema from `schema`, which is a converted dataset or
         a dict such as `{"age": "int64", "tags": "string[]", "xy": "float32[2]"}`. Without it, the
-        schema is inferred from up to 256 MB of them.
+        schema is inferred from up to 256 MB of them; a stream takes that of `encode`.
         """
         batch_size = check_int("batch_size", batch_size, 1)
         if seed is not None:
             seed = check_int("seed", seed, -(2**63), 2**63 - 1)
         shuffle = check_switch("shuffle", shuffle)
         drop_remainder = check_switch("drop_remainder", drop_remainder)
-        options = BatchOptions(**layout)
+        batch_layout, info = self._layout(BatchOptions(**layout), schema), self.info
+        for counters in self.counters:
+            counters.on_batches(info, batch_layout.description.schema, batch_layout.outputs)
+        if batch_layout.encoded:
+            info = info.with_counters(batch_layout.encoded.counters)
+        window = check_int("shuffle_blocks", shuffle_blocks, 1)
+        how = Shuffle(seed, window, info.schedule) if shuffle else None
+        cut = Cut(batch_size, drop_remainder, self.pipeline.length)
+        if cache is not None:
+            batches, info = cached_batches(self.pipeline, batch_layout, info, how, cut, cache)
+        else:
+            if shuffle:
+                self._note_buffer()
+            batches = parsed_batches(self.pipeline, batch_layout, how, cut)
+        facts = {"batch_size": batch_size, "shuffle": shuffle and window}
+        state = Batching(batch_layout, facts | {"drop_remainder": drop_remainder})
+        return BatchDataset(state.marked(batches), info, batch_layout)
+
+    def _layout(self, options: BatchOptions, schema: Any) -> BatchLayout:
         if self.record_type is PbType.PLAINTEXT:
             raise UsageError("PLAINTEXT records cannot be parsed. Choose another output_pb_type.")
+        if schema is None and not self.info.describe and options.encode:
+            schema = {name: f.describe() for name, f in options.encode.definition.schema.items()}
         if schema is not None:
             description = stated_description(schema, self.record_type)
         elif self.info.describe:
@@ -78,22 +100,7 @@ class RecordDataset(TrackedDataset):
             raise UsageError("The schema of these records cannot be inferred. Pass schema=.")
         if (correction := self.info.correction) and correction.feature not in description.schema:
             description = description.with_features([Feature(correction.feature, "float32")], True)
-        batch_layout = BatchLayout(self.record_type, description, options, self.info.correction)
-        for counters in self.counters:
-            counters.on_batches(self.info, description.schema, batch_layout.outputs)
-        window = check_int("shuffle_blocks", shuffle_blocks, 1)
-        how = Shuffle(seed, window, self.info.schedule) if shuffle else None
-        if shuffle:
-            self._note_buffer()
-        source = self.pipeline.read(
-            how, batch_size if takes_bundles(batch_layout, self.info) else 0
-        )
-        cut = Cut(batch_size, drop_remainder, self.pipeline.length)
-        batches = parsed_batches(source, batch_layout, self.info, cut)
-        facts = batch_layout.facts()
-        facts |= {"batch_size": batch_size, "shuffle": shuffle and window}
-        facts |= {"drop_remainder": drop_remainder}
-        return BatchDataset(ExternalState("to_batches", facts.copy).marked(batches), self.info)
+        return BatchLayout(self.record_type, description, options, correction)
 
     def _note_buffer(self) -> None:
         for counters in self.counters:
@@ -208,9 +215,8 @@ class RecordDataset(TrackedDataset):
         once, length = self.pipeline.length, None
         if times is not None and once is not None:
             length = 0 if 0 in (times, once) else -1 if min(times, once) < 0 else int(times) * once
-        return RecordDataset(
-            self.pipeline.then(lambda blocks: repeated(blocks, count, name), length)
-        )
+        again = self.pipeline.then(lambda blocks: repeated(blocks, count, name), length)
+        return RecordDataset(again.with_info(dataclasses.replace(self.info, is_repeated=True)))
 
     def _then(self, step: Callable[[tf.data.Dataset], tf.data.Dataset]) -> RecordDataset:
         return RecordDataset(self.pipeline.then(step, self.pipeline.length))

@@ -37,12 +37,14 @@ class ExternalState:
     Attributes:
         unsavable: Why a pipeline with this state cannot be checkpointed, if it cannot.
         undistributable: Likewise why it cannot run on the tf.data service.
+        uncacheable: Likewise why `cache=` cannot keep its batches.
         shares_itself: Whether trainers share this source without the service.
         is_whole: Whether this is a source that every trainer would read in full.
     """
 
     unsavable: str | None = None
     undistributable: str | None = None
+    uncacheable: str | None = None
     shares_itself = is_whole = False
 
     def __init__(self, name: str, facts: Callable[[], dict[str, Any]] = dict) -> None:
@@ -60,6 +62,10 @@ class ExternalState:
     def marked(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
         """For steps whose ops do not hold `id`: adds one that does, which the optimiser removes."""
         return with_state(dataset.skip(0, name=self.mark), self)
+
+    def stored_input(self) -> tuple[Any, Any] | None:
+        """For a source's cache: where its input is, and a checksum of what is there now."""
+        return None
 
     def version(self) -> object:
         """Changes whenever `save` would give something else."""

@@ -52,6 +52,7 @@ class RecordInfo:
     correction: Correction | None = None
     first_number: int = 0
     has_stock_steps: bool = False
+    is_repeated: bool = False
 
     @staticmethod
     def merged(infos: Sequence[RecordInfo]) -> RecordInfo:
@@ -79,6 +80,7 @@ class RecordInfo:
             checked=all(info.checked for info in infos),
             has_manifest=all(info.has_manifest for info in infos),
             has_stock_steps=any(info.has_stock_steps for info in infos),
+            is_repeated=any(info.is_repeated for info in infos),
             replayable=all(info.replayable for info in infos),
             counters=tuple(dict.fromkeys(own for info in infos for own in info.counters)),
         )

@@ -29,6 +29,8 @@ class PassCount(ExternalState):
     is none. So this keeps one, which is never read.
     """
 
+    uncacheable = "a step before it is random in each epoch, and a cache would repeat one"
+
     def __init__(self, dataset: tf.data.Dataset) -> None:
         super().__init__("random_order")
         self._keeper = iter(dataset) if tf.executing_eagerly() else None

@@ -49,7 +49,7 @@ class TrackedDataset(WrappedDataset):
 
         The counts cover every pass in this process so far, records that were prefetched included.
         """
-        return [counters.stats() for counters in self.counters]
+        return [stats for counters in self.counters for stats in counters.all_stats()]
 
 
 def external_state_of(*datasets: tf.data.Dataset) -> list[ExternalState]:

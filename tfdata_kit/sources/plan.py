@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.sources.options import ReadOptions
@@ -22,3 +23,12 @@ class SourcePlan:
     has_manifest: bool = False
     describe: Callable[[], Description] | None = None
     first_features: Callable[[], Collection[str]] | None = None
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a checkpoint compares. No directory is among them, so that a dataset can move."""
+        raise NotImplementedError
+
+    def stored_input(self) -> tuple[Any, Any]:
+        """Where the input is, and a checksum of what is there now."""
+        raise NotImplementedError

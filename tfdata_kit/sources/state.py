@@ -1,6 +1,5 @@
 """What the steps of every source make of its plan."""
 
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -8,7 +7,6 @@ import tensorflow as tf
 from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.sources.plan import SourcePlan
-from tfdata_kit.sources.share import Share
 
 
 def record_info(plan: SourcePlan) -> RecordInfo:
@@ -27,13 +25,22 @@ def record_info(plan: SourcePlan) -> RecordInfo:
 class SourceState(ExternalState):
     """A worker's share of some input."""
 
-    def __init__(self, name: str, share: Share, facts: Callable[[], dict[str, Any]]) -> None:
+    def __init__(self, name: str, plan: SourcePlan) -> None:
+        share, self._plan = plan.options.share, plan
         own = {"shard_num": share.workers, "shard_index": share.number}
-        super().__init__(name, lambda: own | {"remainder": share.remainder} | facts())
+        super().__init__(name, lambda: own | {"remainder": share.remainder} | plan.facts)
         self._is_shared = share.workers > 1
         self.is_whole = not self._is_shared
         if self._is_shared:
             self.undistributable = "it is only this worker's share. Build it with shard_num=1"
+        if plan.options.format.skip_damage:
+            self.uncacheable = "on_corrupt='skip' would leave records out of it for good"
+        if not plan.replayable:
+            self.uncacheable = "a pipe has other records each time"
+
+    def stored_input(self) -> tuple[Any, Any]:
+        place, content = self._plan.stored_input()
+        return [place, self._plan.options.format.to_json()], content
 
     def marked(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
         if self._is_shared:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from tfdata_kit.errors import suggests_keywords
+from tfdata_kit.features.encoder import Encoder
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.monolith.flags import read_flags
@@ -43,6 +44,9 @@ def load(
     shuffle_blocks: int = 32,
     drop_remainder: bool = False,
     on_corrupt: str = "error",
+    encode: Encoder | None = None,
+    keep: Names | None = None,
+    cache: PathLike | None = None,
     input_pb_type: Any = None,
     **file_keywords: Any,
 ) -> tf.data.Dataset:
@@ -78,13 +82,20 @@ def load(
         clip: Limits standardised values to this many deviations.
         statistics_from: The split, or other dataset, that gives the means and variances instead
             of this dataset's train split; or a list of those.
-        stack: Makes `x` one float32 matrix, with the features in order.
+        stack: Makes `x` one float32 matrix, with the features in order. With `encode`, two:
+            `x["dense"]` and `x["ids"]`.
         list_length: The length to which lists are cut or padded, or a dict of those. By default
             the longest list of any split.
         ragged: Reads all lists, or the features named, as `tf.RaggedTensor`s.
         drop_remainder: Leaves out a short last batch.
         on_corrupt: "skip" passes over damaged blocks with a warning that counts their records,
             instead of raising. The length of a converted dataset is then unknown.
+        encode: Makes `x` of this encoder's numbers and ids, in place of `features`, `normalize` and
+            the like. `label` is then the encoder's, if the data has any value of it.
+        keep: Columns that `tfdata_kit.predict` returns beside its results. They are in `x` as
+            stored, under `raw_<name>` if a feature has their name.
+        cache: A local directory for the finished rows. They are written at once, unless they are
+            there and whole already. A shuffle then mixes up to 1 GiB of them at a time.
         input_pb_type: The record type of files without a manifest, if it is not to be detected.
         **file_keywords: Likewise their framing and compression, as `FilePBDataset` takes them.
     """
@@ -124,4 +135,7 @@ def load(
         stack=stack,
         list_length=list_length,
         ragged=ragged,
+        encode=encode,
+        keep=keep,
+        cache=cache,
     )

@@ -62,6 +62,7 @@ def distributed(
     state = ExternalState("distribute")
     state.unsavable = "the tf.data service cannot save its position"
     state.undistributable = "it is distributed already"
+    state.uncacheable = "the tf.data service gives each trainer other records in each epoch"
     # Workers in this process use the very counters.
     remote = state.marked(keep_with_dataset(remote, dataset))
     if isinstance(dataset, RecordDataset):

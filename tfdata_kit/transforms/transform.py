@@ -80,6 +80,8 @@ class Transform(Counters):
             pool: State that the op changes, so that blocks must take turns.
         """
         self.facts = as_json(arguments | {"fields": vars(source.info.fields)}).copy
+        if is_random:
+            self.uncacheable = f"{self.name} draws anew in each epoch, and a cache would repeat one"
         run = graph_function(lambda *inputs: self.run(source.info, settings, *inputs))
 
         def steps(request: BlockRequest) -> Blocks:

@@ -97,3 +97,19 @@ def test_a_misfit_before_other_steps(fast_topic):
     ):
         with pytest.warns(tk.DataWarning, match="offset 1: feature 'n'"):
             assert column(records.to_batches()) == [1, 3]
+
+
+def test_an_encoder_gives_the_schema_and_its_misfits_cost_only_themselves(fast_topic):
+    frame = {"n": [7, 7, 8], "mass": [1.0, 2.0, 3.0]}
+    steps = {"n": tk.features.Lookup(), "mass": tk.features.Numeric(normalize=False)}
+    encoder = tk.Encoder.fit(frame, steps)
+    fast_topic.send(
+        [row(8), row(7, mass=[b"heavy"]), row(7.0), row(7, mass=[b"1", b"2"])], partition=1
+    )
+    records = rows(fast_topic, schema=None, on_corrupt="skip")
+    batches = records.to_batches(2, encode=encoder)
+    with pytest.warns(tk.DataWarning, match="offset 1: feature 'mass' is not a number"):
+        assert [(b["n"].tolist(), b["mass"].tolist()) for b in listed(batches)] == [
+            ([3, 2], [1e3] * 2)
+        ]
+    assert batches.stats()[0]["corrupt"] == 2

@@ -10,12 +10,13 @@ import tensorflow as tf
 from tfdata_kit.errors import warn_data
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.pipeline.batches.layout import BatchLayout
-from tfdata_kit.pipeline.blocks import Blocks, with_length
+from tfdata_kit.pipeline.blocks import BlockPipeline, with_length
+from tfdata_kit.pipeline.external_state import ExternalState, with_state
 from tfdata_kit.pipeline.info import RecordInfo
-from tfdata_kit.pipeline.randomness import repeated
+from tfdata_kit.pipeline.randomness import Shuffle, repeated
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.pipeline.scheduling import without_autotuning
-from tfdata_kit.pipeline.tracked import TrackedDataset, ignoring_errors
+from tfdata_kit.pipeline.tracked import TrackedDataset, external_state_of, ignoring_errors
 
 _BATCHES_AHEAD = 8
 
@@ -24,10 +25,15 @@ class BatchDataset(TrackedDataset):
     """Batches of records, or whatever else was made of them.
 
     A stream's batches are never made ahead of time, whatever `map` and `prefetch` ask for.
+
+    Attributes:
+        layout: If the batches are still as `to_batches` made them.
     """
 
-    def __init__(self, batches: tf.data.Dataset, info: RecordInfo) -> None:
-        self._info = info
+    def __init__(
+        self, batches: tf.data.Dataset, info: RecordInfo, layout: BatchLayout | None = None
+    ) -> None:
+        self._info, self.layout = info, layout
         super().__init__(batches, info.counters, info.schedule, info.has_stock_steps)
 
     def map(
@@ -38,10 +44,12 @@ class BatchDataset(TrackedDataset):
         return BatchDataset(mapped, dataclasses.replace(self._info, has_stock_steps=True))
 
     def prefetch(self, buffer_size: Any, name: str | None = None) -> BatchDataset:
-        return BatchDataset(self._info.schedule.prefetch(self, buffer_size, name), self._info)
+        return BatchDataset(
+            self._info.schedule.prefetch(self, buffer_size, name), self._info, self.layout
+        )
 
     def repeat(self, count: Any = None, name: str | None = None) -> BatchDataset:
-        return BatchDataset(repeated(self, count, name), self._info)
+        return BatchDataset(repeated(self, count, name), self._info, self.layout)
 
     def ignore_errors(self, *args: Any, **kwargs: Any) -> tf.data.Dataset:
         batches = ignoring_errors(self, *args, **kwargs)
@@ -52,7 +60,7 @@ class BatchDataset(TrackedDataset):
         return batches
 
     def take(self, count: Any, name: str | None = None) -> BatchDataset:
-        return BatchDataset(super().take(count, name), self._info)
+        return BatchDataset(super().take(count, name), self._info, self.layout)
 
 
 class Cut(NamedTuple):
@@ -62,22 +70,35 @@ class Cut(NamedTuple):
     drop_remainder: bool
     records: int | None
 
+    @property
+    def batches(self) -> int | None:
+        if (length := self.records) is None or length < 0:
+            return length
+        return length // self.size if self.drop_remainder else -(-length // self.size)
+
     def counted(self, batches: tf.data.Dataset) -> tf.data.Dataset:
-        length = self.records
-        if length is not None and length >= 0:
-            length = length // self.size if self.drop_remainder else -(-length // self.size)
-        return with_length(batches, length)
+        return with_length(batches, self.batches)
 
 
-def takes_bundles(layout: BatchLayout, info: RecordInfo) -> bool:
-    return info.record_type is not PbType.EXAMPLEBATCH and not layout.has_ragged
+class Batching(ExternalState):
+    """How `to_batches` made a dataset's batches."""
+
+    def __init__(self, layout: BatchLayout, settings: dict[str, Any]) -> None:
+        super().__init__("to_batches", lambda: layout.facts() | settings)
+        self.layout, self.shuffles = layout, bool(settings["shuffle"])
+
+    @staticmethod
+    def of(dataset: tf.data.Dataset) -> Batching | None:
+        return next((s for s in external_state_of(dataset) if isinstance(s, Batching)), None)
 
 
 def parsed_batches(
-    source: Blocks, layout: BatchLayout, info: RecordInfo, cut: Cut
+    pipeline: BlockPipeline, layout: BatchLayout, shuffle: Shuffle | None, cut: Cut
 ) -> tf.data.Dataset:
-    is_cut = source.are_batches and not cut.drop_remainder
+    info = pipeline.info
     are_rows = info.record_type is not PbType.EXAMPLEBATCH
+    source = pipeline.read(shuffle, cut.size if are_rows and not layout.has_ragged else 0)
+    is_cut = source.are_batches and not cut.drop_remainder
     blocks = info.schedule.before_cutting(source.strings, cut.size if are_rows else 0)
     # Parsing many records and cutting the tensors is the faster way round, unless they are
     # ragged: tf.data takes those apart row by row.
@@ -85,8 +106,14 @@ def parsed_batches(
         blocks, is_cut = blocks.rebatch(cut.size, cut.drop_remainder), True
     parse = graph_function(lambda block: layout.parse(block, source.are_bundles, info.checked))
     batches = info.schedule.map(blocks, parse)
+    if layout.encoded:
+        batches = with_state(batches, layout.encoded.counters)
     if not is_cut:
         batches = batches.rebatch(cut.size, cut.drop_remainder)
     if are_rows:
         batches = cut.counted(batches)
+    return made_ahead(batches, info)
+
+
+def made_ahead(batches: tf.data.Dataset, info: RecordInfo) -> tf.data.Dataset:
     return without_autotuning(info.schedule.prefetch(batches, _BATCHES_AHEAD))

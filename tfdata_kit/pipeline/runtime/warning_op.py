@@ -24,8 +24,12 @@ def with_warnings(values: Any, conditions: Mapping[str, tf.Tensor]) -> Any:
     """The same dense or ragged values. Making them issues each text whose scalar is true."""
     if not conditions:
         return values
-    due, nothing = tf.stack(list(conditions.values())), tf.zeros([0], tf.string)
-    settings = {"texts": list(conditions)}
+    return with_warnings_where(values, list(conditions), tf.stack(list(conditions.values())))
+
+
+def with_warnings_where(values: Any, texts: list[str], due: tf.Tensor) -> Any:
+    """Likewise, for a vector that says of each text whether it is due."""
+    nothing, settings = tf.zeros([0], tf.string), {"texts": texts}
     reply = tf.cond(
         tf.reduce_any(due),
         lambda: _WARN_WHERE(settings, nothing, tf.cast(due, tf.int64))[0],

@@ -41,7 +41,6 @@ class FilePlan(SourcePlan):
 
     @functools.cached_property
     def facts(self) -> dict[str, Any]:
-        """What a checkpoint compares. No directory is among them, so that a dataset can move."""
         facts = {
             "output_pb_type": self.options.record_type.name,
             "cycle_length": self.cycle.length,
@@ -52,6 +51,12 @@ class FilePlan(SourcePlan):
         stored = filter(filesystem.is_replayable, self.paths)
         files = [(os.path.basename(path), filesystem.size(path)) for path in stored]
         return facts | {"file_count": len(self.paths), "file_names_and_sizes": digest(files)}
+
+    def stored_input(self) -> tuple[Any, Any]:
+        if self.paths is None:
+            raise UsageError("cache= needs file names that are known beforehand.")
+        place = [list(map(filesystem.absolute, self.paths)), repr(self.wanted)]
+        return place, list(map(filesystem.checksum, self.paths))
 
 
 def plan_files(found: Found, options: ReadOptions, cycle: Cycle) -> FilePlan:

@@ -23,10 +23,7 @@ def file_pipeline(plan: FilePlan, paths: tf.Tensor | None = None) -> BlockPipeli
     if plan.paths is not None:
         names = [os.fsencode(path and filesystem.absolute(path)) for path in plan.paths]
         paths = tf.constant(names, tf.string)
-    info, state = (
-        record_info(plan),
-        SourceState("record_files", plan.options.share, lambda: plan.facts),
-    )
+    info, state = record_info(plan), SourceState("record_files", plan)
     if not plan.replayable:
         state.undistributable = "other processes cannot read this one's stdin or pipe"
     if plan.wanted:  # The workers must agree on the order, so the files' is never shuffled.

@@ -43,6 +43,7 @@ class KafkaSource(Counters):
     """The graph holds only its id, and so no secret."""
 
     shares_itself = repeats_errors = True
+    uncacheable = "a topic's records change"
 
     def __init__(self, client_type: type[Client], plan: KafkaPlan) -> None:
         super().__init__("kafka")

@@ -1,6 +1,7 @@
 """Plans which blocks of a converted dataset a worker reads."""
 
 import functools
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,10 +38,13 @@ class ShardPlan(SourcePlan):
 
     @functools.cached_property
     def facts(self) -> dict[str, Any]:
-        """What a checkpoint compares."""
         every = [file.shard for file in self.index.files]
         checksum = digest([shard.blocks for shard in every])
         return {"record_count": sum(shard.records for shard in every), "shard_checksum": checksum}
+
+    def stored_input(self) -> tuple[Any, Any]:
+        directories = {os.path.dirname(filesystem.absolute(file.path)) for file in self.index.files}
+        return [sorted(directories), self.index.splits], [f.shard.sha256 for f in self.index.files]
 
     @property
     def counts(self) -> np.ndarray:

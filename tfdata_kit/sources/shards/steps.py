@@ -20,7 +20,7 @@ _MOST_CALLS_AT_ONCE = 8
 
 
 def shard_pipeline(plan: ShardPlan) -> BlockPipeline:
-    state = SourceState("converted_dataset", plan.options.share, lambda: plan.facts)
+    state = SourceState("converted_dataset", plan)
 
     def steps(request: BlockRequest) -> Blocks:
         if not request.batch_size:

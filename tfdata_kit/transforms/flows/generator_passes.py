@@ -106,7 +106,7 @@ class _Reader:
 
 
 class GeneratorPasses(ExternalState):
-    unsavable = undistributable = "it reads a Python generator"
+    unsavable = undistributable = uncacheable = "it reads a Python generator"
 
     def __init__(self, source: BlockPipeline, names: Sequence[str]) -> None:
         super().__init__("generator_passes")

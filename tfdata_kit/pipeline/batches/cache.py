@@ -1,0 +1,159 @@
+"""`cache=`: keeps a dataset's finished rows in a file, and gathers batches from that."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_kit.errors import DataWarning, UsageError, listing, warn_data
+from tfdata_kit.io import filesystem
+from tfdata_kit.io.json_values import as_json, digest
+from tfdata_kit.native import ops
+from tfdata_kit.native.config import pack
+from tfdata_kit.native.library import available_cores
+from tfdata_kit.native.ops import functions
+from tfdata_kit.native.outputs import RAGGED, tensor_config
+from tfdata_kit.pipeline.batches.cache_file import CacheFile, CacheKey, Trailer, open_cache
+from tfdata_kit.pipeline.batches.dataset import Cut, made_ahead, parsed_batches
+from tfdata_kit.pipeline.batches.layout import BatchLayout
+from tfdata_kit.pipeline.blocks import BlockPipeline
+from tfdata_kit.pipeline.counters import Counters
+from tfdata_kit.pipeline.external_state import listed_state, with_state
+from tfdata_kit.pipeline.info import RecordInfo
+from tfdata_kit.pipeline.randomness import PassKeys, Shuffle
+from tfdata_kit.pipeline.runtime.private_tf import graph_function, upstream
+from tfdata_kit.pipeline.runtime.service_graph import safe_zip
+
+# A shuffle's order depends on these two, and so do checkpoints.
+RUN_BYTES = 1 << 20
+WINDOW_RUNS = 1024
+_ROWS_AT_ONCE = 4096
+_MOST_THREADS = 4
+
+
+class MappedCache(Counters):
+    """Its op finds the mapped rows by `id`. `stats` are those of the pass that wrote them."""
+
+    undistributable = "its cache is on this machine. Leave out cache=, or use shard_index="
+
+    def __init__(self, key: CacheKey, cache: CacheFile, layout: BatchLayout) -> None:
+        super().__init__("cache")
+        self.facts = lambda: layout.facts() | {"the data": key.content, "its steps": key.recipe}
+        self._trailer = cache.trailer
+        with cache.file:
+            functions.cache_map(self.handle, cache.file.fileno(), max(cache.rows_size, 1))
+
+    def all_stats(self) -> list[dict[str, Any]]:
+        return self._trailer["stats"]
+
+
+def cached_batches(
+    pipeline: BlockPipeline,
+    layout: BatchLayout,
+    info: RecordInfo,
+    shuffle: Shuffle | None,
+    cut: Cut,
+    directory: Any,
+) -> tuple[tf.data.Dataset, RecordInfo]:
+    """`info` has the counters of every step, the encoder included."""
+    _check(pipeline, layout, directory)
+    key = _key(pipeline, layout)
+    finished = parsed_batches(pipeline, layout, None, Cut(_ROWS_AT_ONCE, False, cut.records))
+    path = filesystem.normalize(directory)
+    cache = open_cache(path, key, lambda: _rows(finished, info))
+    for text in cache.trailer["warnings"]:
+        warn_data(text)
+    state = MappedCache(key, cache, layout)
+    cut = cut._replace(records=cache.trailer["rows"])
+    batches = _gathered(state, finished.element_spec, shuffle, cut)
+    batches = made_ahead(batches.with_options(finished.options()), info)
+    return batches, dataclasses.replace(info, counters=(state,))
+
+
+def _check(pipeline: BlockPipeline, layout: BatchLayout, directory: Any) -> None:
+    if not directory or not isinstance(directory, str | os.PathLike):
+        raise UsageError(f"cache= takes a directory, not {directory!r}.")
+    path = filesystem.normalize(directory)
+    if filesystem.is_remote(path) or os.path.isfile(path):
+        raise UsageError(f"cache= takes a local directory, which {path} is not.")
+    # The latest step's reason comes first, since it may be the cause of an earlier one's.
+    reasons = [state.uncacheable for state in listed_state(pipeline.blocks) if state.uncacheable]
+    if pipeline.info.is_repeated:
+        reasons.append("it repeats. Repeat the batches instead")
+    if pipeline.info.has_stock_steps:
+        reasons.append("nothing tells whether its map, filter or other stock step stays the same")
+    if not tf.executing_eagerly():
+        reasons.append("it is built in a graph, where nothing runs yet")
+    read = layout.outputs[: -len(layout.encoded.inputs)] if layout.encoded else layout.outputs
+    if uneven := [o.name for o in read if o.dtype == "string" or o.width == RAGGED]:
+        reasons.append(f"text and ragged lists have no fixed size: {listing(uneven)}")
+    if reasons:
+        raise UsageError(f"This dataset cannot take cache=: {reasons[0]}.")
+
+
+def _key(pipeline: BlockPipeline, layout: BatchLayout) -> CacheKey:
+    states = listed_state(pipeline.blocks)
+    inputs = [stored for state in states if (stored := state.stored_input())]
+    # The steps' order and kinds tell how the sources are joined.
+    steps = [type(step).__name__ for step in upstream(pipeline.blocks)]
+    recipe = [steps, [(state.name, state.facts()) for state in states], layout.recipe()]
+    places, contents = zip(*inputs, strict=True)
+    return CacheKey(*(digest(as_json(part)) for part in (places, contents, recipe)))
+
+
+def _rows(
+    batches: tf.data.Dataset, info: RecordInfo
+) -> tuple[Iterator[np.ndarray], Callable[[], Trailer]]:
+    trailer: Trailer = {"rows": 0}
+
+    def pieces() -> Iterator[np.ndarray]:
+        # Runs that find the cache must hear of these too.
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", DataWarning)
+            for batch in batches:
+                arrays = [np.asarray(tensor) for tensor in tf.nest.flatten(batch)]
+                trailer["rows"] += len(arrays[0])
+                columns = [a if a.ndim > 1 else a[:, None] for a in arrays if a.size]
+                yield np.hstack([column.view(np.uint32) for column in columns])
+        texts = (str(warning.message) for warning in caught if warning.category is DataWarning)
+        trailer["warnings"] = list(dict.fromkeys(texts))
+
+    return pieces(), lambda: trailer | {"stats": [own.stats() for own in info.counters]}
+
+
+def _gathered(state: MappedCache, spec: Any, shuffle: Shuffle | None, cut: Cut) -> tf.data.Dataset:
+    specs, rows = tf.nest.flatten(spec), cut.records or 0
+    row_size = sum(own.dtype.size * own.shape[1:].num_elements() for own in specs)
+    config = pack(
+        id=state.id,
+        tensors=[tensor_config(s.dtype.name, *s.shape[1:]) for s in specs],
+        rows=rows,
+        batch_size=cut.size,
+        shuffle=shuffle is not None,
+        run_rows=max(RUN_BYTES // row_size, 1),
+        window_runs=WINDOW_RUNS,
+    )
+
+    @graph_function
+    def gather(number: tf.Tensor, key: tf.Tensor) -> Any:
+        types = [own.dtype for own in specs]
+        tensors = ops.wrappers.tdk_cached_batch(number, key, types=types, config=config)
+        for tensor, own in zip(tensors, specs, strict=True):
+            tensor.set_shape([cut.size if cut.drop_remainder else None, *own.shape[1:]])
+        return tf.nest.pack_sequence_as(spec, tensors)
+
+    @graph_function
+    def one_pass(_: tf.Tensor, key: tf.Tensor) -> tf.data.Dataset:
+        numbers = tf.data.Dataset.range(cut.batches)
+        return tf.data.Dataset.zip(numbers, tf.data.Dataset.from_tensors(key).repeat())
+
+    keys = (
+        PassKeys(shuffle.seed) if shuffle else tf.data.Dataset.from_tensors(np.zeros(2, np.int64))
+    )
+    numbered = safe_zip(tf.data.Dataset.range(1), keys).flat_map(one_pass)
+    batches = numbered.map(gather, min(available_cores(), _MOST_THREADS), deterministic=True)
+    return cut.counted(with_state(batches, state))

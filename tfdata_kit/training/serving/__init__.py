@@ -1,0 +1,1 @@
+"""Writes a model with its input processing, in stock TensorFlow ops."""

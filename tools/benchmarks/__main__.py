@@ -3,12 +3,22 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import conversion, federated, reading, record_files, streams, transforms, workers
+from benchmarks import (
+    conversion,
+    encoding,
+    federated,
+    reading,
+    record_files,
+    streams,
+    transforms,
+    workers,
+)
 from benchmarks.harness import Bench
 
 SUITES = {
     "convert": conversion.run,
     "read": reading.run,
+    "encode": encoding.run,
     "files": record_files.run,
     "transforms": transforms.run,
     "workers": workers.run,

@@ -2,6 +2,7 @@
 
 import glob
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +55,19 @@ def ours(dataset: str, shuffle: bool) -> dict[str, float]:
 def stock(workload: str, pattern: str, shuffle: bool) -> dict[str, float]:
     """Tries each way to tune the stock pipeline, and times a pass of the fastest."""
     ways = itertools.product((False, True), repeat=2)
-    pipelines = [_stock_pipeline(workload, pattern, shuffle, *way) for way in ways]
+    pipelines = [stock_pipeline(workload, pattern, shuffle, *way) for way in ways]
     best = max(pipelines, key=lambda batches: steady_rate(batches, count_labels, 0.6)["rate"])
     return steady_rate(best, count_labels)
 
 
-def _stock_pipeline(
-    workload: str, pattern: str, shuffle: bool, batch_early: bool, autotune: bool
+def stock_pipeline(
+    workload: str,
+    pattern: str,
+    shuffle: bool,
+    batch_early: bool,
+    autotune: bool,
+    size: int = BATCH,
+    finish: Callable[[dict[str, Any]], Any] = dict,
 ) -> Any:
     import tensorflow as tf
 
@@ -77,15 +84,17 @@ def _stock_pipeline(
         records = tf.data.TFRecordDataset(path, compression, buffer_size=1 << 20)
         if not batch_early:
             return records
-        return (records.shuffle(10_000) if shuffle else records).batch(BATCH)
+        return (records.shuffle(10_000) if shuffle else records).batch(size)
 
     auto = tf.data.AUTOTUNE
     dataset = tf.data.Dataset.from_tensor_slices(files).interleave(
         read, block_length=1 if batch_early else 256, num_parallel_calls=auto, deterministic=False
     )
     if not batch_early:
-        dataset = (dataset.shuffle(10_000) if shuffle else dataset).batch(BATCH)
-    dataset = dataset.map(lambda batch: tf.io.parse_example(batch, spec), auto, deterministic=False)
+        dataset = (dataset.shuffle(10_000) if shuffle else dataset).batch(size)
+    dataset = dataset.map(
+        lambda batch: finish(tf.io.parse_example(batch, spec)), auto, deterministic=False
+    )
     options = tf.data.Options()
     options.autotune.enabled = autotune
     return dataset.prefetch(auto).with_options(options)

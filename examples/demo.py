@@ -1,4 +1,4 @@
-"""Converts a CSV and trains a small Keras model on it. Without --csv, on a generated click log."""
+"""From a CSV to an exported model of all its columns. Without --csv, of a generated click log."""
 
 import argparse
 import os
@@ -11,12 +11,12 @@ import numpy as np
 
 import tfdata_kit as tk
 from tfdata_kit.catalog.manifest import Manifest
+from tfdata_kit.catalog.readable import record_as_dict
 from tfdata_kit.cli.main import main as command_line
+from tfdata_kit.cli.output import plain_warnings
 from tfdata_kit.errors import printable
 
 WORK = Path(__file__).resolve().parent.parent / "build" / "demo"
-HASH_BINS = 2048
-MOST_CLASSES = 20
 
 
 def write_click_log(path: Path, rows: int = 100_000) -> None:
@@ -28,77 +28,63 @@ def write_click_log(path: Path, rows: int = 100_000) -> None:
     appeal = random.normal(0, 1.2, 200)[item] + 0.5 * device - 0.25 * position - 0.02 * price
     click = random.random(rows) < 1 / (1 + np.exp(-appeal))
     with path.open("w") as file:
-        file.write("item,device,position,price,click\n")
+        file.write("item_id,device,position,price,click\n")
         for i in range(rows):
             shown_price = "" if i % 25 == 0 else price[i]
             kind = ("phone", "tablet", "desktop")[device[i]]
-            file.write(f"item{item[i]},{kind},{position[i]},{shown_price},{int(click[i])}\n")
+            file.write(f"{item[i]},{kind},{position[i]},{shown_price},{int(click[i])}\n")
 
 
-def find_classes(dataset: Path, manifest: Manifest, label: str) -> list[Any] | None:
-    """The label's values if it is text or a few whole numbers; None if it is to be regressed."""
-    figures = manifest.splits["train"].statistics[label][0]
-    is_text = manifest.schema[label].type == "string"
-    if not is_text and (
-        isinstance(figures.min, float) or (figures.max or 0) - (figures.min or 0) >= MOST_CLASSES
-    ):
-        return None
-    batches = tk.PBDataset(dataset).to_batches(65536, features=[label])
-    return sorted({value for batch in batches for value in batch[label].numpy().tolist()})
-
-
-def train(dataset: Path, label: str, epochs: int) -> list[float]:
+def build_model(encoder: tk.Encoder, manifest: Manifest) -> Any:
+    """An embedding for each column of ids, and a head that suits the label."""
     import keras
-    import tensorflow as tf
+
+    inputs, parts = encoder.keras_inputs(), []
+    for name, x in inputs.items():
+        if name in encoder.sizes:
+            x = keras.layers.Embedding(encoder.sizes[name], 8)(x)
+        parts.append(keras.layers.Flatten()(x))
+    hidden = keras.layers.Dense(32, "relu")(keras.ops.hstack(parts))
+    label = manifest.schema[str(encoder.label)]
+    if not label.is_numeric:
+        output = keras.layers.Dense(len(encoder.classes), "softmax")(hidden)
+        loss = keras.losses.SparseCategoricalCrossentropy(ignore_class=-1)
+    elif encoder.classes == [0, 1]:
+        output, loss = keras.layers.Dense(1, "sigmoid")(hidden), "binary_crossentropy"
+    else:
+        figures = manifest.splits["train"].statistics[label.name][0]
+        deviation = (figures.variance or 1) ** 0.5
+        output, loss = keras.layers.Dense(1)(hidden) * deviation + figures.mean, "mse"
+    model = keras.Model(inputs, output)
+    model.compile("adam", loss)
+    return model
+
+
+def train_and_export(dataset: Path, label: str, epochs: int, serving: Path) -> None:
+    import keras
 
     keras.utils.set_random_seed(0)
-    manifest = tk.read_manifest(dataset)
+    manifest, encoder = tk.read_manifest(dataset), tk.Encoder.fit(dataset, label=label)
+    print(f"\n{encoder}\n", flush=True)
     batch_size = min(max(manifest.splits["train"].records // 50, 8), 256)
-    batches = tk.load(
-        dataset,
-        label=label,
-        batch_size=batch_size,
-        shuffle=True,
-        seed=0,
-        missing="mean",
-        normalize=True,
-        clip=5,
-    )
-    classes = find_classes(dataset, manifest, label)
-    figures = manifest.splits["train"].statistics[label][0]
-    specs = batches.element_spec[0]
-    words = [name for name, spec in specs.items() if spec.dtype == tf.string]
+    batches = tk.load(dataset, encode=encoder, batch_size=batch_size, shuffle=True, seed=0)
+    model = build_model(encoder, manifest)
+    losses = tk.fit(model, batches, epochs=epochs, verbose=2).history["loss"]
+    print(f"\nLoss went from {losses[0]:.4f} to {losses[-1]:.4f} in {len(losses)} epochs.")
+    tk.export(model, encoder, serving)
+    print(f"The exported model in {serving} needs only TensorFlow, and takes raw rows:")
+    score_first_row(dataset, encoder, serving)
 
-    def prepare(x: dict[str, tf.Tensor], y: tf.Tensor) -> tuple[Any, tf.Tensor]:
-        rows = tf.shape(y)[0]
-        # A constant column in each group, so that a table of only text or only numbers works too.
-        numbers = [tf.ones([rows, 1])] + [
-            tf.reshape(x[n], [rows, -1]) for n in specs if n not in words
-        ]
-        texts = [tf.fill([rows, 1], "")] + [tf.reshape(n + "=" + x[n], [rows, -1]) for n in words]
-        if classes is None:
-            y = (tf.cast(y, tf.float32) - figures.mean) / ((figures.variance or 1) ** 0.5)
-        else:
-            y = tf.argmax(
-                y[:, None]
-                == tf.cast(
-                    tf.constant(classes, None if y.dtype == tf.string else tf.int64), y.dtype
-                ),
-                axis=1,
-            )
-        return (
-            tf.concat(numbers, 1),
-            tf.strings.to_hash_bucket_fast(tf.concat(texts, 1), HASH_BINS),
-        ), y
 
-    batches = batches.map(prepare)
-    numbers, ids = (keras.Input(t.shape[1:], dtype=t.dtype.name) for t in next(iter(batches))[0])
-    embedded = keras.layers.Flatten()(keras.layers.Embedding(HASH_BINS, 8)(ids))
-    hidden = keras.layers.Dense(32, "relu")(keras.layers.concatenate([numbers, embedded]))
-    model = keras.Model((numbers, ids), keras.layers.Dense(len(classes) if classes else 1)(hidden))
-    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True) if classes else "mse"
-    model.compile("adam", loss)
-    return model.fit(batches, epochs=epochs, verbose=2, shuffle=False).history["loss"]
+def score_first_row(dataset: Path, encoder: tk.Encoder, serving: Path) -> None:
+    import tensorflow as tf
+
+    record = next(iter(tk.PBDataset(dataset).batch(1)))
+    row = record_as_dict(record.numpy()[0], tk.PbType.TF_EXAMPLE, encoder.definition.schema)
+    results = tf.saved_model.load(str(serving)).signatures["examples"](examples=record)
+    print(" ", printable(str({name: row[name] for name in encoder.columns})))
+    for name, values in results.items():
+        print(f"  {name}: {printable(str(tf.compat.as_str_any(values.numpy()[0])))}")
 
 
 def main() -> int:
@@ -123,13 +109,12 @@ def main() -> int:
         ["csv2tfrecord", "-o", str(dataset), "--shards", "4", "--", arguments.csv]
     ):
         return status
-    print(flush=True)
     try:
-        losses = train(dataset, arguments.label, arguments.epochs)
-    except tk.UsageError as error:
+        with plain_warnings():
+            train_and_export(dataset, arguments.label, arguments.epochs, arguments.work / "serving")
+    except (tk.UsageError, tk.DataError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return 2
-    print(f"\nLoss went from {losses[0]:.4f} to {losses[-1]:.4f} in {len(losses)} epochs.")
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Converts, trains, is interrupted and resumes, with whatever tfdata_kit is installed."""
+"""Converts, trains, is interrupted, resumes and exports, with whatever tfdata_kit is installed."""
 
 import random
 import subprocess
@@ -30,6 +30,20 @@ def train(dataset: Path, checkpoint_dir: Path, crash_at: int = -1) -> tuple[list
     return history.history["loss"], [weights.tolist() for weights in model.get_weights()]
 
 
+def serve(dataset: Path, work: Path) -> None:
+    encoder = tk.Encoder.fit(
+        dataset, {"price": "auto", "item_id": tk.features.Lookup()}, label="label"
+    )
+    inputs = encoder.keras_inputs()
+    item = keras.layers.Embedding(encoder.sizes["item_id"], 2)(inputs["item_id"])
+    model = keras.Model(inputs, keras.layers.Dense(1)(item * inputs["price"][:, None]))
+    table = tk.predict(model, tk.load(dataset, encode=encoder, cache=work / "cache"))
+    tk.export(model, encoder, work / "serving")
+    signature = tf.saved_model.load(str(work / "serving")).signatures["examples"]
+    served = signature(examples=next(iter(tk.PBDataset(dataset).batch(3000))))["prediction"]
+    assert abs(served.numpy().ravel() - table["prediction"].to_numpy()).max() < 1e-6
+
+
 def main(work: Path) -> None:
     random.seed(0)
     prices = [random.gauss(0, 1) for _ in range(3000)]
@@ -48,11 +62,14 @@ def main(work: Path) -> None:
         raise AssertionError("The run was not interrupted.")
     except ZeroDivisionError:
         assert train(work / "data", work / "broken") == (losses, weights)
+    serve(work / "data", work)
     assert resources.files(tk).joinpath("py.typed").is_file()
     others = (
         f"{name} {metadata.version(name)}" for name in ("keras", "protobuf", "numpy", "pyarrow")
     )
-    print(f"Converted, trained and resumed on TensorFlow {tf.__version__},", ", ".join(others))
+    print(
+        f"Converted, trained, resumed and served on TensorFlow {tf.__version__},", ", ".join(others)
+    )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,14 @@ def test_demo_on_a_file_with_a_text_label(write, tmp_path):
     )
     first, last = re.search(rb"Loss went from (\S+) to (\S+)", result.stdout).groups()
     assert float(last) < float(first)
+    assert b"{'x': 0, 'word': 'w0'}" in result.stdout and b"class: no" in result.stdout
+
+
+@pytest.mark.slow
+def test_wide_and_deep_is_as_good_as_with_feature_space():
+    result = run_python(ROOT / "examples/wide_and_deep.py", public("data/adult/adult.data"))
+    ours, theirs = map(float, re.findall(rb"test AUC ([\d.]+)", result.stdout))
+    assert ours > max(theirs - 0.005, 0.9)
 
 
 @pytest.mark.slow

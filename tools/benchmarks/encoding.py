@@ -100,13 +100,10 @@ def _count(batch: Any) -> int:
 def _batches(dataset: str, work: str, is_cached: bool, stack: bool) -> Any:
     import tfdata_kit as tk
 
-    options = {
-        "batch_size": BATCH,
-        "shuffle": True,
-        "encode": tk.Encoder.load(work),
-        "stack": stack,
-    }
-    return tk.load(dataset, cache=f"{work}/cache" if is_cached else None, **options)
+    encoder, cache = tk.Encoder.load(work), f"{work}/cache" if is_cached else None
+    return tk.load(
+        dataset, batch_size=BATCH, shuffle=True, encode=encoder, stack=stack, cache=cache
+    )
 
 
 def ours(dataset: str, work: str, is_cached: bool, stack: bool) -> dict[str, float]:
@@ -143,7 +140,9 @@ def stock(dataset: str, work: str) -> dict[str, float]:
 
     pattern = f"{glob.escape(dataset)}/train_*"
     ways = itertools.product((False, True), repeat=2)
-    pipelines = [stock_pipeline("wide", pattern, True, *way, BATCH, finish) for way in ways]
+    pipelines = [
+        stock_pipeline("wide", pattern, True, early, tuned, BATCH, finish) for early, tuned in ways
+    ]
     best = max(pipelines, key=lambda batches: steady_rate(batches, _count, 1.5)["rate"])
     return steady_rate(best, _count)
 

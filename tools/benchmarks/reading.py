@@ -55,7 +55,7 @@ def ours(dataset: str, shuffle: bool) -> dict[str, float]:
 def stock(workload: str, pattern: str, shuffle: bool) -> dict[str, float]:
     """Tries each way to tune the stock pipeline, and times a pass of the fastest."""
     ways = itertools.product((False, True), repeat=2)
-    pipelines = [stock_pipeline(workload, pattern, shuffle, *way) for way in ways]
+    pipelines = [stock_pipeline(workload, pattern, shuffle, early, tuned) for early, tuned in ways]
     best = max(pipelines, key=lambda batches: steady_rate(batches, count_labels, 0.6)["rate"])
     return steady_rate(best, count_labels)
 

@@ -42,8 +42,8 @@ def convert(tmp_path, write):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Makes small files cross many chunk, block and run borders."""
-    monkeypatch.setattr("tfdata_kit.convert.csv_source.CHUNK_BYTES", 1024)
-    monkeypatch.setattr("tfdata_kit.convert.csv_source.READ_BYTES", 256)
+    monkeypatch.setattr("tfdata_kit.tables.csv.source.CHUNK_BYTES", 1024)
+    monkeypatch.setattr("tfdata_kit.tables.csv.source.READ_BYTES", 256)
     monkeypatch.setattr("tfdata_kit.convert.spool.BLOCK_BYTES", 1024)
     monkeypatch.setattr("tfdata_kit.sources.shards.plan.BLOCK_BYTES", 1024)
     monkeypatch.setattr("tfdata_kit.convert.external_sort.RUN_BYTES", 4096)

@@ -14,8 +14,8 @@ TABLE = "n,word\n" + "".join(f"{i},w{i % 7}\n" for i in range(6000)) + "0.5,w\n"
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("tfdata_kit.convert.csv_source.CHUNK_BYTES", 1024)
-    monkeypatch.setattr("tfdata_kit.convert.csv_source.READ_BYTES", 256)
+    monkeypatch.setattr("tfdata_kit.tables.csv.source.CHUNK_BYTES", 1024)
+    monkeypatch.setattr("tfdata_kit.tables.csv.source.READ_BYTES", 256)
 
 
 class Retrying(ThreadPoolExecutor):

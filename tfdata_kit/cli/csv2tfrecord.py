@@ -99,7 +99,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from tfdata_kit.convert.api import convert
-    from tfdata_kit.convert.options import Options
+    from tfdata_kit.options.declarations import Options
 
     values = {name: getattr(arguments, name) for name in Options.__dataclass_fields__}
     values = {k: v if k in ("name", "schema") else _utf8(v) for k, v in values.items()}

@@ -7,14 +7,14 @@ from concurrent.futures import Executor
 from typing import Any
 
 from tfdata_kit.convert.conversion import Conversion
-from tfdata_kit.convert.inputs import expand_inputs
-from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.output_directory import locked_output
 from tfdata_kit.convert.parallel import Workers, dask_workers
 from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.errors import UsageError, suggests_keywords, warn_data
 from tfdata_kit.io.filesystem import PathLike, normalize
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import errors_spelled, for_python
+from tfdata_kit.tables.files import expand_inputs
 
 Names = Sequence[str] | str
 

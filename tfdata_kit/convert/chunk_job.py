@@ -12,22 +12,22 @@ import pyarrow as pa
 
 from tfdata_kit.catalog.schema import FLOAT_TYPES, Feature
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics
-from tfdata_kit.convert.inference import Plan
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.recipe import Recipe
 from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.routing import Router
 from tfdata_kit.convert.spool import block_borders
-from tfdata_kit.convert.table import OVERSIZE_REMEDY, BadRow, Chunk, Table
 from tfdata_kit.convert.value_counter import count_values
-from tfdata_kit.convert.values import TypedTable
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.formats.block_codec import BlockCodec, PackedBlock
 from tfdata_kit.native.columns import Column, ExampleEncoder
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.source import OVERSIZE_REMEDY, BadRow, Chunk, Table
+from tfdata_kit.tables.types.casting import TypedTable
+from tfdata_kit.tables.types.inference import Plan
+from tfdata_kit.tables.types.requests import Recipe
 
 
 class WrongGuess(Exception):

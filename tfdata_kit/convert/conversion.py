@@ -15,20 +15,20 @@ from typing import NamedTuple
 from tfdata_kit.catalog.manifest import Inputs, Manifest, Split, read_manifest
 from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.convert.chunk_job import ChunkJob, WrongGuess
-from tfdata_kit.convert.idle_options import idle_options
-from tfdata_kit.convert.inference import Plan, Planner
-from tfdata_kit.convert.input_set import InputSet
-from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.output_directory import OutputDirectory
 from tfdata_kit.convert.parallel import Workers, ordered_map
-from tfdata_kit.convert.recipe import Recipe
 from tfdata_kit.convert.report import Progress, Report
-from tfdata_kit.convert.survey import Ambiguous, Survey
-from tfdata_kit.convert.table import Chunk, Notice, Table
 from tfdata_kit.convert.unseen_values import commonest_in_train, unseen_values
 from tfdata_kit.convert.writer import SplitsWriter
 from tfdata_kit.errors import DataError, UsageError, listing
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.idle_options import idle_options
+from tfdata_kit.tables.input_set import InputSet
+from tfdata_kit.tables.source import Chunk, Notice, Table
+from tfdata_kit.tables.types.evidence import Ambiguous, Survey
+from tfdata_kit.tables.types.inference import Plan, Planner
+from tfdata_kit.tables.types.requests import Recipe
 
 # A pipe cannot be read again, so more of it is looked at before its types are fixed.
 _PIPE_HEAD_CHUNKS = 8

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import counted, listing
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.source import Notice
 
 
 class Progress(NamedTuple):

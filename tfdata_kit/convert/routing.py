@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_kit.catalog.schema import TIME_UNITS
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.recipe import Need, Recipe
-from tfdata_kit.convert.values import TypedTable
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.types.casting import TypedTable
+from tfdata_kit.tables.types.requests import Need, Recipe
 
 _YEAR_ONE = datetime.datetime(1, 1, 1)
 _HOURS_BEFORE_1970 = (datetime.datetime(1970, 1, 1) - _YEAR_ONE) // datetime.timedelta(hours=1)
@@ -70,7 +70,7 @@ def _hashed(typed: TypedTable, need: Need) -> Column:
 
 
 def _time_cut(text: str, need: Need) -> int:
-    from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+    from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
     styles = ["compact", "unix-s", "unix-ms", "unix-us", "unix-ns"]
     if need.time_format and not need.time_format.startswith("unix-"):

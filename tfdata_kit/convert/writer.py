@@ -12,16 +12,16 @@ from tfdata_kit.catalog.manifest import Split
 from tfdata_kit.catalog.statistics import FeatureStatistics, merge_features
 from tfdata_kit.catalog.vocabulary import write_vocabulary
 from tfdata_kit.convert.chunk_job import ChunkJob, ChunkResult
-from tfdata_kit.convert.options import Options
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.convert.reordering import Reordering
 from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.spool import Spool
-from tfdata_kit.convert.table import BadRow
 from tfdata_kit.convert.unseen_values import VALUES_JUDGED
 from tfdata_kit.convert.value_counter import ValueCounter
 from tfdata_kit.formats.block_codec import PackedBlock
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import for_command_line
+from tfdata_kit.tables.source import BadRow
 
 
 class SplitsWriter:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from tfdata_kit.catalog.manifest import ColumnNotes
-from tfdata_kit.convert.input_set import InputSet
-from tfdata_kit.convert.table import Notice
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.input_set import InputSet
+from tfdata_kit.tables.source import Notice
 
 
 def index_notices(inputs: InputSet, features: Collection[str]) -> list[Notice]:

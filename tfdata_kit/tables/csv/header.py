@@ -4,20 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfdata_kit.convert.dialect import usual_width
-from tfdata_kit.convert.first_row import (
+from tfdata_kit.errors import DataError, counted, excerpt, listing
+from tfdata_kit.native.csv import MAX_COLUMNS
+from tfdata_kit.options.declarations import Options
+from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.dialect import usual_width
+from tfdata_kit.tables.csv.first_row import (
     Verdict,
     judge_first_row,
     judge_numbers_as_names,
     numbers_leave_doubt,
 )
-from tfdata_kit.convert.names import RESET_INDEX_NAMES, fold, unique_names
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
-from tfdata_kit.convert.table import Notice
-from tfdata_kit.errors import DataError, counted, excerpt, listing
-from tfdata_kit.native.csv import MAX_COLUMNS
-from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.sample import Kind, SampleRow, column_kinds, is_typed
+from tfdata_kit.tables.names import RESET_INDEX_NAMES, fold, unique_names
+from tfdata_kit.tables.source import Notice
 
 _BRACKETED = re.compile(r"[(\[][^\d].*[)\]]")
 _UNIT = re.compile(

@@ -4,11 +4,11 @@ import codecs
 import itertools
 import re
 
-from tfdata_kit.convert.inputs import InputStream
-from tfdata_kit.convert.other_formats import binary_format
-from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.other_formats import binary_format
+from tfdata_kit.tables.files import InputStream
+from tfdata_kit.tables.source import Notice
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from tfdata_kit.convert.sample import Kind, SampleRow, column_kinds, is_typed
+from tfdata_kit.tables.csv.sample import Kind, SampleRow, column_kinds, is_typed
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _SMALL_WHOLE = re.compile(r"[0-9]{1,6}|(19|20)\d\d\.0")

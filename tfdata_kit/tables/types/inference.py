@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from tfdata_kit.catalog.manifest import ColumnNotes
 from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS, Feature, Schema
-from tfdata_kit.convert.decimal_marks import DecimalMarks
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.recipe import Need, Recipe
-from tfdata_kit.convert.survey import Profile, Survey, count, first, fits, number_type
-from tfdata_kit.convert.table import Notice
-from tfdata_kit.convert.time_styles import time_style
 from tfdata_kit.errors import listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.types.decimal_marks import DecimalMarks
+from tfdata_kit.tables.types.evidence import Profile, Survey, count, first, fits, number_type
+from tfdata_kit.tables.types.requests import Need, Recipe
+from tfdata_kit.tables.types.time_styles import time_style
 
 # Amounts, percentages and accountants' negatives. They stay text, which loses nothing.
 _DECORATED_NUMBER = re.compile(r"[-($€£¥ ]*\d[\d., ]*[-%)$€£¥]*")

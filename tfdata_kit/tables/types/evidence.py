@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tfdata_kit.catalog.schema import TIME_UNITS
-from tfdata_kit.convert.options import TIME_STYLES
-from tfdata_kit.convert.recipe import Need
-from tfdata_kit.convert.table import Table, text_of
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
+from tfdata_kit.options.declarations import TIME_STYLES
+from tfdata_kit.tables.source import Table, text_of
+from tfdata_kit.tables.types.requests import Need
 
 # Marks a date that means something else when its day and month are swapped.
 ORDER_MATTERS = 1 << len(TIME_STYLES)
@@ -105,7 +105,7 @@ def _profile(table: Table, need: Need, cells: Column) -> Profile:
 
 
 def _time_traits(cells: Column, indices: np.ndarray) -> np.ndarray:
-    from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+    from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
     traits = np.zeros(len(indices), np.int64)
     unclear = np.flatnonzero(

@@ -4,8 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
-from tfdata_kit.convert.dialect import CANDIDATES
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.dialect import CANDIDATES
 
 _SAVE = "Save the table as CSV or Parquet"
 _HEAD_BYTES = 1 << 16

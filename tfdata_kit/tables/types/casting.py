@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS
-from tfdata_kit.convert.inference import Plan, Reading
-from tfdata_kit.convert.list_cells import lone_bracketed_word, stray_bracket
-from tfdata_kit.convert.merges import merge_warning
-from tfdata_kit.convert.recipe import Need, Recipe
-from tfdata_kit.convert.table import BadRow, Table, text_of
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.source import BadRow, Table, text_of
+from tfdata_kit.tables.types.inference import Plan, Reading
+from tfdata_kit.tables.types.list_cells import lone_bracketed_word, stray_bracket
+from tfdata_kit.tables.types.merges import merge_warning
+from tfdata_kit.tables.types.requests import Need, Recipe
 
 
 @dataclass
@@ -129,7 +129,7 @@ def _parse(
 ) -> Parsed:
     if reading.type not in TIME_UNITS:
         return parse_numbers(text, present, reading.type, reading.mark, leniency)
-    from tfdata_kit.convert import times  # Arrow's compute module is slow to import.
+    from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
     return times.parse_times(
         text,

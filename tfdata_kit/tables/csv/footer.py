@@ -4,7 +4,11 @@ import re
 
 import numpy as np
 
-from tfdata_kit.convert.sample import (
+from tfdata_kit.errors import DataError, excerpt
+from tfdata_kit.native.csv import Grid
+from tfdata_kit.native.numbers import Leniency, parse_numbers
+from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.sample import (
     Kind,
     SampleRow,
     column_kinds,
@@ -12,11 +16,7 @@ from tfdata_kit.convert.sample import (
     non_blank_rows,
     sample_rows,
 )
-from tfdata_kit.convert.table import Notice
-from tfdata_kit.errors import DataError, excerpt
-from tfdata_kit.native.csv import Grid
-from tfdata_kit.native.numbers import Leniency, parse_numbers
-from tfdata_kit.spelling import flag
+from tfdata_kit.tables.source import Notice
 
 _LONGEST_FOOTER = 12
 _CONTEXT_ROWS = 40

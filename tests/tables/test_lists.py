@@ -45,8 +45,8 @@ def test_lists_that_are_not_flat_and_whole_draw_a_warning(convert, cell):
 
 
 def test_too_many_items_make_a_bad_row(convert, monkeypatch):
-    for module in ("recipe", "parquet_source"):
-        monkeypatch.setattr(f"tfdata_kit.convert.{module}.MAX_ITEMS", 5)
+    for module in ("types.requests", "parquet"):
+        monkeypatch.setattr(f"tfdata_kit.tables.{module}.MAX_ITEMS", 5)
 
     def parquet(columns, **options):
         pq.write_table(pa.table(columns), file := io.BytesIO(), **options)

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 
 from tfdata_kit.catalog.schema import TIME_UNITS
-from tfdata_kit.convert.names import sounds_like_codes
-from tfdata_kit.convert.recipe import Need
-from tfdata_kit.convert.survey import Ambiguous, Profile, count, first, number_type
-from tfdata_kit.convert.table import Notice
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.names import sounds_like_codes
+from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.types.evidence import Ambiguous, Profile, count, first, number_type
+from tfdata_kit.tables.types.requests import Need
 
 
 class DecimalMarks:

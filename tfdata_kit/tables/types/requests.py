@@ -7,17 +7,17 @@ import numpy as np
 
 from tfdata_kit.catalog.manifest import ColumnNotes, Manifest
 from tfdata_kit.catalog.schema import FLOAT_TYPES
-from tfdata_kit.convert.column_origins import duration_units, index_notices
-from tfdata_kit.convert.input_set import InputSet
-from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
-from tfdata_kit.convert.names import fold
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.table import OVERSIZE_REMEDY, Chunk, Table, text_of
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.column_origins import duration_units, index_notices
+from tfdata_kit.tables.input_set import InputSet
+from tfdata_kit.tables.names import fold
+from tfdata_kit.tables.source import OVERSIZE_REMEDY, Chunk, Table, text_of
+from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 
 # What a column must become when different Parquet files give it different types.
 _WIDEST_LAST = ("bool", "int64", "float32", "float", "string")

@@ -1,8 +1,10 @@
 """Decides how a column's times are written."""
 
-from tfdata_kit.convert.options import TIME_STYLES
-from tfdata_kit.convert.recipe import Need
-from tfdata_kit.convert.survey import (
+from tfdata_kit.errors import DataError
+from tfdata_kit.options.declarations import TIME_STYLES
+from tfdata_kit.spelling import flag
+from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.types.evidence import (
     EARLY_UNIX_TIME,
     ORDER_MATTERS,
     Ambiguous,
@@ -10,9 +12,7 @@ from tfdata_kit.convert.survey import (
     count,
     first,
 )
-from tfdata_kit.convert.table import Notice
-from tfdata_kit.errors import DataError
-from tfdata_kit.spelling import flag
+from tfdata_kit.tables.types.requests import Need
 
 _DAY_ORDERS = TIME_STYLES[:2]
 _ADVICE = (

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from tfdata_kit.catalog.schema import TIME_UNITS
-from tfdata_kit.convert.input_set import InputSet
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.recipe import Recipe
-from tfdata_kit.convert.table import Notice
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag, flag_of
+from tfdata_kit.tables.input_set import InputSet
+from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.types.requests import Recipe
 
 _ONLY_FOR_CSV = (
     "separator",

@@ -11,20 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tfdata_kit.convert.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
-from tfdata_kit.convert.names import RESET_INDEX_NAMES, index_columns, unique_names
-from tfdata_kit.convert.parquet_text import (
+from tfdata_kit.errors import DataError, excerpt
+from tfdata_kit.io import filesystem
+from tfdata_kit.native.columns import Column
+from tfdata_kit.spelling import flag
+from tfdata_kit.tables.arrow_text import (
     as_text,
     is_list,
     item_type,
     least_type,
     unprintable_time,
 )
-from tfdata_kit.convert.table import OVERSIZE_REMEDY, BadRow, Notice, Table, text_of
-from tfdata_kit.errors import DataError, excerpt
-from tfdata_kit.io import filesystem
-from tfdata_kit.native.columns import Column
-from tfdata_kit.spelling import flag
+from tfdata_kit.tables.names import RESET_INDEX_NAMES, index_columns, unique_names
+from tfdata_kit.tables.source import OVERSIZE_REMEDY, BadRow, Notice, Table, text_of
+from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 
 _CELLS_PER_CHUNK = 1 << 18
 _BYTES_PER_CHUNK = 4 << 20

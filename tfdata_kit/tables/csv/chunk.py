@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tfdata_kit.convert.table import BadRow, Notice, Table
 from tfdata_kit.errors import DataError, counted, excerpt
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.csv import Dialect, Grid, RowState
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.source import BadRow, Notice, Table
 
 
 @dataclass(frozen=True)

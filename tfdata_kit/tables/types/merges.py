@@ -9,14 +9,14 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from tfdata_kit.convert.inference import Reading
-from tfdata_kit.convert.names import sounds_like_codes, sounds_like_times
-from tfdata_kit.convert.recipe import Need
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import Parsed
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.names import sounds_like_codes, sounds_like_times
+from tfdata_kit.tables.types.inference import Reading
+from tfdata_kit.tables.types.requests import Need
 
 _CELLS_JUDGED = 2048  # Of each chunk.
 _LARGE = 1000

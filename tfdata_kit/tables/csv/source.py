@@ -6,21 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tfdata_kit.convert.csv_chunk import CsvChunk, CsvLayout
-from tfdata_kit.convert.decoding import Utf8Stream
-from tfdata_kit.convert.dialect import detect_escapes, detect_separator
-from tfdata_kit.convert.footer import FooterFinder
-from tfdata_kit.convert.header import HeadingFinder
-from tfdata_kit.convert.inputs import InputStream, is_replayable
-from tfdata_kit.convert.names import index_columns
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.other_formats import text_format
-from tfdata_kit.convert.sample import non_blank_rows, sample_rows
-from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import DataError, UsageError, counted, excerpt
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.csv import Dialect, Grid, count_line_ends, last_row_border
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout
+from tfdata_kit.tables.csv.decoding import Utf8Stream
+from tfdata_kit.tables.csv.dialect import detect_escapes, detect_separator
+from tfdata_kit.tables.csv.footer import FooterFinder
+from tfdata_kit.tables.csv.header import HeadingFinder
+from tfdata_kit.tables.csv.other_formats import text_format
+from tfdata_kit.tables.csv.sample import non_blank_rows, sample_rows
+from tfdata_kit.tables.files import InputStream, is_replayable
+from tfdata_kit.tables.names import index_columns
+from tfdata_kit.tables.source import Notice
 
 CHUNK_BYTES = 2 << 20
 READ_BYTES = 1 << 16

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfdata_kit.convert.sample import Kind, is_typed, non_blank_rows, sample_rows
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.csv import ESCAPES, Dialect, Grid, RowState
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.sample import Kind, is_typed, non_blank_rows, sample_rows
 
 CANDIDATES = ",;\t|"
 _ROWS_JUDGED = 500

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from tfdata_kit.convert.csv_source import CsvSource
-from tfdata_kit.convert.inputs import InputStream, is_replayable
-from tfdata_kit.convert.names import match_names
-from tfdata_kit.convert.options import Options
-from tfdata_kit.convert.table import Chunk, Notice, Source
 from tfdata_kit.errors import DataError, listing
+from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
+from tfdata_kit.tables.csv.source import CsvSource
+from tfdata_kit.tables.files import InputStream, is_replayable
+from tfdata_kit.tables.names import match_names
+from tfdata_kit.tables.source import Chunk, Notice, Source
 
 
 def open_source(path: str, known: Sequence[str], options: Options) -> Source:
@@ -21,7 +21,7 @@ def open_source(path: str, known: Sequence[str], options: Options) -> Source:
     finally:
         if is_replayable(path):
             stream.close()
-    from tfdata_kit.convert.parquet_source import ParquetSource  # Slow to import.
+    from tfdata_kit.tables.parquet import ParquetSource  # Slow to import.
 
     return ParquetSource(path, options.on_bad_row == "skip")
 

@@ -17,12 +17,12 @@ from typing import Any
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.manifest import COMPRESSIONS
 from tfdata_kit.catalog.schema import TYPES
-from tfdata_kit.convert.table import Notice
 from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name
 from tfdata_kit.formats.block_codec import DEFAULT_LEVEL
 from tfdata_kit.native.csv import ESCAPES
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.spelling import flag, flag_of
+from tfdata_kit.tables.source import Notice
 
 MAX_SPLITS = 64
 TIME_STYLES = ("day-first", "month-first", "compact", "unix-s", "unix-ms", "unix-us", "unix-ns")

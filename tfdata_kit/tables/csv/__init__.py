@@ -1,0 +1,1 @@
+"""Finds the layout of CSV text, and cuts it into cells."""

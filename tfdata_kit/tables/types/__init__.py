@@ -1,0 +1,1 @@
+"""Gives each column one type, whatever format its cells came from."""

@@ -26,8 +26,8 @@ from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
 from tfdata_kit.tables.source import OVERSIZE_REMEDY, BadRow, Chunk, Table
 from tfdata_kit.tables.types.casting import TypedTable
-from tfdata_kit.tables.types.inference import Plan
-from tfdata_kit.tables.types.requests import Recipe
+from tfdata_kit.tables.types.inference import TypePlan
+from tfdata_kit.tables.types.requests import Projection
 
 
 class WrongGuess(Exception):
@@ -35,7 +35,7 @@ class WrongGuess(Exception):
 
 
 @dataclass
-class SplitPart:
+class EncodedRows:
     """What one chunk adds to one split."""
 
     statistics: FeatureStatistics
@@ -46,7 +46,7 @@ class SplitPart:
 @dataclass
 class ChunkResult:
     tally: Tally
-    parts: list[SplitPart]
+    parts: list[EncodedRows]
     bad_rows: list[BadRow]
     # When rows still have to be reordered: each one's split, partition and frame, not blocks.
     unsorted: tuple[np.ndarray, np.ndarray, pa.Array] | None = None
@@ -62,32 +62,32 @@ class ChunkJob:
 
     def __init__(
         self,
-        recipe: Recipe,
-        plan: Plan,
+        projection: Projection,
+        plan: TypePlan,
         options: Options,
         changes_plan: Callable[[Table], bool] | None,
         compared: Collection[str],
     ) -> None:
-        self._recipe, self._plan, self._options = recipe, plan, options
+        self._projection, self._plan, self._options = projection, plan, options
         self._changes_plan = changes_plan
         self._na = options.na_tokens
-        self.schema = plan.schema(recipe)
-        self.vocabulary = list(dict.fromkeys(recipe.vocabulary))
+        self.schema = plan.schema(projection)
+        self.vocabulary = list(dict.fromkeys(projection.vocabulary))
         comparable = [
-            n for n in compared if n in recipe.plain and self.schema[n].type not in FLOAT_TYPES
+            n for n in compared if n in projection.plain and self.schema[n].type not in FLOAT_TYPES
         ]
         self.counted = list(dict.fromkeys([*self.vocabulary, *comparable]))
-        self.router = Router(recipe, options)
+        self.router = Router(projection, options)
         self.codec = BlockCodec(options.compression, options.compression_level)
-        self.reorders = bool(options.shuffle or recipe.partition)
+        self.reorders = bool(options.shuffle or projection.partition)
 
     def __call__(self, chunk: Chunk) -> ChunkResult:
-        table = self._recipe.table(chunk)
+        table = self._projection.table(chunk)
         typed = TypedTable(table, self._plan)
         typed.read(self._na, Leniency.GUESSED if self._changes_plan else Leniency.INHERITED)
         if typed.misfits and self._changes_plan and self._changes_plan(table):
             raise WrongGuess
-        features = typed.features(self._recipe)
+        features = typed.features(self._projection)
         encoder = ExampleEncoder(features, len(table))
         rows, bad_rows = self._good_rows(typed, encoder)
 
@@ -100,7 +100,7 @@ class ChunkJob:
             }
             counts = {name: _value_counts(name, features[name], own) for name in self.counted}
             parts.append(
-                SplitPart(statistics, counts, [] if self.reorders else self._blocks(encoder, own))
+                EncodedRows(statistics, counts, [] if self.reorders else self._blocks(encoder, own))
             )
 
         tally = Tally(

@@ -26,9 +26,9 @@ from tfdata_kit.spelling import flag
 from tfdata_kit.tables.idle_options import idle_options
 from tfdata_kit.tables.input_set import InputSet
 from tfdata_kit.tables.source import Chunk, Notice, Table
-from tfdata_kit.tables.types.evidence import Ambiguous, Survey
-from tfdata_kit.tables.types.inference import Plan, Planner
-from tfdata_kit.tables.types.requests import Recipe
+from tfdata_kit.tables.types.evidence import Ambiguous, TypeEvidence
+from tfdata_kit.tables.types.inference import TypePlan, TypePlanner
+from tfdata_kit.tables.types.requests import Projection
 
 # A pipe cannot be read again, so more of it is looked at before its types are fixed.
 _PIPE_HEAD_CHUNKS = 8
@@ -37,20 +37,20 @@ _PIPE_HEAD_CHUNKS = 8
 class _Typing(NamedTuple):
     """Finds the columns' types. It holds no open file, so it can be sent to other processes."""
 
-    recipe: Recipe
+    projection: Projection
     separators: set[str]
     options: Options
 
-    def _survey(self, table: Table) -> Survey:
-        return Survey.of(table, self.recipe.needs, self.options.na_tokens)
+    def _survey(self, table: Table) -> TypeEvidence:
+        return TypeEvidence.of(table, self.projection.requests, self.options.na_tokens)
 
-    def look(self, chunk: Chunk) -> tuple[int, Survey]:
-        return chunk.input_bytes, self._survey(self.recipe.table(chunk))
+    def look(self, chunk: Chunk) -> tuple[int, TypeEvidence]:
+        return chunk.input_bytes, self._survey(self.projection.table(chunk))
 
-    def plan(self, survey: Survey) -> Plan:
-        return Planner(self.recipe.needs, survey, self.separators, self.options).plan()
+    def plan(self, survey: TypeEvidence) -> TypePlan:
+        return TypePlanner(self.projection.requests, survey, self.separators, self.options).plan()
 
-    def changes(self, plan: Plan, survey: Survey, table: Table) -> bool:
+    def changes(self, plan: TypePlan, survey: TypeEvidence, table: Table) -> bool:
         return self.plan(survey.merge(self._survey(table))) != plan
 
 
@@ -73,8 +73,8 @@ class Conversion:
             options = self._options = copy.copy(options)
             options.na = list(dict.fromkeys([*earlier.inputs.na, *options.na]))
         self._inputs = InputSet(paths, list(earlier.inputs.columns) if earlier else [], options)
-        self._recipe = Recipe(self._inputs, earlier, options)
-        self._inputs.require(self._recipe.columns)
+        self._projection = Projection(self._inputs, earlier, options)
+        self._inputs.require(self._projection.columns)
         replaced = options.split_names if options.schema is None else []
         self._in_train = commonest_in_train(earlier, replaced)
 
@@ -90,8 +90,8 @@ class Conversion:
 
     def run(self, notices: list[Notice]) -> Report:
         notices = notices + self._options.notices
-        notices += self._recipe.notices
-        notices += idle_options(self._options, self._inputs, self._recipe)
+        notices += self._projection.notices
+        notices += idle_options(self._options, self._inputs, self._projection)
         chunks = self._chunks()
         head = list(itertools.islice(chunks, 1 if self._inputs.replayable else _PIPE_HEAD_CHUNKS))
         survey = self._survey(head)
@@ -109,10 +109,10 @@ class Conversion:
         return self._convert(self._chunks(), self._plan(survey), None, notices)
 
     def _chunks(self) -> Iterator[Chunk]:
-        return self._inputs.chunks(self._recipe.columns)
+        return self._inputs.chunks(self._projection.columns)
 
-    def _survey(self, chunks: Iterable[Chunk]) -> Survey:
-        survey, done, look = Survey(), 0, self._typing().look
+    def _survey(self, chunks: Iterable[Chunk]) -> TypeEvidence:
+        survey, done, look = TypeEvidence(), 0, self._typing().look
         with contextlib.closing(ordered_map(look, chunks, self._workers)) as results:
             for size, part in results:
                 survey, done = survey.merge(part), done + size
@@ -123,19 +123,19 @@ class Conversion:
         separators = {
             s.detected["separator"] for s in self._inputs.sources if "separator" in s.detected
         }
-        return _Typing(self._recipe, separators, self._options)
+        return _Typing(self._projection, separators, self._options)
 
-    def _plan(self, survey: Survey) -> Plan:
+    def _plan(self, survey: TypeEvidence) -> TypePlan:
         return self._typing().plan(survey)
 
     def _convert(
         self,
         chunks: Iterable[Chunk],
-        plan: Plan,
+        plan: TypePlan,
         changes_plan: Callable[[Table], bool] | None,
         notices: list[Notice],
     ) -> Report:
-        job = ChunkJob(self._recipe, plan, self._options, changes_plan, list(self._in_train))
+        job = ChunkJob(self._projection, plan, self._options, changes_plan, list(self._in_train))
         schema = self._checked_schema(job.schema)
         self._output.reset_staging()
         with (
@@ -149,7 +149,8 @@ class Conversion:
             self._progress(Progress("Writing shards", writer.tally.input_bytes, self._inputs.size))
             splits = writer.finish()
         inputs = Inputs(
-            plan.column_notes(self._inputs.columns, self._recipe.duration_units), self._options.na
+            plan.column_notes(self._inputs.columns, self._projection.duration_units),
+            self._options.na,
         )
         if self._kept and self._output.existing:
             inputs = self._output.existing.inputs

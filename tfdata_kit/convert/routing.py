@@ -16,7 +16,7 @@ from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
 from tfdata_kit.tables.types.casting import TypedTable
-from tfdata_kit.tables.types.requests import Need, Recipe
+from tfdata_kit.tables.types.requests import ColumnRequest, Projection
 
 _YEAR_ONE = datetime.datetime(1, 1, 1)
 _HOURS_BEFORE_1970 = (datetime.datetime(1970, 1, 1) - _YEAR_ONE) // datetime.timedelta(hours=1)
@@ -25,67 +25,74 @@ PARTITION_BITS = _LAST_HOUR.bit_length()
 
 
 class Router:
-    def __init__(self, recipe: Recipe, options: Options) -> None:
-        self._recipe, self._options = recipe, options
-        self._cuts = _cuts(options.split_at[1], recipe.split_at) if recipe.split_at else None
+    def __init__(self, projection: Projection, options: Options) -> None:
+        self._projection, self._options = projection, options
+        self._cuts = (
+            _cuts(options.split_at[1], projection.split_at) if projection.split_at else None
+        )
 
     def splits(self, typed: TypedTable) -> np.ndarray:
         """For each row, the index of its split in `Options.split_names`."""
-        recipe, shares = self._recipe, self._options.split
-        if recipe.split_at and self._cuts is not None:
+        projection, shares = self._projection, self._options.split
+        if projection.split_at and self._cuts is not None:
             return np.searchsorted(
-                self._cuts, np.asarray(typed.columns[recipe.split_at].values), "right"
+                self._cuts, np.asarray(typed.columns[projection.split_at].values), "right"
             )
         if not shares:
             return np.zeros(len(typed.table), np.int64)
-        needs = recipe.split_by or [n for n in recipe.needs if n.purpose in (None, "--pack")]
-        by_name = {need.column: _hashed(typed, need) for need in reversed(needs)}
+        requests = projection.split_by or [
+            n for n in projection.requests if n.purpose in (None, "--pack")
+        ]
+        by_name = {request.column: _hashed(typed, request) for request in reversed(requests)}
         hashes = hash_rows([by_name[name] for name in sorted(by_name)])
         borders = np.cumsum(list(shares.values()))[:-1]
         return np.searchsorted(borders, (hashes >> np.uint64(11)) / 2.0**53, "right")
 
     def partitions(self, typed: TypedTable) -> np.ndarray:
         """For each row, the first hour of its partition, counted from the year 1."""
-        if not self._recipe.partition:
+        if not self._projection.partition:
             return np.zeros(len(typed.table), np.int64)
         hours = (
-            np.asarray(typed.columns[self._recipe.partition].values) // 3600 + _HOURS_BEFORE_1970
+            np.asarray(typed.columns[self._projection.partition].values) // 3600
+            + _HOURS_BEFORE_1970
         )
         hours = np.clip(hours, 0, _LAST_HOUR)
         return hours if self._options.hourly else hours - hours % 24
 
     def partition_name(self, hour: int) -> str:
-        if not self._recipe.partition:
+        if not self._projection.partition:
             return ""
         start = _YEAR_ONE + datetime.timedelta(hours=hour)
         day = f"{start.year:04d}{start.month:02d}{start.day:02d}"
         return f"{day}/{start.hour:02d}" if self._options.hourly else day
 
 
-def _hashed(typed: TypedTable, need: Need) -> Column:
-    column = typed.columns[need]
-    if not typed.plan.readings[need].hashed_as_float32:
+def _hashed(typed: TypedTable, request: ColumnRequest) -> Column:
+    column = typed.columns[request]
+    if not typed.plan.columns[request].hashed_as_float32:
         return column
     return dataclasses.replace(column, values=np.asarray(column.values, np.float32))
 
 
-def _time_cut(text: str, need: Need) -> int:
+def _time_cut(text: str, request: ColumnRequest) -> int:
     from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
     styles = ["compact", "unix-s", "unix-ms", "unix-us", "unix-ns"]
-    if need.time_format and not need.time_format.startswith("unix-"):
-        styles.insert(0, need.time_format)
+    if request.time_format and not request.time_format.startswith("unix-"):
+        styles.insert(0, request.time_format)
     for style in styles:
-        parsed = times.parse_times(Text.of([text]), None, style, TIME_UNITS[str(need.type)], False)
+        parsed = times.parse_times(
+            Text.of([text]), None, style, TIME_UNITS[str(request.type)], False
+        )
         if parsed.present is not None and parsed.present[0]:
             return int(parsed.values[0])
     raise UsageError(f"{flag('--split-at')}: {text!r} is not a time. Write it as 2024-01-31T12:00.")
 
 
-def _cuts(texts: list[str], need: Need) -> np.ndarray:
-    if need.type in TIME_UNITS:
-        cuts = np.array([_time_cut(text, need) for text in texts])
-    elif need.type == "float64":
+def _cuts(texts: list[str], request: ColumnRequest) -> np.ndarray:
+    if request.type in TIME_UNITS:
+        cuts = np.array([_time_cut(text, request) for text in texts])
+    elif request.type == "float64":
         cuts = np.array(list(map(float, texts)))
     else:
         wholes = [math.ceil(Decimal(text)) for text in texts]

@@ -19,7 +19,7 @@ def item_type(kind: pa.DataType) -> pa.DataType:
     return item_type(kind.value_type) if is_list(kind) or pa.types.is_dictionary(kind) else kind
 
 
-def least_type(kind: pa.DataType) -> str | None:
+def stored_type(kind: pa.DataType) -> str | None:
     kind = item_type(kind)
     if pa.types.is_float64(kind) or pa.types.is_decimal(kind):
         return "float"

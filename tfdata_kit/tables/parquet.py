@@ -19,7 +19,7 @@ from tfdata_kit.tables.arrow_text import (
     as_text,
     is_list,
     item_type,
-    least_type,
+    stored_type,
     unprintable_time,
 )
 from tfdata_kit.tables.names import RESET_INDEX_NAMES, index_columns, unique_names
@@ -48,7 +48,7 @@ class ParquetChunk:
         rows = np.flatnonzero(fits)
         table = Table(self.name, {}, lines[rows], lambda row: self._row_text(rows[row]), unit="row")
         table.bad_rows = [_too_long(self.name, line) for line in lines[~fits].tolist()]
-        table.printed = {f.name for f in self.batch.schema if least_type(f.type) != "string"}
+        table.printed = {f.name for f in self.batch.schema if stored_type(f.type) != "string"}
         for name in self.batch.schema.names:
             arrays = [self.batch.column(name)]
             if name in self.nanoseconds:
@@ -120,7 +120,7 @@ class ParquetSource:
         )
         self.index_columns = index_columns(self.columns, starts_with_index)
         kinds = {name: field.type for name, field in zip(self.columns, self._fields, strict=True)}
-        self.types = {name: least for name, kind in kinds.items() if (least := least_type(kind))}
+        self.types = {name: least for name, kind in kinds.items() if (least := stored_type(kind))}
         self.list_columns = {name for name, kind in kinds.items() if is_list(kind)}
         self.duration_units = {
             name: item_type(kind).unit

@@ -11,7 +11,7 @@ from tfdata_kit.native import numbers
 from tfdata_kit.native.csv import ESCAPES, Dialect, Grid, RowState
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
-from tfdata_kit.tables.csv.sample import Kind, is_typed, non_blank_rows, sample_rows
+from tfdata_kit.tables.csv.sample import CellKind, is_typed, non_blank_rows, sample_rows
 
 CANDIDATES = ",;\t|"
 _ROWS_JUDGED = 500
@@ -114,7 +114,7 @@ def _fit(head: bytes, dialect: Dialect) -> _Fit | None:
 
 def _typed_share(fit: _Fit) -> float:
     kinds = [kind for row in sample_rows(fit.grid, fit.rows[:20]) for kind in row.kinds]
-    return sum(is_typed(kind) or kind is Kind.MISSING for kind in kinds) / len(kinds)
+    return sum(is_typed(kind) or kind is CellKind.MISSING for kind in kinds) / len(kinds)
 
 
 def _may_be_one_column(fit: _Fit) -> bool:

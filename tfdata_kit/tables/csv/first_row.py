@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from tfdata_kit.tables.csv.sample import Kind, SampleRow, column_kinds, is_typed
+from tfdata_kit.tables.csv.sample import CellKind, SampleRow, column_kinds, is_typed
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _SMALL_WHOLE = re.compile(r"[0-9]{1,6}|(19|20)\d\d\.0")
@@ -26,7 +26,7 @@ def judge_first_row(row: SampleRow, body: list[SampleRow]) -> Verdict:
     alike = [i for i, (kind, below) in enumerate(pairs) if is_typed(below) and kind is below]
     unlike = [i for i, (kind, below) in enumerate(pairs) if _clashes(kind, below)]
     recurring = sum(
-        kind is Kind.TEXT and any(other.cells[i : i + 1] == [row.cells[i]] for other in body)
+        kind is CellKind.TEXT and any(other.cells[i : i + 1] == [row.cells[i]] for other in body)
         for i, kind in enumerate(row.kinds)
     )
     if not alike:
@@ -45,8 +45,8 @@ def judge_first_row(row: SampleRow, body: list[SampleRow]) -> Verdict:
     return Verdict.UNCLEAR if unlike else Verdict.DATA
 
 
-def _clashes(kind: Kind, below: Kind) -> bool:
-    return is_typed(below) and kind not in (below, Kind.MISSING)
+def _clashes(kind: CellKind, below: CellKind) -> bool:
+    return is_typed(below) and kind not in (below, CellKind.MISSING)
 
 
 def judge_numbers_as_names(
@@ -83,7 +83,7 @@ def judge_numbers_as_names(
 
 def numbers_leave_doubt(row: SampleRow, body: list[SampleRow], verdict: Verdict) -> bool:
     """Whether the verdict on a row that holds numbers may well be wrong."""
-    positions = [i for i, kind in enumerate(row.kinds) if kind is Kind.NUMBER]
+    positions = [i for i, kind in enumerate(row.kinds) if kind is CellKind.NUMBER]
     body = [other for other in body if other.width >= row.width]
     if not positions or not body:
         return False
@@ -94,7 +94,7 @@ def numbers_leave_doubt(row: SampleRow, body: list[SampleRow], verdict: Verdict)
     if verdict is Verdict.HEADER:
         rests_on_years = _are_periods(cells(row))
         return rests_on_years and any(_PERIOD.fullmatch(c) for r in body for c in cells(r))
-    texts = [i for i, kind in enumerate(row.kinds) if kind is Kind.TEXT]
+    texts = [i for i, kind in enumerate(row.kinds) if kind is CellKind.TEXT]
     if verdict is not Verdict.DATA or any(r.cells[i] == row.cells[i] for r in body for i in texts):
         return False
     return any(

@@ -9,7 +9,7 @@ from tfdata_kit.native.csv import Grid
 from tfdata_kit.native.numbers import Leniency, parse_numbers
 from tfdata_kit.spelling import flag
 from tfdata_kit.tables.csv.sample import (
-    Kind,
+    CellKind,
     SampleRow,
     column_kinds,
     is_typed,
@@ -71,12 +71,13 @@ class FooterFinder:
             return None
         kinds = column_kinds(body, self._width, 0.8)
         label = next(
-            (i for i, kind in enumerate(row.kinds[: self._width]) if kind is not Kind.MISSING), None
+            (i for i, kind in enumerate(row.kinds[: self._width]) if kind is not CellKind.MISSING),
+            None,
         )
         if label is None:
             return None
         text = row.cells[label]
-        is_new = row.kinds[label] is Kind.TEXT and all(r.cells[label] != text for r in body)
+        is_new = row.kinds[label] is CellKind.TEXT and all(r.cells[label] != text for r in body)
         total = _TOTAL.fullmatch(text)
         if is_new and total and any(any(map(str.isdigit, cell)) for cell in row.cells[label + 1 :]):
             if is_typed(kinds[label]) or row.width < self._width or self._sums_match(row, kinds, 2):
@@ -111,7 +112,7 @@ class FooterFinder:
         cells = row.cells[: self._width]
         return any(not cell and all(r.cells[i] for r in body) for i, cell in enumerate(cells))
 
-    def _sums_match(self, row: SampleRow, kinds: list[Kind], fewest_terms: int) -> int:
+    def _sums_match(self, row: SampleRow, kinds: list[CellKind], fewest_terms: int) -> int:
         """How many of the row's numbers are their column's sum; 0 unless that is most of them."""
         if row.width < self._width:
             return 0
@@ -119,7 +120,9 @@ class FooterFinder:
         columns = self._grid.columns(
             rows[self._grid.rows["width"][rows] >= self._width], self._width
         )
-        numeric = [i for i, kind in enumerate(kinds) if kind is row.kinds[i] is Kind.NUMBER][:32]
+        numeric = [i for i, kind in enumerate(kinds) if kind is row.kinds[i] is CellKind.NUMBER][
+            :32
+        ]
         matches = 0
         for i in numeric:
             readings = (

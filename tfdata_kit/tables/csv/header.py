@@ -15,7 +15,7 @@ from tfdata_kit.tables.csv.first_row import (
     judge_numbers_as_names,
     numbers_leave_doubt,
 )
-from tfdata_kit.tables.csv.sample import Kind, SampleRow, column_kinds, is_typed
+from tfdata_kit.tables.csv.sample import CellKind, SampleRow, column_kinds, is_typed
 from tfdata_kit.tables.names import RESET_INDEX_NAMES, fold, unique_names
 from tfdata_kit.tables.source import Notice
 
@@ -117,7 +117,11 @@ class HeadingFinder:
         if header.text.count(quote) >= 2 * header.width and all(r.text[0] == quote for r in body):
             return header.width > 1 or is_typed(below[1])  # Or it is a title above text.
         # Without quotes, a comma is more likely in "Smith, John" or in a decimal number.
-        is_named = below[0] is Kind.TEXT and is_typed(below[1]) and set(header.kinds) == {Kind.TEXT}
+        is_named = (
+            below[0] is CellKind.TEXT
+            and is_typed(below[1])
+            and set(header.kinds) == {CellKind.TEXT}
+        )
         if not is_named or header.width == 1 or set(" ,") & set(header.text):
             return False
         self._warn(
@@ -202,7 +206,7 @@ class HeadingFinder:
                 f"taken for the header, as the table is all text. {flag('--no-header')} keeps it "
                 "as data.",
             )
-        if verdict is Verdict.HEADER and Kind.NUMBER in row.kinds:
+        if verdict is Verdict.HEADER and CellKind.NUMBER in row.kinds:
             self._note(
                 row,
                 f"read as the header although it holds numbers. {flag('--no-header')} keeps it as "
@@ -246,10 +250,12 @@ class HeadingFinder:
             if is_typed(below) and fold(name) not in declared
         ]
         words = [
-            cell for cell, kind, _ in typed if kind is Kind.TEXT and cell not in self._options.na
+            cell
+            for cell, kind, _ in typed
+            if kind is CellKind.TEXT and cell not in self._options.na
         ]
         has_gaps = len(set(filter(None, header.cells[1:]))) < header.filled - 1
-        numeric = [i for i, kind in enumerate(row.kinds) if kind is Kind.NUMBER]
+        numeric = [i for i, kind in enumerate(row.kinds) if kind is CellKind.NUMBER]
         is_names = has_gaps and judge_numbers_as_names(row, body, numeric) is Verdict.HEADER
         if not is_names and (not words or any(is_typed(kind) for _, kind, _ in typed)):
             return False

@@ -15,7 +15,7 @@ from tfdata_kit.native.text import Text
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d\d?:\d\d(:\d\d)?")
 
 
-class Kind(enum.Enum):
+class CellKind(enum.Enum):
     MISSING = enum.auto()
     NUMBER = enum.auto()
     TRUTH = enum.auto()
@@ -29,7 +29,7 @@ class SampleRow:
     line: int  # Counted from 0 at the start of the grid.
     text: str
     cells: list[str]
-    kinds: list[Kind]
+    kinds: list[CellKind]
     filled: int  # Cells up to the last one that is not empty.
     well_formed: bool
     after_blank: bool
@@ -74,25 +74,27 @@ def sample_rows(grid: Grid, indices: Iterable[int]) -> list[SampleRow]:
     return rows
 
 
-def _kind(cell: str, traits: int) -> Kind:
+def _kind(cell: str, traits: int) -> CellKind:
     if traits & numbers.ANY_NUMBER:
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if traits:
-        return Kind.MISSING if traits & numbers.MISSING else Kind.TRUTH
-    return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
+        return CellKind.MISSING if traits & numbers.MISSING else CellKind.TRUTH
+    return CellKind.DATE if _DATE.fullmatch(cell) else CellKind.TEXT
 
 
-def column_kinds(rows: Sequence[SampleRow], width: int, share: float) -> list[Kind]:
+def column_kinds(rows: Sequence[SampleRow], width: int, share: float) -> list[CellKind]:
     """For each column, the kind that at least `share` of its values have, or else TEXT."""
     kinds = []
     for column in range(width):
         counts = Counter(row.kinds[column] for row in rows if column < row.width)
-        del counts[Kind.MISSING]
-        typed = [kind for kind in counts if kind is not Kind.TEXT]
-        best = max(typed, key=counts.__getitem__, default=Kind.TEXT if counts else Kind.MISSING)
-        kinds.append(best if counts[best] >= share * counts.total() else Kind.TEXT)
+        del counts[CellKind.MISSING]
+        typed = [kind for kind in counts if kind is not CellKind.TEXT]
+        best = max(
+            typed, key=counts.__getitem__, default=CellKind.TEXT if counts else CellKind.MISSING
+        )
+        kinds.append(best if counts[best] >= share * counts.total() else CellKind.TEXT)
     return kinds
 
 
-def is_typed(kind: Kind) -> bool:
-    return kind not in (Kind.TEXT, Kind.MISSING)
+def is_typed(kind: CellKind) -> bool:
+    return kind not in (CellKind.TEXT, CellKind.MISSING)

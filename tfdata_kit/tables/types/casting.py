@@ -13,10 +13,10 @@ from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
 from tfdata_kit.tables.source import BadRow, Table, text_of
-from tfdata_kit.tables.types.inference import Plan, Reading
+from tfdata_kit.tables.types.inference import ColumnPlan, TypePlan
 from tfdata_kit.tables.types.list_cells import lone_bracketed_word, stray_bracket
 from tfdata_kit.tables.types.merges import merge_warning
-from tfdata_kit.tables.types.requests import Need, Recipe
+from tfdata_kit.tables.types.requests import ColumnRequest, Projection
 
 
 @dataclass
@@ -30,83 +30,88 @@ class TypedTable:
     """
 
     table: Table
-    plan: Plan
-    cells: dict[Need, Column] = field(default_factory=dict)
-    columns: dict[Need, Column] = field(default_factory=dict)
-    misfits: dict[Need, np.ndarray] = field(default_factory=dict)
+    plan: TypePlan
+    cells: dict[ColumnRequest, Column] = field(default_factory=dict)
+    columns: dict[ColumnRequest, Column] = field(default_factory=dict)
+    misfits: dict[ColumnRequest, np.ndarray] = field(default_factory=dict)
     narrowed: Counter[tuple[str, str]] = field(default_factory=Counter)
     grouped: Counter[str] = field(default_factory=Counter)
 
     def read(self, na: list[bytes], leniency: Leniency) -> None:
         """Parses every column, at least as leniently as `leniency`."""
-        for need, reading in self.plan.readings.items():
-            cells = self.cells[need] = self.columns[need] = need.cells(self.table, na)
-            if reading.all_blank and leniency is Leniency.GUESSED:
+        for request, plan in self.plan.columns.items():
+            cells = self.cells[request] = self.columns[request] = request.cells(self.table, na)
+            if plan.all_blank and leniency is Leniency.GUESSED:
                 indices = cells.value_indices(np.arange(len(self.table)))
                 stated = indices[numbers.classify(text_of(cells).take(indices)) != numbers.MISSING]
                 if len(stated):
-                    self.misfits[need] = stated
-            elif reading.type != "string":
-                least = max(leniency, need.leniency, reading.leniency)
-                self._read_numbers(need, reading, cells, least)
-            elif need.separator and (item := stray_bracket(text_of(cells))):
-                self.table.doubts[need.column] = (
-                    f"Column {need.column!r}: the item {excerpt(item)} keeps a bracket. Only "
+                    self.misfits[request] = stated
+            elif plan.type != "string":
+                least = max(leniency, request.leniency, plan.leniency)
+                self._read_numbers(request, plan, cells, least)
+            elif request.separator and (item := stray_bracket(text_of(cells))):
+                self.table.doubts[request.column] = (
+                    f"Column {request.column!r}: the item {excerpt(item)} keeps a bracket. Only "
                     "flat, whole lists lose theirs, so flatten any that are nested."
                 )
             elif (
-                need.separator
-                and (raw := self.table.cells.get(need.column))
-                and (cell := lone_bracketed_word(text_of(raw), need.separator))
+                request.separator
+                and (raw := self.table.cells.get(request.column))
+                and (cell := lone_bracketed_word(text_of(raw), request.separator))
             ):
-                self.table.doubts[need.column] = (
-                    f"Column {need.column!r}: {excerpt(cell)} is read as a list and loses its "
+                self.table.doubts[request.column] = (
+                    f"Column {request.column!r}: {excerpt(cell)} is read as a list and loses its "
                     "brackets, although other cells have none. If they are text, remove them first."
                 )
 
     def _read_numbers(
-        self, need: Need, reading: Reading, cells: Column, leniency: Leniency
+        self, request: ColumnRequest, plan: ColumnPlan, cells: Column, leniency: Leniency
     ) -> None:
-        if need.column in self.table.printed:
-            reading = replace(reading, mark=".")
+        if request.column in self.table.printed:
+            plan = replace(plan, mark=".")
         parsed = _parse(
             text_of(cells),
-            None if need.is_list else cells.present,
-            reading,
+            None if request.is_list else cells.present,
+            plan,
             leniency,
-            bool(need.time_format),
+            bool(request.time_format),
         )
         misfits = parsed.misfits
-        if need.is_list:
-            self.columns[need] = Column(parsed.values, cells.present, cells.splits)
-            if reading.type not in FLOAT_TYPES and parsed.present is not None:
+        if request.is_list:
+            self.columns[request] = Column(parsed.values, cells.present, cells.splits)
+            if plan.type not in FLOAT_TYPES and parsed.present is not None:
                 misfits = np.flatnonzero(~parsed.present)
         else:
-            self.columns[need] = Column(parsed.values, parsed.present)
-            if need.purpose in ("--split-at", "--partition-by-time") and parsed.present is not None:
+            self.columns[request] = Column(parsed.values, parsed.present)
+            if (
+                request.purpose in ("--split-at", "--partition-by-time")
+                and parsed.present is not None
+            ):
                 misfits = np.flatnonzero(~parsed.present)
         if misfits is not None and len(misfits):
-            self.misfits[need] = misfits
-        if need.purpose in (None, "--pack"):
-            self.narrowed += Counter({(need.column, reading.type): parsed.narrowed})
-            self.grouped += Counter({need.column: parsed.grouped})
-            if warning := merge_warning(need, reading, text_of(cells), parsed):
-                self.table.doubts[need.column] = warning
+            self.misfits[request] = misfits
+        if request.purpose in (None, "--pack"):
+            self.narrowed += Counter({(request.column, plan.type): parsed.narrowed})
+            self.grouped += Counter({request.column: parsed.grouped})
+            if warning := merge_warning(request, plan, text_of(cells), parsed):
+                self.table.doubts[request.column] = warning
 
-    def features(self, recipe: Recipe) -> dict[str, Column]:
-        features = {name: self.columns[need] for name, need in recipe.plain.items()}
-        for name, needs in recipe.packs.items():
-            matrix = np.stack([np.asarray(self.columns[need].values) for need in needs], axis=1)
+    def features(self, projection: Projection) -> dict[str, Column]:
+        features = {name: self.columns[request] for name, request in projection.plain.items()}
+        for name, requests in projection.packs.items():
+            matrix = np.stack(
+                [np.asarray(self.columns[request].values) for request in requests], axis=1
+            )
             features[name] = Column(
-                matrix.ravel(), None, np.arange(len(self.table) + 1) * len(needs)
+                matrix.ravel(), None, np.arange(len(self.table) + 1) * len(requests)
             )
         return features
 
     def bad_rows(self, limit: int | None) -> dict[int, BadRow]:
         """The rows that have a misfit, by index; of each column at most the first `limit`."""
         bad: dict[int, BadRow] = {}
-        for need, indices in self.misfits.items():
-            cells = self.cells[need]
+        for request, indices in self.misfits.items():
+            cells = self.cells[request]
             for index in indices[:limit].tolist():
                 row = (
                     index
@@ -115,85 +120,86 @@ class TypedTable:
                 )
                 if row not in bad:
                     value = text_of(cells)[index]
-                    reason = _explain(need, self.plan.readings[need], value)
-                    bad[row] = self.table.bad_row(row, need.column, value, *reason)
+                    reason = _explain(request, self.plan.columns[request], value)
+                    bad[row] = self.table.bad_row(row, request.column, value, *reason)
         return bad
 
 
 def _parse(
     text: Text,
     present: np.ndarray | None,
-    reading: Reading,
+    plan: ColumnPlan,
     leniency: Leniency,
     is_style_stated: bool,
 ) -> Parsed:
-    if reading.type not in TIME_UNITS:
-        return parse_numbers(text, present, reading.type, reading.mark, leniency)
+    if plan.type not in TIME_UNITS:
+        return parse_numbers(text, present, plan.type, plan.mark, leniency)
     from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
     return times.parse_times(
         text,
         present,
-        reading.time_style or times.UNAMBIGUOUS,
-        TIME_UNITS[reading.type],
+        plan.time_style or times.UNAMBIGUOUS,
+        TIME_UNITS[plan.type],
         is_style_stated,
     )
 
 
-def _fits_coarser_unit(value: bytes, reading: Reading) -> bool:
-    text, coarser = Text.of([value.decode(errors="replace")]), replace(reading, type="timestamp_us")
+def _fits_coarser_unit(value: bytes, plan: ColumnPlan) -> bool:
+    text, coarser = Text.of([value.decode(errors="replace")]), replace(plan, type="timestamp_us")
     return _parse(text, None, coarser, Leniency.DECLARED, False).misfits is None
 
 
-def _explain(need: Need, reading: Reading, value: bytes) -> tuple[str, str]:
+def _explain(request: ColumnRequest, plan: ColumnPlan, value: bytes) -> tuple[str, str]:
     """What is wrong with a cell, and what to do about it."""
     traits = int(numbers.classify(Text.of([value.decode(errors="replace")]))[0])
-    mark = reading.mark or "."
+    mark = plan.mark or "."
 
     def retype(type_name: str) -> str:
-        if need.purpose:
-            return f"Mend the value, choose another column for {flag(need.purpose)}"
-        declare = flag("--type", need.column, type_name)
-        if need.leniency is Leniency.INHERITED:
+        if request.purpose:
+            return f"Mend the value, choose another column for {flag(request.purpose)}"
+        declare = flag("--type", request.column, type_name)
+        if request.leniency is Leniency.INHERITED:
             return f"That is the schema's type. Mend the value, convert every split with {declare}"
         return f"Mend the value, pass {declare}"
 
     if traits == numbers.MISSING:
-        if need.is_list:
-            return f"is a missing item, which a list of {reading.type} cannot hold", retype(
-                "float32"
-            )
-        return f"is missing, and {flag(str(need.purpose))} needs a value in every row", "Fill it in"
-    if reading.type in TIME_UNITS:
-        style = f" ({reading.time_style})" if reading.time_style else ""
-        if reading.type == "timestamp_ns" and _fits_coarser_unit(value, reading):
+        if request.is_list:
+            return f"is a missing item, which a list of {plan.type} cannot hold", retype("float32")
+        return (
+            f"is missing, and {flag(str(request.purpose))} needs a value in every row",
+            "Fill it in",
+        )
+    if plan.type in TIME_UNITS:
+        style = f" ({plan.time_style})" if plan.time_style else ""
+        if plan.type == "timestamp_ns" and _fits_coarser_unit(value, plan):
             return "is outside the range of timestamp_ns, 1677 to 2262", retype("timestamp_us")
         return (
             f"is not a valid time{style}",
             f"Mend the value, describe the times with {flag('--time-format')}",
         )
-    if reading.type == "bool":
+    if plan.type == "bool":
         return "is neither true nor false", retype("string")
     both = all(traits & numbers.under(m, numbers.NUMBER) for m in ".,")
     if traits & numbers.PUNCTUATED and (
-        not traits & numbers.under(mark, numbers.NUMBER) or (both and not reading.mark)
+        not traits & numbers.under(mark, numbers.NUMBER) or (both and not plan.mark)
     ):
         return (
             "does not follow the column's decimal mark",
             f"Mend the value, name the mark with {flag('--decimal')}",
         )
     if not traits & numbers.ANY_NUMBER:
-        return f"is not a number, and the column is {reading.type}", retype("string")
+        return f"is not a number, and the column is {plan.type}", retype("string")
     keeps = [
         t
         for t, bit in (("float32", numbers.FLOAT32), ("float64", numbers.FLOAT64))
         if traits & numbers.under(mark, bit)
     ]
-    problem = f"would be changed by the type {reading.type}"
-    if need.purpose == "--pack":
+    problem = f"would be changed by the type {plan.type}"
+    if request.purpose == "--pack":
         return (
             problem,
             f"Leave the column out of {flag('--pack')}, accept the change with "
-            f"{flag('--type', need.column, 'float32')}",
+            f"{flag('--type', request.column, 'float32')}",
         )
     return problem, retype(keeps[0] if keeps else "string")

@@ -14,7 +14,7 @@ from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
 from tfdata_kit.options.declarations import TIME_STYLES
 from tfdata_kit.tables.source import Table, text_of
-from tfdata_kit.tables.types.requests import Need
+from tfdata_kit.tables.types.requests import ColumnRequest
 
 # Marks a date that means something else when its day and month are swapped.
 ORDER_MATTERS = 1 << len(TIME_STYLES)
@@ -28,7 +28,7 @@ class Ambiguous(DataError):
     """The rows seen can be read in two ways. More rows may settle it."""
 
 
-class Sighting(NamedTuple):
+class CellGroup(NamedTuple):
     cells: int
     first: str  # The first such cell and its place, for messages.
     first_value: bytes
@@ -36,7 +36,7 @@ class Sighting(NamedTuple):
 
 # Cells grouped by their traits, in order of first appearance. The traits are the bits of
 # `native.numbers`, or for a time column one bit for each of `TIME_STYLES` that reads the cell.
-Profile = dict[int, Sighting]
+ColumnEvidence = dict[int, CellGroup]
 
 
 def fits(traits: int, mark: str, trait: int) -> bool:
@@ -48,60 +48,62 @@ def fits(traits: int, mark: str, trait: int) -> bool:
     )
 
 
-def count(profile: Profile, bits: int) -> int:
-    return sum(sighting.cells for traits, sighting in profile.items() if traits & bits)
+def count(evidence: ColumnEvidence, bits: int) -> int:
+    return sum(group.cells for traits, group in evidence.items() if traits & bits)
 
 
-def first(profile: Profile, test: Callable[[int], bool]) -> str | None:
-    return next((sighting.first for traits, sighting in profile.items() if test(traits)), None)
+def first(evidence: ColumnEvidence, test: Callable[[int], bool]) -> str | None:
+    return next((group.first for traits, group in evidence.items() if test(traits)), None)
 
 
-def number_type(need: Need, profile: Profile, mark: str) -> str | None:
+def number_type(request: ColumnRequest, evidence: ColumnEvidence, mark: str) -> str | None:
     """The narrowest type that keeps every cell."""
     for name, trait in _NUMBER_TYPES.items():
-        if (name, need.least_type) != ("int64", "float") and all(
-            fits(t, mark, trait) for t in profile
+        if (name, request.stored_type) != ("int64", "float") and all(
+            fits(t, mark, trait) for t in evidence
         ):
             return name
     return None
 
 
 @dataclass
-class Survey:
-    profiles: dict[Need, Profile] = field(default_factory=dict)
+class TypeEvidence:
+    columns: dict[ColumnRequest, ColumnEvidence] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: Table, needs: Iterable[Need], na: list[bytes]) -> Survey:
-        return cls({n: _profile(table, n, n.cells(table, na)) for n in needs if n.type != "string"})
+    def of(cls, table: Table, requests: Iterable[ColumnRequest], na: list[bytes]) -> TypeEvidence:
+        return cls(
+            {n: _evidence_of(table, n, n.cells(table, na)) for n in requests if n.type != "string"}
+        )
 
-    def merge(self, later: Survey) -> Survey:
-        merged = {need: dict(profile) for need, profile in self.profiles.items()}
-        for need, profile in later.profiles.items():
-            totals = merged.setdefault(need, {})
-            for traits, sighting in profile.items():
-                earlier = totals.get(traits, sighting._replace(cells=0))
-                totals[traits] = earlier._replace(cells=earlier.cells + sighting.cells)
-        return Survey(merged)
+    def merge(self, later: TypeEvidence) -> TypeEvidence:
+        merged = {request: dict(evidence) for request, evidence in self.columns.items()}
+        for request, evidence in later.columns.items():
+            totals = merged.setdefault(request, {})
+            for traits, group in evidence.items():
+                earlier = totals.get(traits, group._replace(cells=0))
+                totals[traits] = earlier._replace(cells=earlier.cells + group.cells)
+        return TypeEvidence(merged)
 
 
-def _profile(table: Table, need: Need, cells: Column) -> Profile:
+def _evidence_of(table: Table, request: ColumnRequest, cells: Column) -> ColumnEvidence:
     indices = cells.value_indices(np.arange(len(table)))
     text = text_of(cells).take(indices)
     traits = numbers.classify(text)
-    if need.type in TIME_UNITS:
+    if request.type in TIME_UNITS:
         indices = indices[traits != numbers.MISSING]
         traits = _time_traits(cells, indices)
-    elif need.column in table.printed:
+    elif request.column in table.printed:
         traits = numbers.under_either_mark(traits)
-    profile = {}
+    evidence = {}
     values, firsts, counts = np.unique(traits, return_index=True, return_counts=True)
     for position in np.argsort(firsts):
         index = indices[firsts[position]]
         row = index if cells.splits is None else np.searchsorted(cells.splits, index, "right") - 1
         value = text_of(cells)[index]
         place = f"{excerpt(value)} ({table.place(row)})"
-        profile[int(values[position])] = Sighting(int(counts[position]), place, value)
-    return profile
+        evidence[int(values[position])] = CellGroup(int(counts[position]), place, value)
+    return evidence
 
 
 def _time_traits(cells: Column, indices: np.ndarray) -> np.ndarray:

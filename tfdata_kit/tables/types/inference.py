@@ -13,8 +13,15 @@ from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import flag
 from tfdata_kit.tables.source import Notice
 from tfdata_kit.tables.types.decimal_marks import DecimalMarks
-from tfdata_kit.tables.types.evidence import Profile, Survey, count, first, fits, number_type
-from tfdata_kit.tables.types.requests import Need, Recipe
+from tfdata_kit.tables.types.evidence import (
+    ColumnEvidence,
+    TypeEvidence,
+    count,
+    first,
+    fits,
+    number_type,
+)
+from tfdata_kit.tables.types.requests import ColumnRequest, Projection
 from tfdata_kit.tables.types.time_styles import time_style
 
 # Amounts, percentages and accountants' negatives. They stay text, which loses nothing.
@@ -22,8 +29,8 @@ _DECORATED_NUMBER = re.compile(r"[-($€£¥ ]*\d[\d., ]*[-%)$€£¥]*")
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How one `Need` is met.
+class ColumnPlan:
+    """How one `ColumnRequest` is met.
 
     Attributes:
         mark: The decimal mark; None while nothing shows it.
@@ -42,8 +49,8 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Plan:
-    readings: dict[Need, Reading]
+class TypePlan:
+    columns: dict[ColumnRequest, ColumnPlan]
     notices: list[Notice] = field(compare=False)
     # Whether to survey the whole input before converting. With decimal commas, a later 1.234
     # fits the plan and yet is ambiguous, so converting would not notice it.
@@ -51,133 +58,150 @@ class Plan:
 
     def column_notes(self, columns: list[str], units: dict[str, str]) -> dict[str, ColumnNotes]:
         notes = dict.fromkeys(columns, ColumnNotes())
-        for need, reading in self.readings.items():
-            before = notes[need.column]
-            is_feature = need.purpose in (None, "--pack") and reading.type != "string"
-            notes[need.column] = ColumnNotes(
-                before.decimal or reading.mark,
-                before.time_format or reading.time_style,
-                before.declared or (is_feature and need.leniency is numbers.Leniency.DECLARED),
-                units.get(need.column),
+        for request, plan in self.columns.items():
+            before = notes[request.column]
+            is_feature = request.purpose in (None, "--pack") and plan.type != "string"
+            notes[request.column] = ColumnNotes(
+                before.decimal or plan.mark,
+                before.time_format or plan.time_style,
+                before.declared or (is_feature and request.leniency is numbers.Leniency.DECLARED),
+                units.get(request.column),
             )
         return notes
 
-    def schema(self, recipe: Recipe) -> Schema:
+    def schema(self, projection: Projection) -> Schema:
         schema = {}
-        for name, need in recipe.plain.items():
-            shape = (None,) if need.is_list else ()
-            schema[name] = Feature(name, self.readings[need].type, shape, separator=need.separator)
-        for name, needs in recipe.packs.items():
-            schema[name] = Feature(name, "float32", (len(needs),), tuple(n.column for n in needs))
+        for name, request in projection.plain.items():
+            shape = (None,) if request.is_list else ()
+            schema[name] = Feature(
+                name, self.columns[request].type, shape, separator=request.separator
+            )
+        for name, requests in projection.packs.items():
+            schema[name] = Feature(
+                name, "float32", (len(requests),), tuple(n.column for n in requests)
+            )
         return schema
 
 
-class Planner:
-    """Makes a `Plan`.
+class TypePlanner:
+    """Makes a `TypePlan`.
 
     Args:
         separators: Those of the CSV inputs, which hint at the decimal mark.
     """
 
     def __init__(
-        self, needs: list[Need], survey: Survey, separators: Collection[str], options: Options
+        self,
+        requests: list[ColumnRequest],
+        survey: TypeEvidence,
+        separators: Collection[str],
+        options: Options,
     ) -> None:
-        self._profiles = {need: _stated(need, survey.profiles.get(need, {})) for need in needs}
+        self._evidence = {
+            request: _stated(request, survey.columns.get(request, {})) for request in requests
+        }
         self._options = options
         self._notices: list[Notice] = []
-        self._marks = DecimalMarks(self._profiles, separators, options.decimal, self._notices)
+        self._marks = DecimalMarks(self._evidence, separators, options.decimal, self._notices)
 
-    def plan(self) -> Plan:
-        readings = {need: self._reading(need) for need in self._profiles}
-        blank = [need.column for need, reading in readings.items() if reading.all_blank]
+    def plan(self) -> TypePlan:
+        columns = {request: self._column_plan(request) for request in self._evidence}
+        blank = [request.column for request, plan in columns.items() if plan.all_blank]
         if blank:
             self._note(
                 f"No values in {listing(blank, 10)}: typed as string. "
                 f"{flag('--type')} or {flag('--schema')} sets a type."
             )
-        for need, reading in readings.items():
-            if reading.type in ("int64", *FLOAT_TYPES):
-                self._doubt_numbers(need, reading)
-        has_commas = any(reading.mark == "," for reading in readings.values())
+        for request, plan in columns.items():
+            if plan.type in ("int64", *FLOAT_TYPES):
+                self._doubt_numbers(request, plan)
+        has_commas = any(plan.mark == "," for plan in columns.values())
         if has_commas and not self._options.decimal:
             self._note(f"Numbers are read with a decimal comma. {flag('--decimal')} sets the mark.")
-        return Plan(
-            readings, list(dict.fromkeys(self._notices)), has_commas and self._marks.doubts_commas
+        return TypePlan(
+            columns, list(dict.fromkeys(self._notices)), has_commas and self._marks.doubts_commas
         )
 
     def _note(self, text: str, is_warning: bool = False) -> None:
         self._notices.append(Notice(text, is_warning))
 
-    def _doubt_numbers(self, need: Need, reading: Reading) -> None:
-        if need.leniency is numbers.Leniency.DECLARED:
+    def _doubt_numbers(self, request: ColumnRequest, plan: ColumnPlan) -> None:
+        if request.leniency is numbers.Leniency.DECLARED:
             return
-        if reading.mark == "," and (cell := self._marks.possible_list(need)):
+        if plan.mark == "," and (cell := self._marks.possible_list(request)):
             self._note(
-                f"Column {need.column!r}: {cell} is read with a decimal comma, but could as well "
-                f"be a list. Choose with {flag('--decimal', ',')} or "
-                f"{flag('--list', need.column, ',')}.",
+                f"Column {request.column!r}: {cell} is read with a decimal comma, but could as "
+                f"well be a list. Choose with {flag('--decimal', ',')} or "
+                f"{flag('--list', request.column, ',')}.",
                 True,
             )
-        profile = self._profiles[need]
+        evidence = self._evidence[request]
         plain = numbers.MISSING | numbers.LIKE_CODE | under(".", numbers.INTEGER_FORM)
-        cell = first(profile, lambda traits: bool(traits & numbers.LIKE_CODE))
-        if cell and all(traits & plain for traits in profile):
+        cell = first(evidence, lambda traits: bool(traits & numbers.LIKE_CODE))
+        if cell and all(traits & plain for traits in evidence):
             self._note(
-                f"Column {need.column!r}: {cell} is read as a number with an exponent, but could "
-                f"be a code. Choose with {flag('--type', need.column, 'string')} or "
-                f"{reading.type}.",
+                f"Column {request.column!r}: {cell} is read as a number with an exponent, but "
+                f"could be a code. Choose with {flag('--type', request.column, 'string')} or "
+                f"{plan.type}.",
                 True,
             )
 
-    def _reading(self, need: Need) -> Reading:
-        profile = self._profiles[need]
-        if need.type == "string":
-            return Reading("string")
-        if need.type in TIME_UNITS:
-            return Reading(
-                need.type,
-                time_style=need.time_format or time_style(need, profile, self._notices),
+    def _column_plan(self, request: ColumnRequest) -> ColumnPlan:
+        evidence = self._evidence[request]
+        if request.type == "string":
+            return ColumnPlan("string")
+        if request.type in TIME_UNITS:
+            return ColumnPlan(
+                request.type,
+                time_style=request.time_format or time_style(request, evidence, self._notices),
             )
-        if need.type is not None:
-            return Reading(need.type, self._marks.of(need))
-        if all(traits == numbers.MISSING for traits in profile) and not need.least_type:
-            return Reading("string", all_blank=True)
-        if all(traits == numbers.TRUTH for traits in profile) and need.least_type in (None, "bool"):
-            return Reading("bool")
-        if not any(number_type(need, profile, mark) for mark in self._marks.possible(need)):
-            return self._text(need)
-        if self._marks.commas_divide(need):
-            return self._text(need, ".")
-        mark = self._marks.of(need)
-        type_name = number_type(need, profile, mark or ".")
+        if request.type is not None:
+            return ColumnPlan(request.type, self._marks.of(request))
+        if all(traits == numbers.MISSING for traits in evidence) and not request.stored_type:
+            return ColumnPlan("string", all_blank=True)
+        if all(traits == numbers.TRUTH for traits in evidence) and request.stored_type in (
+            None,
+            "bool",
+        ):
+            return ColumnPlan("bool")
+        if not any(number_type(request, evidence, mark) for mark in self._marks.possible(request)):
+            return self._text(request)
+        if self._marks.commas_divide(request):
+            return self._text(request, ".")
+        mark = self._marks.of(request)
+        type_name = number_type(request, evidence, mark or ".")
         whole = numbers.ZERO_FRACTION | under(mark or ".", numbers.INT64)
-        if type_name in FLOAT_TYPES and need.is_counted and all(t & whole for t in profile):
-            return Reading("int64", mark, leniency=numbers.Leniency.INHERITED)
-        fractions = count(profile, numbers.ANY_NUMBER) - count(profile, whole)
-        if type_name == "float32" and count(profile, numbers.BLURRED_TIME) >= fractions > 0:
-            cell = first(profile, lambda traits: bool(traits & numbers.BLURRED_TIME))
-            self._note(f"Column {need.column!r} is float64, because {cell} looks like a Unix time.")
-            return Reading("float64", mark, hashed_as_float32=True)
+        if type_name in FLOAT_TYPES and request.is_counted and all(t & whole for t in evidence):
+            return ColumnPlan("int64", mark, leniency=numbers.Leniency.INHERITED)
+        fractions = count(evidence, numbers.ANY_NUMBER) - count(evidence, whole)
+        if type_name == "float32" and count(evidence, numbers.BLURRED_TIME) >= fractions > 0:
+            cell = first(evidence, lambda traits: bool(traits & numbers.BLURRED_TIME))
+            self._note(
+                f"Column {request.column!r} is float64, because {cell} looks like a Unix time."
+            )
+            return ColumnPlan("float64", mark, hashed_as_float32=True)
         if type_name == "float64":
-            cell = first(profile, lambda traits: not fits(traits, mark or ".", numbers.FLOAT32))
-            self._note(f"Column {need.column!r} is float64, because float32 would change {cell}.")
-        return Reading(type_name, mark) if type_name else self._text(need, mark)
+            cell = first(evidence, lambda traits: not fits(traits, mark or ".", numbers.FLOAT32))
+            self._note(
+                f"Column {request.column!r} is float64, because float32 would change {cell}."
+            )
+        return ColumnPlan(type_name, mark) if type_name else self._text(request, mark)
 
-    def _text(self, need: Need, mark: str | None = None) -> Reading:
+    def _text(self, request: ColumnRequest, mark: str | None = None) -> ColumnPlan:
         """Says why, if the column looks as if it was meant to hold numbers."""
-        profile, name = self._profiles[need], need.column
-        numeric = count(profile, numbers.ANY_NUMBER)
-        total = sum(sighting.cells for sighting in profile.values())
-        truths = count(profile, numbers.TRUTH)
-        marks = mark or self._marks.possible(need)
-        mark = max(marks, key=lambda m: count(profile, under(m, numbers.NUMBER)))
+        evidence, name = self._evidence[request], request.column
+        numeric = count(evidence, numbers.ANY_NUMBER)
+        total = sum(group.cells for group in evidence.values())
+        truths = count(evidence, numbers.TRUTH)
+        marks = mark or self._marks.possible(request)
+        mark = max(marks, key=lambda m: count(evidence, under(m, numbers.NUMBER)))
         if 2 * truths > total:
-            cell = first(profile, lambda traits: traits != numbers.TRUTH)
+            cell = first(evidence, lambda traits: traits != numbers.TRUTH)
             self._note(
                 f"Column {name!r} is read as text, because {cell} is neither true nor false.", True
             )
         elif 2 * numeric >= total and (
-            cell := first(profile, lambda t: not fits(t, mark, numbers.NUMBER))
+            cell := first(evidence, lambda t: not fits(t, mark, numbers.NUMBER))
         ):
             self._note(
                 f"Column {name!r} is read as text, because {cell} is not a number. To make such "
@@ -186,20 +210,20 @@ class Planner:
                 True,
             )
         elif numeric == total:
-            cell = first(profile, lambda t: not fits(t, mark, numbers.INT64 | numbers.FLOAT64))
-            cell = cell or first(profile, lambda t: not fits(t, mark, numbers.FLOAT64))
+            cell = first(evidence, lambda t: not fits(t, mark, numbers.INT64 | numbers.FLOAT64))
+            cell = cell or first(evidence, lambda t: not fits(t, mark, numbers.FLOAT64))
             self._note(
                 f"Column {name!r} is read as text, because no number type keeps {cell} as it is."
             )
-        elif 0 in profile and _DECORATED_NUMBER.fullmatch(
-            profile[0].first_value.decode(errors="replace")
+        elif 0 in evidence and _DECORATED_NUMBER.fullmatch(
+            evidence[0].first_value.decode(errors="replace")
         ):
-            self._note(f"Column {name!r} is read as text: {profile[0].first} is no plain number.")
-        return Reading("string")
+            self._note(f"Column {name!r} is read as text: {evidence[0].first} is no plain number.")
+        return ColumnPlan("string")
 
 
-def _stated(need: Need, profile: Profile) -> Profile:
+def _stated(request: ColumnRequest, evidence: ColumnEvidence) -> ColumnEvidence:
     """Drops missing cells. Inside a list they stay, since only a float can stand for one there."""
-    if need.type in TIME_UNITS or need.is_list:
-        return profile
-    return {traits: sighting for traits, sighting in profile.items() if traits != numbers.MISSING}
+    if request.type in TIME_UNITS or request.is_list:
+        return evidence
+    return {traits: group for traits, group in evidence.items() if traits != numbers.MISSING}

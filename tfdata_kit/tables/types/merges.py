@@ -15,8 +15,8 @@ from tfdata_kit.native.numbers import Parsed
 from tfdata_kit.native.text import Text
 from tfdata_kit.spelling import flag
 from tfdata_kit.tables.names import sounds_like_codes, sounds_like_times
-from tfdata_kit.tables.types.inference import Reading
-from tfdata_kit.tables.types.requests import Need
+from tfdata_kit.tables.types.inference import ColumnPlan
+from tfdata_kit.tables.types.requests import ColumnRequest
 
 _CELLS_JUDGED = 2048  # Of each chunk.
 _LARGE = 1000
@@ -24,23 +24,27 @@ _FLOAT64_DIGITS = 15
 _FLOAT64_NOISE = Decimal("1e-14")  # As between 0.3 and 0.1 + 0.2.
 
 
-def merge_warning(need: Need, reading: Reading, text: Text, parsed: Parsed) -> str | None:
-    if need.is_declared:
+def merge_warning(
+    request: ColumnRequest, plan: ColumnPlan, text: Text, parsed: Parsed
+) -> str | None:
+    if request.is_declared:
         return None
-    problem, keeper = _changed_code(need, reading, text, parsed), "string"
-    if not problem and reading.type == "float32" and parsed.narrowed:
-        problem, keeper = _rounded(need, reading, *_sample(text, parsed)), "float64"
-    elif not problem and reading.type == "float64":
-        problem = _rounded(need, reading, *_sample(text, parsed))
+    problem, keeper = _changed_code(request, plan, text, parsed), "string"
+    if not problem and plan.type == "float32" and parsed.narrowed:
+        problem, keeper = _rounded(request, plan, *_sample(text, parsed)), "float64"
+    elif not problem and plan.type == "float64":
+        problem = _rounded(request, plan, *_sample(text, parsed))
     if not problem:
         return None
-    keep = flag("--type", need.column, keeper)
-    if need.purpose:
-        keep += f" and without {flag(need.purpose)}"
-    splits = " every split" * (need.leniency is numbers.Leniency.INHERITED and not need.purpose)
+    keep = flag("--type", request.column, keeper)
+    if request.purpose:
+        keep += f" and without {flag(request.purpose)}"
+    splits = " every split" * (
+        request.leniency is numbers.Leniency.INHERITED and not request.purpose
+    )
     return (
-        f"Column {need.column!r}: {reading.type} {problem}. Convert{splits} with {keep}, or accept "
-        f"that with {flag('--type', need.column, reading.type)}."
+        f"Column {request.column!r}: {plan.type} {problem}. Convert{splits} with {keep}, or accept "
+        f"that with {flag('--type', request.column, plan.type)}."
     )
 
 
@@ -60,11 +64,13 @@ def _collisions(text: Text, values: np.ndarray) -> list[tuple[bytes, bytes]]:
     return [(text[order[i]], text[order[i + 1]]) for i in ties.tolist()]
 
 
-def _changed_code(need: Need, reading: Reading, text: Text, parsed: Parsed) -> str | None:
-    if not sounds_like_codes(need.column) or not (parsed.grouped or reading.type == "float32"):
+def _changed_code(
+    request: ColumnRequest, plan: ColumnPlan, text: Text, parsed: Parsed
+) -> str | None:
+    if not sounds_like_codes(request.column) or not (parsed.grouped or plan.type == "float32"):
         return None
     text, values = _sample(text, parsed)
-    if reading.type == "int64":
+    if plan.type == "int64":
         cells = (text[i] for i in range(len(text)))
         cell = next((c for c in cells if re.search(rb"\d\D+\d", c)), None)
         return f"makes one number of {excerpt(cell)}, a code or list by its name" if cell else None
@@ -78,14 +84,16 @@ def _fractions(text: Text, values: np.ndarray) -> tuple[Text, np.ndarray]:
     return text.take(rows), values[rows]
 
 
-def _rounded(need: Need, reading: Reading, text: Text, values: np.ndarray) -> str | None:
-    if np.abs(values).max(initial=0) < _LARGE and not sounds_like_times(need.column):
+def _rounded(
+    request: ColumnRequest, plan: ColumnPlan, text: Text, values: np.ndarray
+) -> str | None:
+    if np.abs(values).max(initial=0) < _LARGE and not sounds_like_times(request.column):
         return None
-    is_single = reading.type == "float32"
+    is_single = plan.type == "float32"
     if not is_single and (text.ends - text.starts).max(initial=0) <= _FLOAT64_DIGITS:
         return None
-    if is_single and need.least_type != "float32" and values.max(initial=0) >= 2**24:
-        if sounds_like_codes(need.column):
+    if is_single and request.stored_type != "float32" and values.max(initial=0) >= 2**24:
+        if sounds_like_codes(request.column):
             largest = text[int(values.argmax())]
             return f"drops the last digits of identifiers such as {excerpt(largest)}"
         times = np.flatnonzero(numbers.classify(text) & numbers.BLURRED_TIME)

@@ -26,12 +26,12 @@ _NO_NOTES = ColumnNotes()
 
 
 @dataclass(frozen=True)
-class Need:
+class ColumnRequest:
     """One way in which a column is to be read.
 
     Attributes:
         type: None if it is to be inferred.
-        least_type: What Parquet says of the column; "float" leaves the precision open.
+        stored_type: What Parquet says of the column; "float" leaves the precision open.
         purpose: The flag that wants the column, if it is not simply a feature.
         time_format: What --time-format says of it.
         earlier: How the column was read for the schema that this conversion follows.
@@ -44,7 +44,7 @@ class Need:
     leniency: Leniency = Leniency.GUESSED
     separator: str | None = None
     is_list: bool = False
-    least_type: str | None = None
+    stored_type: str | None = None
     purpose: str | None = None
     time_format: str | None = None
     earlier: ColumnNotes = _NO_NOTES
@@ -81,7 +81,7 @@ def _blanked(items: Text, na: list[bytes]) -> Text:
     return Text(items.data, np.ascontiguousarray(items.starts), ends)
 
 
-class Recipe:
+class Projection:
     """What to read and how, before any value has been seen.
 
     Attributes:
@@ -101,16 +101,16 @@ class Recipe:
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
         self._separators |= self._by_column("--list", options.lists)
         self._time_formats = self._by_column("--time-format", options.time_format)
-        self._least_types, self.arrow_lists = _parquet_types(inputs)
+        self._stored_types, self.arrow_lists = _parquet_types(inputs)
         self.csv_columns = {
             column
             for source in inputs.sources
             if source.detected["format"] == "csv"
             for column in inputs.source_names(source)
         }
-        for column in self.csv_columns & self._least_types.keys():
-            if self._least_types[column] == "float32":  # The CSV's values may need more.
-                self._least_types[column] = "float"
+        for column in self.csv_columns & self._stored_types.keys():
+            if self._stored_types[column] == "float32":  # The CSV's values may need more.
+                self._stored_types[column] = "float"
 
         packs = options.pack or {f.name: f.columns for f in inherited.values() if f.columns}
         self.packs = {
@@ -127,10 +127,10 @@ class Recipe:
         self.partition = self._time(options.partition_by_time, "--partition-by-time")
         self.split_at = self._split_at()
         self.vocabulary = [self._vocabulary_name(name) for name in options.vocab or ()]
-        packed = [need for needs in self.packs.values() for need in needs]
+        packed = [request for requests in self.packs.values() for request in requests]
         extras = [*self.split_by, self.partition, self.split_at]
-        self.needs = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
-        self.columns = list(dict.fromkeys(need.column for need in self.needs))
+        self.requests = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
+        self.columns = list(dict.fromkeys(request.column for request in self.requests))
         self.duration_units, self.notices = duration_units(inputs, self.columns, self._notes)
         if not (earlier or options.columns):
             self.notices += index_notices(inputs, self.plain.keys() - self._declared.keys())
@@ -139,9 +139,11 @@ class Recipe:
         """Rows with too many items are set aside before memory is spent on those."""
         table = chunk.table()
         lists = [
-            (text_of(cells), need.separator.encode())
-            for need in self.plain.values()
-            if need.separator and (cells := table.cells.get(need.column)) and cells.splits is None
+            (text_of(cells), request.separator.encode())
+            for request in self.plain.values()
+            if request.separator
+            and (cells := table.cells.get(request.column))
+            and cells.splits is None
         ]
         sizes = sum((text.ends - text.starts + 1 for text, _ in lists), np.zeros(1, np.int64))
         bad = {
@@ -168,7 +170,7 @@ class Recipe:
         return resolved
 
     def _plain_columns(self) -> list[str]:
-        packed = {need.column for needs in self.packs.values() for need in needs}
+        packed = {request.column for requests in self.packs.values() for request in requests}
         if self._options.columns:
             # A vector's name in --columns only confirms that it is wanted.
             return [self.resolve(name) for name in self._options.columns if name not in self.packs]
@@ -178,58 +180,60 @@ class Recipe:
             return [self.resolve(f.name) for f in self._inherited.values() if not f.columns]
         return [column for column in self._columns if column not in packed]
 
-    def _need(self, column: str) -> Need:
+    def _need(self, column: str) -> ColumnRequest:
         separator = self._separators.get(column)
         inherited = self._inherited.get(column)
         is_list = bool(separator or column in self.arrow_lists or (inherited and inherited.is_list))
-        least_type, notes = self._least_types.get(column), self._notes.get(column, _NO_NOTES)
-        need = Need(
+        stored_type, notes = self._stored_types.get(column), self._notes.get(column, _NO_NOTES)
+        request = ColumnRequest(
             column,
             separator=separator,
             is_list=is_list,
-            least_type=least_type,
+            stored_type=stored_type,
             time_format=self._time_formats.get(column, self._options.time_format.get("*")),
             earlier=notes,
             is_declared=column in self._declared,
             is_counted=column in self._counted,
         )
         if declared := self._declared.get(column, self._options.types.get("*")):
-            return replace(need, type=declared, leniency=Leniency.DECLARED)
+            return replace(request, type=declared, leniency=Leniency.DECLARED)
         if inherited and not inherited.columns:
             leniency = (
                 Leniency.DECLARED
-                if notes.declared or least_type == "float32" == inherited.type
+                if notes.declared or stored_type == "float32" == inherited.type
                 else Leniency.INHERITED
             )
-            return replace(need, type=inherited.type, leniency=leniency)
-        if least_type in ("string", "float32"):
-            return replace(need, type=least_type, leniency=Leniency.DECLARED)
-        return need
+            return replace(request, type=inherited.type, leniency=leniency)
+        if stored_type in ("string", "float32"):
+            return replace(request, type=stored_type, leniency=Leniency.DECLARED)
+        return request
 
-    def _packed(self, column: str, pack: str) -> Need:
-        need = self._need(column)
+    def _packed(self, column: str, pack: str) -> ColumnRequest:
+        request = self._need(column)
         stands_alone = column in (self._options.columns or ())
-        if need.is_list or (
+        if request.is_list or (
             self._declared.get(column) not in (None, "float32") and not stands_alone
         ):
             raise UsageError(
                 f"{flag('--pack', pack, '...')} makes a float32 vector, so {column!r} cannot be a "
                 "list or have another type. Leave it out of the vector."
             )
-        rounds = need.type == "float32" and need.leniency is Leniency.DECLARED
-        rounds |= need.earlier.declared and column not in self._inherited
+        rounds = request.type == "float32" and request.leniency is Leniency.DECLARED
+        rounds |= request.earlier.declared and column not in self._inherited
         leniency = Leniency.DECLARED if rounds else Leniency.INHERITED
-        return replace(need, type="float32", leniency=leniency, purpose="--pack")
+        return replace(request, type="float32", leniency=leniency, purpose="--pack")
 
-    def _time(self, name: str | None, purpose: str, type_name: str = "timestamp") -> Need | None:
+    def _time(
+        self, name: str | None, purpose: str, type_name: str = "timestamp"
+    ) -> ColumnRequest | None:
         if name is None:
             return None
         column = self.resolve(name)
-        if (need := self._need(column)).is_list:
+        if (request := self._need(column)).is_list:
             raise UsageError(f"{flag(purpose)} needs one value a row, and {column!r} is a list.")
-        return replace(need, type=type_name, leniency=Leniency.DECLARED, purpose=purpose)
+        return replace(request, type=type_name, leniency=Leniency.DECLARED, purpose=purpose)
 
-    def _split_at(self) -> Need | None:
+    def _split_at(self) -> ColumnRequest | None:
         if not self._options.split_at:
             return None
         column, cuts = self._options.split_at

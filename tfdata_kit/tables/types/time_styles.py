@@ -8,11 +8,11 @@ from tfdata_kit.tables.types.evidence import (
     EARLY_UNIX_TIME,
     ORDER_MATTERS,
     Ambiguous,
-    Profile,
+    ColumnEvidence,
     count,
     first,
 )
-from tfdata_kit.tables.types.requests import Need
+from tfdata_kit.tables.types.requests import ColumnRequest
 
 _DAY_ORDERS = TIME_STYLES[:2]
 _ADVICE = (
@@ -20,12 +20,14 @@ _ADVICE = (
 )
 
 
-def time_style(need: Need, profile: Profile, notices: list[Notice]) -> str | None:
+def time_style(
+    request: ColumnRequest, evidence: ColumnEvidence, notices: list[Notice]
+) -> str | None:
     """The style that reads most cells; None if no cell needs one."""
-    earlier = need.earlier.time_format
+    earlier = request.earlier.time_format
     if earlier and earlier not in TIME_STYLES:
         return earlier
-    unclear = {traits: seen for traits, seen in profile.items() if traits != ORDER_MATTERS - 1}
+    unclear = {traits: seen for traits, seen in evidence.items() if traits != ORDER_MATTERS - 1}
     votes = {style: count(unclear, 1 << bit) for bit, style in enumerate(TIME_STYLES)}
     style = max(votes, key=lambda style: (votes[style], style == earlier))
     if not votes[style]:
@@ -35,9 +37,9 @@ def time_style(need: Need, profile: Profile, notices: list[Notice]) -> str | Non
         style = "compact"
     if style in _DAY_ORDERS:
         _check_day_order(
-            need, unclear, settled=style == earlier or votes["day-first"] != votes["month-first"]
+            request, unclear, settled=style == earlier or votes["day-first"] != votes["month-first"]
         )
-    text = f"Times in {need.column!r} are read as {style}"
+    text = f"Times in {request.column!r} are read as {style}"
     is_doubtful = (
         style == "unix-s" != earlier and 2 * count(unclear, EARLY_UNIX_TIME) > votes[style]
     )
@@ -52,16 +54,16 @@ def time_style(need: Need, profile: Profile, notices: list[Notice]) -> str | Non
     return style
 
 
-def _check_day_order(need: Need, profile: Profile, settled: bool) -> None:
-    day_first = first(profile, lambda traits: traits & 3 == 1)
-    month_first = first(profile, lambda traits: traits & 3 == 2)
+def _check_day_order(request: ColumnRequest, evidence: ColumnEvidence, settled: bool) -> None:
+    day_first = first(evidence, lambda traits: traits & 3 == 1)
+    month_first = first(evidence, lambda traits: traits & 3 == 2)
     if day_first and month_first:
         raise DataError(
-            f"Column {need.column!r} has both day-first dates, such as {day_first}, and "
+            f"Column {request.column!r} has both day-first dates, such as {day_first}, and "
             f"month-first ones, such as {month_first}. {_ADVICE}"
         )
-    if not settled and (cell := first(profile, lambda traits: bool(traits & ORDER_MATTERS))):
+    if not settled and (cell := first(evidence, lambda traits: bool(traits & ORDER_MATTERS))):
         raise Ambiguous(
-            f"Column {need.column!r}: nothing shows whether {cell} has its day or its month "
+            f"Column {request.column!r}: nothing shows whether {cell} has its day or its month "
             f"first. {_ADVICE}"
         )

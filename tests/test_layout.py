@@ -14,6 +14,7 @@ LAYERS = [
     "io",
     "formats",
     "catalog",
+    "options",
     "tables",
     "convert",
     "features",

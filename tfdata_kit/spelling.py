@@ -1,49 +1,44 @@
 """Names a conversion's option in a message, as the caller would write it.
 
-A message is made without knowing its reader, perhaps on another machine. So `flag` puts both
-spellings into it, between NULs, which no path or quoted value holds. The entry point picks one.
+A message is made without knowing its reader, perhaps on another machine. So both spellings go
+into it, between NULs, which no path or quoted value holds. The entry point picks one.
 """
 
 import contextlib
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from types import EllipsisType
+from typing import Any
 
 from tfdata_kit.errors import DataError, UsageError, printable
 
 _MARKED = re.compile("\0([^\0]*)\0(--[^\0]*)\0")
-_KEYWORDS = {"--type": "types", "--list": "lists"}
-_SWITCHES = (
-    "--header",
-    "--overwrite",
-    "--shuffle",
-    "--hourly",
-    "--allow-missing-columns",
-    "--pad-short-rows",
-)
-_WHOLE = {
-    "--no-header": "header=False",
-    "--quote none": "quote=None",
-    "--skip-rows N": "skip_rows=N",
-}
+_UNCLEAR_BARE = (",", "\t")
 
 
-def flag(name: str, *values: str | int) -> str:
-    """An option with no value, one value, or a column and its value."""
-    text = "=".join(map(str, values))
-    shown = repr(text) if text in (",", "\t") else shlex.quote(text)
-    command = f"{name} {shown}" if values else name
-    if len(values) == 2:
-        value = repr({values[0]: values[1]})
-    else:
-        value = repr(values[0]) if values else "True" * (name in _SWITCHES)
-    keyword = _KEYWORDS.get(name, name[2:].replace("-", "_"))
-    return f"\0{printable(_WHOLE.get(command, f'{keyword}={value}'))}\0{printable(command)}\0"
+def flag_for(keyword: str) -> str:
+    """Unless the option declares another."""
+    return "--" + keyword.replace("_", "-")
 
 
-def flag_of(keyword: str) -> str:
-    """For an option whose flag is its keyword with hyphens."""
-    return flag("--" + keyword.replace("_", "-"))
+def both_ways(keyword: str, *values: Any, flag: str | None = None) -> str:
+    """An option with no value, one value, or a column and its value. `...` is any number."""
+    flag = flag or flag_for(keyword)
+    match values:
+        case ():
+            value, command = "", flag
+        case (bool() as is_on,):
+            value, command = str(is_on), flag if is_on else f"--no-{flag[2:]}"
+        case (None,):
+            value, command = "None", f"{flag} none"
+        case (EllipsisType(),):
+            value, command = "N", f"{flag} N"
+        case _:
+            text = "=".join(map(str, values))
+            command = f"{flag} {repr(text) if text in _UNCLEAR_BARE else shlex.quote(text)}"
+            value = repr({values[0]: values[1]} if len(values) == 2 else values[0])
+    return f"\0{keyword}={printable(value)}\0{printable(command)}\0"
 
 
 def for_python(text: str) -> str:

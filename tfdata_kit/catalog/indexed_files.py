@@ -12,7 +12,7 @@ from tfdata_kit.catalog.patterns import dataset_root
 from tfdata_kit.catalog.statistics import merge_features
 from tfdata_kit.errors import DataError, counted, listing, warn_data
 from tfdata_kit.io import filesystem
-from tfdata_kit.spelling import flag, for_python
+from tfdata_kit.spelling import both_ways, for_python
 
 # Damaged blocks come in runs. Only its content tells for certain that a manifest is the same.
 _parsed = functools.lru_cache(maxsize=1)(parse_manifest)
@@ -101,7 +101,7 @@ def _check_same_schema(first: Manifest, other: Manifest) -> None:
             two = "made of other columns or cells" if two == one else two
             raise DataError(
                 f"{name!r} is {one} in {first.directory}, but {two} in "
-                f"{other.directory}. Convert one with {for_python(flag('--schema'))} naming the "
+                f"{other.directory}. Convert one with {for_python(both_ways('schema'))} naming the "
                 "other, or read each by itself and join them with merge_flow."
             )
 

@@ -13,7 +13,7 @@ from tfdata_kit.catalog.manifest import Manifest, read_manifest
 from tfdata_kit.errors import DataError, UsageError, check_int, suggests_keywords, unknown_name
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.json_stream import JsonStream
-from tfdata_kit.spelling import flag, for_python
+from tfdata_kit.spelling import both_ways, for_python
 
 FORMAT_VERSION = 1
 
@@ -80,7 +80,7 @@ def _pairs(path: filesystem.PathLike, feature: str, split: str | None) -> Iterat
         if name == feature:
             yield from itertools.chain.from_iterable(batches)
             return
-    advice = for_python(flag("--vocab", feature))
+    advice = for_python(both_ways("vocab", feature))
     raise UsageError(
         f"Split {split!r} has no vocabulary for {feature!r}. Convert it with {advice}."
     )

@@ -23,7 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dataset", default="mnist", help="mnist, fashion-mnist, cifar10 or a converted dataset")
     add("--data-dir", metavar="DIR", help="holds the images (default: keras.datasets downloads)")
     add("--label", help="of a converted dataset")
-    add("--features", metavar="A,B", help="of a converted dataset (default: all numeric ones)")
+    add(
+        "--features",
+        action="join",
+        metavar="A,B",
+        help="of a converted dataset (default: all numeric ones)",
+    )
     partitions = ["iid", "one-label", "shards", "non-iid", "unequal-shards", "dirichlet", "column"]
     add("--partition", default="iid", choices=partitions, help="non-iid is shards")
     add("--clients", type=int, default=100, help="one-label and column set their own number")

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_target_arguments(parser)
     add = parser.add_argument
     add("--topic", required=True)
-    add("--servers", required=True, metavar="HOST:PORT,...")
+    add("--servers", action="join", required=True, metavar="HOST:PORT,...")
     add("--rate", type=float, metavar="N", help="messages a second (default: as fast as it goes)")
     add(
         "--header",

@@ -17,13 +17,12 @@ from tfdata_kit.convert.routing import Router
 from tfdata_kit.convert.spool import block_borders
 from tfdata_kit.convert.value_counter import count_values
 from tfdata_kit.errors import DataError, UsageError
-from tfdata_kit.formats.block_codec import BlockCodec, PackedBlock
+from tfdata_kit.formats.block_codec import DEFAULT_LEVEL, BlockCodec, PackedBlock
 from tfdata_kit.native.columns import Column, ExampleEncoder
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.source import OVERSIZE_REMEDY, BadRow, Chunk, Table
 from tfdata_kit.tables.types.casting import TypedTable
 from tfdata_kit.tables.types.inference import TypePlan
@@ -78,7 +77,7 @@ class ChunkJob:
         ]
         self.counted = list(dict.fromkeys([*self.vocabulary, *comparable]))
         self.router = Router(projection, options)
-        self.codec = BlockCodec(options.compression, options.compression_level)
+        self.codec = BlockCodec(options.compression, options.level or DEFAULT_LEVEL)
         self.reorders = bool(options.shuffle or projection.partition)
 
     def __call__(self, chunk: Chunk) -> ChunkResult:
@@ -178,8 +177,8 @@ def _value_counts(name: str, column: Column, rows: np.ndarray) -> pa.Table:
         exact = 2**24 if values.dtype == np.float32 else 10**11
         if ((np.floor(values) != values) | (np.abs(values) > exact)).any():
             raise UsageError(
-                f"{flag('--vocab', name)}: the column holds floats. Pass "
-                f"{flag('--type', name, 'string')}."
+                f"{spell('vocab', name)}: the column holds floats. Pass "
+                f"{spell('types', name, 'string')}."
             )
         values = values.astype(np.int64)
     return count_values(values)

@@ -4,7 +4,6 @@ So types come from all rows, yet a file whose first rows are typical is read onl
 """
 
 import contextlib
-import copy
 import functools
 import itertools
 import os
@@ -21,8 +20,7 @@ from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.convert.unseen_values import commonest_in_train, unseen_values
 from tfdata_kit.convert.writer import SplitsWriter
 from tfdata_kit.errors import DataError, UsageError, listing
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.idle_options import idle_options
 from tfdata_kit.tables.input_set import InputSet
 from tfdata_kit.tables.source import Chunk, Notice, Table
@@ -70,7 +68,6 @@ class Conversion:
         if options.schema is not None:
             earlier = read_manifest(options.schema)
         if earlier:
-            options = self._options = copy.copy(options)
             options.na = list(dict.fromkeys([*earlier.inputs.na, *options.na]))
         self._inputs = InputSet(paths, list(earlier.inputs.columns) if earlier else [], options)
         self._projection = Projection(self._inputs, earlier, options)
@@ -84,12 +81,12 @@ class Conversion:
         if replaced and not self._options.overwrite:
             raise UsageError(
                 f"{self._output.path} already has the split {listing(replaced)}. Replace it with "
-                f"{flag('--overwrite')}, or add another split with {flag('--name')}."
+                f"{spell('overwrite')}, or add another split with {spell('name')}."
             )
         return {name: split for name, split in existing.items() if name not in replaced}
 
     def run(self, notices: list[Notice]) -> Report:
-        notices = notices + self._options.notices
+        notices = notices + [Notice(text, True) for text in self._options.warnings]
         notices += self._projection.notices
         notices += idle_options(self._options, self._inputs, self._projection)
         chunks = self._chunks()
@@ -188,7 +185,7 @@ class Conversion:
         names = [source.name for source in self._inputs.sources]
         raise DataError(
             f"{listing(names, 5)} has a header but no rows. If that line is data, pass "
-            f"{flag('--no-header')}."
+            f"{spell('header', False)}."
         )
 
     def _report(

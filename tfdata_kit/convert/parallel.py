@@ -7,7 +7,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -57,7 +57,7 @@ def dask_workers(address: str) -> Iterator[Workers]:
         from distributed import Client
         from distributed import TimeoutError as DaskTimeout  # The built-in only from Python 3.11.
     except ImportError:
-        raise UsageError(f'{flag("--scheduler")} needs Dask: pip install ".[dask]"') from None
+        raise UsageError(f'{spell("scheduler")} needs Dask: pip install ".[dask]"') from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, DaskTimeout) as error:

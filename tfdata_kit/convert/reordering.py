@@ -8,7 +8,8 @@ import pyarrow as pa
 from tfdata_kit.convert import spool
 from tfdata_kit.convert.external_sort import ExternalSort
 from tfdata_kit.convert.routing import PARTITION_BITS
-from tfdata_kit.options.declarations import MAX_SPLITS, Options
+from tfdata_kit.options.checks import MAX_SPLITS
+from tfdata_kit.options.declarations import Options
 
 _SPLIT_BITS = (MAX_SPLITS - 1).bit_length()
 

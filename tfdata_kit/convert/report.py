@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tfdata_kit.errors import counted, listing
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.source import Notice
 
 
@@ -61,22 +61,22 @@ class Tally:
             notices.append(
                 Notice(
                     f"Read thousands separators in {listing(self.grouped, 10)}. "
-                    f"{flag('--decimal')} sets the decimal mark, and "
-                    f"{flag('--type', 'COL', 'string')} keeps the text."
+                    f"{spell('decimal')} sets the decimal mark, and "
+                    f"{spell('types', 'COL', 'string')} keeps the text."
                 )
             )
         if floats := [column for column, kind in self.narrowed if kind == "float32"]:
             notices.append(
                 Notice(
                     f"float32 rounds away some digits in {listing(floats)}. "
-                    f"{flag('--type', 'COL', 'float64')} keeps them."
+                    f"{spell('types', 'COL', 'float64')} keeps them."
                 )
             )
         if times := [column for column, kind in self.narrowed if kind != "float32"]:
             notices.append(
                 Notice(
                     f"Fractions of a second were cut in {listing(times)}. "
-                    f"{flag('--type', 'COL', 'timestamp_ms')}, timestamp_us or timestamp_ns keeps "
+                    f"{spell('types', 'COL', 'timestamp_ms')}, timestamp_us or timestamp_ns keeps "
                     "them.",
                     True,
                 )
@@ -114,6 +114,6 @@ class Report:
     notices: list[str]
     padded_rows: int = field(default=0, kw_only=True)
 
-    def spelled(self, spell: Callable[[str], str]) -> Report:
-        warnings, notices = (list(map(spell, texts)) for texts in (self.warnings, self.notices))
+    def spelled(self, speller: Callable[[str], str]) -> Report:
+        warnings, notices = (list(map(speller, texts)) for texts in (self.warnings, self.notices))
         return replace(self, warnings=warnings, notices=notices)

@@ -13,8 +13,7 @@ from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.errors import UsageError
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.types.casting import TypedTable
 from tfdata_kit.tables.types.requests import ColumnRequest, Projection
 
@@ -41,7 +40,7 @@ class Router:
         if not shares:
             return np.zeros(len(typed.table), np.int64)
         requests = projection.split_by or [
-            n for n in projection.requests if n.purpose in (None, "--pack")
+            n for n in projection.requests if n.purpose in (None, "pack")
         ]
         by_name = {request.column: _hashed(typed, request) for request in reversed(requests)}
         hashes = hash_rows([by_name[name] for name in sorted(by_name)])
@@ -86,7 +85,7 @@ def _time_cut(text: str, request: ColumnRequest) -> int:
         )
         if parsed.present is not None and parsed.present[0]:
             return int(parsed.values[0])
-    raise UsageError(f"{flag('--split-at')}: {text!r} is not a time. Write it as 2024-01-31T12:00.")
+    raise UsageError(f"{spell('split_at')}: {text!r} is not a time. Write it as 2024-01-31T12:00.")
 
 
 def _cuts(texts: list[str], request: ColumnRequest) -> np.ndarray:
@@ -97,11 +96,11 @@ def _cuts(texts: list[str], request: ColumnRequest) -> np.ndarray:
     else:
         wholes = [math.ceil(Decimal(text)) for text in texts]
         if not all(-(2**63) <= whole < 2**63 for whole in wholes):
-            raise UsageError(f"{flag('--split-at')} takes cuts that int64 holds, unlike {texts}.")
+            raise UsageError(f"{spell('split_at')} takes cuts that int64 holds, unlike {texts}.")
         cuts = np.array(wholes)
     if (cuts[1:] <= cuts[:-1]).any():
         raise UsageError(
-            f"{flag('--split-at')}: the first cut must come before the second, unlike {texts}."
+            f"{spell('split_at')}: the first cut must come before the second, unlike {texts}."
         )
     return cuts
 

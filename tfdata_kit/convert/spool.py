@@ -21,7 +21,7 @@ from tfdata_kit.catalog.shards import frame_starts
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import UsageError
 from tfdata_kit.formats.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 
 SHARD_BYTES = 128_000_000
 
@@ -87,7 +87,7 @@ class Spool:
             total = count or max(1, min(math.ceil(size / SHARD_BYTES), rows))
             if total > naming.MAX_SHARDS:
                 raise UsageError(
-                    f"This would take {total:,} shards. Ask for fewer with {flag('--shards')}."
+                    f"This would take {total:,} shards. Ask for fewer with {spell('shards')}."
                 )
             even, spare = divmod(rows, total)
             for index in range(total):

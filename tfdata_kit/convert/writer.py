@@ -19,6 +19,7 @@ from tfdata_kit.convert.spool import Spool
 from tfdata_kit.convert.unseen_values import VALUES_JUDGED
 from tfdata_kit.convert.value_counter import ValueCounter
 from tfdata_kit.formats.block_codec import PackedBlock
+from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import for_command_line
 from tfdata_kit.tables.source import BadRow
@@ -64,16 +65,15 @@ class SplitsWriter:
 
     def finish(self) -> dict[str, Split]:
         options = self._options
+        threads = options.workers or available_cores()
         if self._reordering:
-            packed = ordered_map(
-                self._pack, self._reordering.blocks(), Workers(options.worker_count)
-            )
+            packed = ordered_map(self._pack, self._reordering.blocks(), Workers(threads))
             with contextlib.closing(packed):
                 for split, partition, block, data in packed:
                     self._spools[split].append(partition, block, data)
         splits = {}
         for index, name in enumerate(options.split_names):
-            shards = self._spools[index].write_shards(options.shards, options.worker_count)
+            shards = self._spools[index].write_shards(options.shards, threads)
             splits[name] = Split(
                 options.compression, shards, self._statistics[index], self._side_files(index, name)
             )

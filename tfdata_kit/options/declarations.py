@@ -1,107 +1,261 @@
-"""The options of a conversion, checked and put into one form.
+"""Every option of a conversion. The signature, the docstring and the flags are made from these."""
 
-Each may be given as Python values, or as the text of its command-line flag.
-"""
-
-import codecs
-import csv
-import datetime
-import math
 import numbers
 import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from tfdata_kit.catalog import naming
-from tfdata_kit.catalog.manifest import COMPRESSIONS
+from tfdata_kit.catalog.naming import MAX_SHARDS
 from tfdata_kit.catalog.schema import TYPES
-from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name
-from tfdata_kit.formats.block_codec import DEFAULT_LEVEL
-from tfdata_kit.native.csv import ESCAPES
-from tfdata_kit.native.library import available_cores
-from tfdata_kit.spelling import flag, flag_of
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.errors import UsageError, check_bool
+from tfdata_kit.options import checks
+from tfdata_kit.options.option import Option, Repeats
 
-MAX_SPLITS = 64
-TIME_STYLES = ("day-first", "month-first", "compact", "unix-s", "unix-ms", "unix-us", "unix-ns")
-
-_TYPE_ALIASES = {
-    "int": "int64",
-    "integer": "int64",
-    "float": "float32",
-    "double": "float64",
-    "str": "string",
-    "text": "string",
-    "bytes": "string",
-    "boolean": "bool",
-}
-_SEPARATOR_NAMES = {
-    "comma": ",",
-    "semicolon": ";",
-    "tab": "\t",
-    "\\t": "\t",
-    "\\x01": "\x01",
-    "\\001": "\x01",
-    "\\x1f": "\x1f",
-    "pipe": "|",
-    "space": " ",
-}
+Value = TypeVar("Value")
+Plain = Option[Value, Value]
+Names = Sequence[str] | str
+NameList = Option[Names | None, list[str] | None]
 
 
-@dataclass
+def _switch(help: str) -> Plain[bool]:
+    return Option(False, checks.switch, help)
+
+
+def _count(help: str, low: int, high: int | None = None) -> Plain[int | None]:
+    return Option(None, checks.whole_number(low, high), help, metavar="N", from_text=int)
+
+
+def _columns(help: str, check: Any = checks.names_or_keys, **more: Any) -> NameList:
+    return Option(None, check, help, metavar="COL,COL", repeats=Repeats.JOINED, **more)
+
+
+@dataclass(kw_only=True)
 class Options:
-    """`csv_to_tfrecord` documents each field."""
+    """Each is given as a Python value or as its flag's text, and checked as it is assigned."""
 
-    name: str = "train"
-    shards: int | None = None
-    compression: str = "gzip"
-    level: int | None = None
-    workers: int | None = None
-    overwrite: bool = False
-    # Columns
-    columns: Any = None
-    types: Any = field(default_factory=dict)
-    pack: Any = field(default_factory=dict)
-    lists: Any = field(default_factory=dict)
-    vocab: Any = None
-    schema: Any = None
-    allow_missing_columns: bool = False
-    # Reading
-    separator: str | None = None
-    quote: str | None = '"'
-    escapes: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    time_format: Any = None
-    na: Any = None
-    header: bool | None = None
-    names: Any = None
-    skip_rows: int | None = None
-    header_rows: int | None = None
-    skip_footer: int | None = None
-    pad_short_rows: bool = False
-    on_bad_row: str = "error"
-    # Shaping
-    split: Any = None
-    split_by: Any = None
-    split_at: Any = None
-    shuffle: bool = False
-    seed: int | None = None
-    partition_by_time: str | None = None
-    hourly: bool = False
+    name: Plain[str] = Option(
+        "train",
+        checks.split_name,
+        "The split to write. A new name adds a split under the directory's schema.",
+        section="output",
+        metavar="NAME",
+        is_path=True,
+    )
+    shards: Plain[int | None] = _count(
+        "Shards for each split and partition. By default each has about 128 MB.", 1, MAX_SHARDS
+    )
+    compression: Plain[str] = Option(
+        "gzip",
+        checks.compression,
+        "Of the shards.",
+        choices=("gzip", "zlib", "none"),
+        from_text=str.lower,
+    )
+    level: Plain[int | None] = _count(
+        "From 1, the fastest and the default, to 9, the smallest.", 1, 9
+    )
+    workers: Plain[int | None] = _count("Threads. By default one for each core.", 1)
+    overwrite: Plain[bool] = _switch("Replace the split if it exists.")
+
+    columns: NameList = _columns("The columns to keep, besides packed ones.", section="features")
+    types: Option[Mapping[str, Any] | Names | None, dict[str, str]] = Option(
+        None,
+        checks.types,
+        f"Types by column, where * covers all others: {', '.join(TYPES)}.",
+        example={"zip": "string"},
+        flags=["--type"],
+        metavar="COL=TYPE",
+        repeats=Repeats.COLLECTED,
+    )
+    pack: Option[Mapping[str, Names] | Names | None, dict[str, list[str]]] = Option(
+        None,
+        checks.packs,
+        "Float vectors to make of several columns.",
+        example={"input_features": ["a", "b"]},
+        metavar="NAME=COL,COL",
+        repeats=Repeats.COLLECTED,
+    )
+    lists: Option[Mapping[str, str] | Names | None, dict[str, str]] = Option(
+        None,
+        checks.list_separators,
+        "Columns whose cells hold lists, with their separators.",
+        example={"genres": "|"},
+        flags=["--list"],
+        metavar="COL=SEP",
+        repeats=Repeats.COLLECTED,
+    )
+    vocab: NameList = _columns(
+        "Columns whose value counts are stored, for Keras's lookup layers.", checks.names
+    )
+    schema: Plain[str | os.PathLike[str] | None] = Option(
+        None,
+        checks.unchecked,
+        "An earlier dataset whose features and types to use.",
+        metavar="DIR",
+        is_path=True,
+    )
+    allow_missing_columns: Plain[bool] = _switch("Read absent columns as missing values.")
+
+    separator: Plain[str | None] = Option(
+        None,
+        checks.separator,
+        "The character between cells, such as ';' or tab.",
+        section="reading (detected unless given)",
+        flags=["--separator", "--delimiter", "--sep"],
+        metavar="CHAR",
+    )
+    quote: Plain[str | None] = Option(
+        '"', checks.quote, "The quote character; none if quotes are plain text.", metavar="CHAR"
+    )
+    escapes: Plain[str | None] = Option(
+        None,
+        checks.choice,
+        "Where a backslash escapes: spark for inside quotes, mysql for everywhere.",
+        choices=("none", "spark", "mysql"),
+    )
+    encoding: Plain[str | None] = Option(
+        None, checks.encoding, "Any that Python knows, such as utf-16 or cp1252.", metavar="NAME"
+    )
+    decimal: Plain[str | None] = Option(
+        None, checks.decimal_mark, "The decimal mark: . or ,", metavar="MARK", choices=(".", ",")
+    )
+    time_format: Option[Mapping[str, str] | str | None, dict[str, str]] = Option(
+        None,
+        checks.time_formats,
+        f"For all columns or by column: {', '.join(checks.TIME_STYLES)} or a strptime pattern.",
+        metavar="[COL=]STYLE",
+        repeats=Repeats.COLLECTED,
+    )
+    na: Option[Names | None, list[str]] = Option(
+        None,
+        checks.missing_marks,
+        "Further texts that mean a missing value, in text columns too.",
+        metavar="TEXT",
+        repeats=Repeats.COLLECTED,
+    )
+    header: Plain[bool | None] = Option(
+        None, checks.unchecked, "Whether the first row names the columns."
+    )
+    names: NameList = Option(
+        None,
+        checks.ordered_names,
+        "Names for the columns, in order.",
+        metavar="NAME,NAME",
+        repeats=Repeats.JOINED,
+    )
+    skip_rows: Plain[int | None] = _count("Lines above the table.", 0)
+    header_rows: Plain[int | None] = _count("Rows that the header takes. The first has names.", 1)
+    skip_footer: Plain[int | None] = _count("Rows to drop from the end of each file.", 0)
+    pad_short_rows: Plain[bool] = _switch("Read a row's absent last cells as missing.")
+    on_bad_row: Plain[str] = Option(
+        "error", checks.choice, "Stop, or keep them in a rejects file.", choices=("error", "skip")
+    )
+
+    split: Option[Mapping[str, float] | str | None, dict[str, float] | None] = Option(
+        None,
+        checks.shares,
+        "Shares by split, dealt by a stable hash.",
+        example={"train": 0.8, "test": 0.2},
+        section="shaping",
+        metavar="NAME=SHARE,...",
+        repeats=Repeats.JOINED,
+    )
+    split_by: NameList = _columns("Keep rows that agree in these columns in one split.")
+    split_at: Option[Mapping[str, Any] | str | None, tuple[str, list[str]] | None] = Option(
+        None,
+        checks.cuts,
+        "A time column, and where to cut it into train, [valid,] test.",
+        example={"day": ["2024-06-01"]},
+        metavar="COL=T1[,T2]",
+    )
+    shuffle: Plain[bool] = _switch("Shuffle all rows, through the disk.")
+    seed: Plain[int | None] = _count("Of the shuffle; 0 by default.", 0)
+    partition_by_time: Plain[str | None] = Option(
+        None,
+        checks.string,
+        "A time column by which rows go into a YYYYMMDD/ directory for each UTC day.",
+        metavar="COL",
+    )
+    hourly: Plain[bool] = _switch("Give those an HH/ directory for each hour.")
+
+    progress: Plain[Callable[[Any], None] | None] = Option(
+        None, checks.function, "Called now and then with a `Progress`.", flags=()
+    )
+    executor: Plain[Executor | None] = Option(
+        None,
+        checks.unchecked,
+        "Parses, encodes and compresses the chunks, `2 * workers` at a time. This process still "
+        "reads the input and writes the output.",
+        flags=(),
+    )
+    scheduler: Plain[str | None] = Option(
+        None,
+        checks.unchecked,
+        "The address of a Dask cluster to do the work on.",
+        section="output",
+        metavar="ADDRESS",
+    )
 
     def __post_init__(self) -> None:
-        for name in ("overwrite", "allow_missing_columns", "pad_short_rows", "shuffle", "hourly"):
-            check_bool(name, getattr(self, name))
-        self._check_kinds()
-        self.notices = _header_notices(self.header)
+        self.warnings = _header_warnings(self.header)
         self.header = None if self.header is None else check_bool("header", self.header)
-        self._check_output()
-        self._check_columns()
-        self._check_reading()
-        self._check_shaping()
+        for is_broken, message in self._rules():
+            if is_broken:
+                raise UsageError(message)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers get all but what lives in the caller's process."""
+        return vars(self) | {"progress": None, "executor": None}
+
+    def _rules(self) -> list[tuple[Any, str]]:
+        """Those that involve more than one option."""
+        split, split_at = spell("split"), spell("split_at")
+        return [
+            (
+                not isinstance(self.schema, str | bytes | os.PathLike | None),
+                f"{spell('schema')} takes the directory of an earlier dataset, not "
+                f"{type(self.schema).__name__}. Types by column go into {spell('types')}.",
+            ),
+            (
+                self.level and self.compression == "none",
+                f"{spell('level')} has no effect with {spell('compression', 'none')}.",
+            ),
+            (
+                self.quote is not None and self.quote in (self.separator, " "),
+                f"{spell('quote')} must differ from the separator, and cannot be a space.",
+            ),
+            (
+                self.escapes not in (None, "none") and "\\" in (self.separator, self.quote),
+                f"With {spell('escapes')}, a backslash cannot divide or quote cells.",
+            ),
+            (
+                self.header_rows and self.header is False,
+                f"{spell('header_rows')} and {spell('header', False)} exclude each other.",
+            ),
+            (self.split and self.split_at, f"{split} and {split_at} exclude each other."),
+            (self.split_by and not self.split, f"{spell('split_by')} needs {split}."),
+            (
+                (self.split or self.split_at) and self.name != "train",
+                f"{spell('name')} cannot be used with {split} or {split_at}, which name their own "
+                "splits.",
+            ),
+            (
+                self.hourly and not self.partition_by_time,
+                f"{spell('hourly')} needs {spell('partition_by_time')}.",
+            ),
+            (
+                self.seed is not None and not self.shuffle,
+                f"{spell('seed')} needs {spell('shuffle')}.",
+            ),
+            (
+                self.executor is not None
+                and (self.scheduler or not isinstance(self.executor, Executor)),
+                "executor= takes a concurrent.futures.Executor, and excludes scheduler=.",
+            ),
+        ]
 
     @property
     def split_names(self) -> list[str]:
@@ -118,241 +272,18 @@ class Options:
             mark.encode() for mark in dict.fromkeys(marks + ["\\N"] * (self.escapes == "mysql"))
         ]
 
-    @property
-    def compression_level(self) -> int:
-        return self.level or DEFAULT_LEVEL
 
-    @property
-    def worker_count(self) -> int:
-        return self.workers or available_cores()
-
-    def _check_kinds(self) -> None:
-        for name in ("name", "separator", "encoding", "partition_by_time"):
-            if not isinstance(value := getattr(self, name), str | None):
-                raise UsageError(f"{flag_of(name)} takes one string, not {value!r}.")
-        if not isinstance(self.schema, str | bytes | os.PathLike | None):
-            raise UsageError(
-                f"{flag('--schema')} takes the directory of an earlier dataset, not "
-                f"{type(self.schema).__name__}. Types by column go into {flag('--type')}."
-            )
-
-    def _check_output(self) -> None:
-        naming.check_split_name(self.name)
-        self.compression = str(self.compression).lower()
-        if self.compression not in COMPRESSIONS:
-            raise unknown_name("compression", self.compression, COMPRESSIONS)
-        for name, high in (("shards", naming.MAX_SHARDS), ("level", 9), ("workers", None)):
-            if getattr(self, name) is not None:
-                setattr(self, name, check_int(flag_of(name), getattr(self, name), 1, high))
-        if self.level and self.compression == "none":
-            raise UsageError(
-                f"{flag('--level')} has no effect with {flag('--compression', 'none')}."
-            )
-
-    def _check_columns(self) -> None:
-        self.columns = _names("--columns", self.columns)
-        self.vocab = _names("--vocab", self.vocab)
-        self.types = {c: _type_name(t) for c, t in _pairs("--type", "COL=TYPE", self.types).items()}
-        self.lists = _pairs("--list", "COL=SEPARATOR", self.lists)
-        if not all(isinstance(separator, str) and separator for separator in self.lists.values()):
-            raise UsageError(f"{flag('--list')} takes COL=SEPARATOR, such as genres='|'.")
-        packs = _pairs("--pack", "NAME=COL,COL", self.pack)
-        self.pack = {
-            name: _names("--pack", () if columns is None else columns)
-            for name, columns in packs.items()
-        }
-
-    def _check_reading(self) -> None:
-        if self.separator is not None:
-            self.separator = _character(
-                "--separator", _SEPARATOR_NAMES.get(self.separator, self.separator)
-            )
-        self.quote = None if self.quote in (None, "", "none") else _character("--quote", self.quote)
-        if self.quote is not None and self.quote in (self.separator, " "):
-            raise UsageError(
-                f"{flag('--quote')} must differ from the separator, and cannot be a space."
-            )
-        if self.escapes not in (None, *ESCAPES):
-            raise unknown_name(f"{flag('--escapes')} choice", self.escapes, ESCAPES)
-        if self.escapes in ESCAPES[1:] and "\\" in (self.separator, self.quote):
-            raise UsageError(f"With {flag('--escapes')}, a backslash cannot divide or quote cells.")
-        if self.encoding is not None:
-            try:
-                "".encode(self.encoding)
-                self.encoding = codecs.lookup(self.encoding).name
-            except LookupError:
-                raise UsageError(f"There is no encoding {self.encoding!r}; try cp1252.") from None
-        if self.decimal not in (None, ".", ","):
-            raise UsageError(f"{flag('--decimal')} takes '.' or ',', not {self.decimal!r}.")
-        self.time_format = _time_formats(self.time_format)
-        self.na = _missing_marks(self.na)
-        self.names = _names("--names", self.names)
-        for name, low in (("skip_rows", 0), ("header_rows", 1), ("skip_footer", 0)):
-            if getattr(self, name) is not None:
-                check_int(flag_of(name), getattr(self, name), low)
-        if self.header_rows and self.header is False:
-            raise UsageError(
-                f"{flag('--header-rows')} and {flag('--no-header')} exclude each other."
-            )
-        if self.on_bad_row not in ("error", "skip"):
-            raise unknown_name(f"{flag('--on-bad-row')} choice", self.on_bad_row, ("error", "skip"))
-
-    def _check_shaping(self) -> None:
-        self.split = _shares(self.split) if self.split else None
-        self.split_by = _names("--split-by", self.split_by)
-        self.split_at = _cuts(self.split_at) if self.split_at else None
-        if self.seed is not None:
-            self.seed = check_int(flag("--seed"), self.seed, 0)
-        for broken, message in (
-            (
-                self.split and self.split_at,
-                f"{flag('--split')} and {flag('--split-at')} exclude each other.",
-            ),
-            (self.split_by and not self.split, f"{flag('--split-by')} needs {flag('--split')}."),
-            (
-                (self.split or self.split_at) and self.name != "train",
-                f"{flag('--name')} cannot be used with {flag('--split')} or {flag('--split-at')}, "
-                "which name their own splits.",
-            ),
-            (
-                self.hourly and not self.partition_by_time,
-                f"{flag('--hourly')} needs {flag('--partition-by-time')}.",
-            ),
-            (
-                self.seed is not None and not self.shuffle,
-                f"{flag('--seed')} needs {flag('--shuffle')}.",
-            ),
-        ):
-            if broken:
-                raise UsageError(message)
+OPTIONS = {name: option for name, option in vars(Options).items() if isinstance(option, Option)}
 
 
-def _header_notices(header: Any) -> list[Notice]:
+def spell(keyword: str, *values: Any) -> str:
+    """Names an option in a message, with no value, one value, or a column and its value."""
+    return OPTIONS[keyword].spell(*values)
+
+
+def _header_warnings(header: Any) -> list[str]:
     """In pandas the number is the header's row, so 0 means the opposite there."""
     if isinstance(header, bool) or not isinstance(header, numbers.Integral):
         return []
     text = f"header={header} is read as header={bool(header)}, not as a row's number."
-    return [Notice(f"{text} Pass True or False, and skip_rows= for lines above the table.", True)]
-
-
-def _items(value: Any) -> list[Any]:
-    """Of a collection; anything else is its own only item."""
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
-        return list(value)
-    return [] if value is None else [value]
-
-
-def _missing_marks(value: Any) -> list[str]:
-    marks = _items(value)
-    if isinstance(value, bool) or not all(
-        isinstance(m, str | numbers.Number | None) for m in marks
-    ):
-        raise UsageError(f"{flag('--na')} takes texts, which hold for all columns, not {value!r}.")
-    return list(map(str, marks))
-
-
-def _time_formats(value: Any) -> dict[str, str]:
-    """By column, with "*" for all others."""
-    if not isinstance(value, Mapping):
-        value = [item if re.match("[^%=]+=", str(item)) else f"*={item}" for item in _items(value)]
-    formats = _pairs("--time-format", "FORMAT or COL=FORMAT", value)
-    if not all(text in TIME_STYLES or _is_strptime(text) for text in formats.values()):
-        raise UsageError(
-            f"{flag('--time-format')} takes a valid strptime pattern or one of "
-            f"{listing(TIME_STYLES)}."
-        )
-    return formats
-
-
-def _is_strptime(pattern: Any) -> bool:
-    moment = datetime.datetime(2000, 1, 2, tzinfo=datetime.timezone.utc)
-    try:
-        datetime.datetime.strptime(moment.strftime(pattern), pattern)
-    except (TypeError, ValueError, re.error):
-        return False
-    return "%" in pattern
-
-
-def _character(option: str, value: Any) -> str:
-    if not (isinstance(value, str) and len(value) == 1 and value.isascii() and value not in "\r\n"):
-        raise UsageError(f"{flag(option)} takes one ASCII character, not {value!r}.")
-    return value
-
-
-def _comma_list(text: str) -> list[str]:
-    """Names that hold a comma can be quoted, as in a CSV."""
-    try:
-        return next(csv.reader([text], skipinitialspace=True), [])
-    except csv.Error as error:
-        raise UsageError(f"Cannot read the list {text!r}: {error}") from None
-
-
-def _names(option: str, value: Any) -> list[str] | None:
-    if value is None:
-        return None
-    if isinstance(value, Mapping) and option in ("--columns", "--split-by"):
-        value = list(value)
-    names = _comma_list(value) if isinstance(value, str) else _items(value)
-    if isinstance(value, set | frozenset) and len(value) > 1 and option in ("--names", "--pack"):
-        raise UsageError(f"{flag(option)} takes column names in order, which a set does not keep.")
-    if not names or not all(isinstance(name, str) and name for name in names):
-        raise UsageError(f"{flag(option)} takes column names, not {value!r}.")
-    if len(set(names)) < len(names):
-        raise UsageError(f"{flag(option)} names a column twice: {listing(names)}.")
-    return names
-
-
-def _pairs(
-    option: str, form: str, value: Mapping[str, Any] | Iterable[str] | None
-) -> dict[str, Any]:
-    if isinstance(value, Mapping):
-        if not all(isinstance(key, str) for key in value):
-            raise UsageError(f"{flag(option)} takes names as keys, not {list(value)!r}.")
-        return dict(value)
-    pairs: dict[str, str] = {}
-    for item in _items(value):
-        text = item if isinstance(item, str) else ""
-        # A type never holds "=", so there a column's name may.
-        key, _, rest = text.rpartition("=") if option == "--type" else text.partition("=")
-        if not key or not rest:
-            raise UsageError(f"{flag(option)} takes {form}, not {item!r}.")
-        if pairs.setdefault(key, rest) != rest:
-            raise UsageError(f"{flag(option)} is given twice for {key!r}.")
-    return pairs
-
-
-def _type_name(value: Any) -> str:
-    name = str(getattr(value, "__name__", None) or getattr(value, "name", value)).lower()
-    name = _TYPE_ALIASES.get(name, name)
-    if name not in TYPES:
-        raise unknown_name("type", name, TYPES)
-    return name
-
-
-def _shares(value: Any) -> dict[str, float]:
-    form = "NAME=SHARE,... such as train=0.8,test=0.2"
-    pairs = _pairs("--split", form, _comma_list(value) if isinstance(value, str) else value)
-    try:
-        shares = {naming.check_split_name(name): float(share) for name, share in pairs.items()}
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"{flag('--split')} takes {form}: {error}") from None
-    total = sum(shares.values())
-    if not all(share > 0 for share in shares.values()) or not math.isclose(total, 1, abs_tol=1e-6):
-        raise UsageError(
-            f"{flag('--split')}'s shares must be above 0 and add up to 1, not {total:g}."
-        )
-    if len(shares) > MAX_SPLITS:
-        raise UsageError(f"{flag('--split')} makes at most {MAX_SPLITS} splits.")
-    return shares
-
-
-def _cuts(value: Any) -> tuple[str, list[str]]:
-    pairs = _pairs("--split-at", "COL=T1 or COL=T1,T2", value)
-    column, cuts = next(iter(pairs.items()))
-    if not isinstance(cuts, list | tuple):
-        cuts = _comma_list(str(cuts))
-    if len(pairs) != 1 or len(cuts) not in (1, 2):
-        raise UsageError(
-            f"{flag('--split-at')} takes one column and one or two cuts: COL=T1 or COL=T1,T2."
-        )
-    return column, [str(cut) for cut in cuts]
+    return [f"{text} Pass True or False, and skip_rows= for lines above the table."]

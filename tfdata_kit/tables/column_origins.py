@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tfdata_kit.catalog.manifest import ColumnNotes
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.input_set import InputSet
 from tfdata_kit.tables.source import Notice
 
@@ -19,8 +19,8 @@ def index_notices(inputs: InputSet, features: Collection[str]) -> list[Notice]:
     return [
         Notice(
             f"{file}: column {column!r} looks like the index or row names that pandas and R "
-            f"add, and becomes a feature. Leave it out with {flag('--columns')}, or keep it "
-            f"by naming it in {flag('--type')}.",
+            f"add, and becomes a feature. Leave it out with {spell('columns')}, or keep it "
+            f"by naming it in {spell('types')}.",
             True,
         )
         for column, file in files.items()

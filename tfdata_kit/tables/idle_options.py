@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from tfdata_kit.catalog.schema import TIME_UNITS
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag, flag_of
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.input_set import InputSet
 from tfdata_kit.tables.source import Notice
 from tfdata_kit.tables.types.requests import Projection
@@ -39,26 +38,26 @@ def _of_reading(
             for request in projection.requests
         )
         for name in given + ["decimal"] * bool(options.decimal and not reads_numbers_from_text):
-            option = flag("--no-header") if getattr(options, name) is False else flag_of(name)
+            option = spell("header", False) if getattr(options, name) is False else spell(name)
             yield option, "on Parquet, which every input is"
     elif parquet and options.skip_footer:
-        yield flag("--skip-footer"), f"on Parquet, such as {parquet[0].name}"
+        yield spell("skip_footer"), f"on Parquet, such as {parquet[0].name}"
 
 
 def _of_columns(options: Options, projection: Projection) -> Iterator[tuple[str, str]]:
-    for name, by_column in (("--type", options.types), ("--list", options.lists)):
+    for name, by_column in (("types", options.types), ("lists", options.lists)):
         for column, value in by_column.items():
             if column != "*" and projection.resolve(column) not in projection.columns:
-                yield flag(name, column, value), "on a column that is left out"
+                yield spell(name, column, value), "on a column that is left out"
     for column, separator in options.lists.items():
         if projection.resolve(column) in projection.arrow_lists - projection.csv_columns:
-            yield flag("--list", column, separator), "on a column that Parquet stores as lists"
+            yield spell("lists", column, separator), "on a column that Parquet stores as lists"
     times = {request.column for request in projection.requests if request.type in TIME_UNITS}
     own_formats = {projection.resolve(column) for column in options.time_format if column != "*"}
     for column, style in options.time_format.items():
         if column == "*" and not times - own_formats:
-            advice = f"Declare one with {flag('--type', 'COL', 'timestamp')}"
-            yield flag("--time-format", style), f"without a column of times. {advice}"
+            advice = f"Declare one with {spell('types', 'COL', 'timestamp')}"
+            yield spell("time_format", style), f"without a column of times. {advice}"
         elif column != "*" and projection.resolve(column) not in times:
-            advice = f"Declare it with {flag('--type', column, 'timestamp')}"
-            yield flag("--time-format", column, style), f"on a column that is no time. {advice}"
+            advice = f"Declare it with {spell('types', column, 'timestamp')}"
+            yield spell("time_format", column, style), f"on a column that is no time. {advice}"

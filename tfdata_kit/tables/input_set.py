@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from tfdata_kit.errors import DataError, listing
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.csv.source import CsvSource
 from tfdata_kit.tables.files import InputStream, is_replayable
 from tfdata_kit.tables.names import match_names
@@ -66,11 +65,11 @@ class InputSet:
         elif extra:
             missing = [name for name in self.columns if name not in positions]
             lacks = f", and lacks {listing(missing)}" if missing else ""
-            union = f" keep all with {flag('--allow-missing-columns')}," if may_grow else ""
+            union = f" keep all with {spell('allow_missing_columns')}," if may_grow else ""
             raise DataError(
                 f"{source.name} has columns that {self._reference} does not: {listing(extra)}"
                 f"{lacks}. Rename them,{union} or choose the columns to keep with "
-                f"{flag('--columns')}."
+                f"{spell('columns')}."
             )
 
     def source_names(self, source: Source) -> dict[str, str]:
@@ -85,7 +84,7 @@ class InputSet:
             if not self._options.allow_missing_columns or len(missing) == len(needed):
                 raise DataError(
                     f"{source.name} lacks these columns: {listing(missing)}. Add them, or read "
-                    f"them as missing values with {flag('--allow-missing-columns')}."
+                    f"them as missing values with {spell('allow_missing_columns')}."
                 )
             self.notices.append(Notice(f"{source.name} lacks {listing(missing)}: read as missing."))
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.columns import Column
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.arrow_text import (
     as_text,
     is_list,
@@ -58,7 +58,7 @@ class ParquetChunk:
             if remark := unprintable_time(arrays[0], text_of(cells)):
                 table.doubts[name] = (
                     f"{self.name}: column {name!r} has times that are no date, stored as "
-                    f"{excerpt(remark)}. Mend them, or leave it out with {flag('--columns')}."
+                    f"{excerpt(remark)}. Mend them, or leave it out with {spell('columns')}."
                 )
         return table
 
@@ -76,7 +76,7 @@ class ParquetChunk:
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise DataError(
                 f"{self.name}: column {name!r} has the type {array.type}, which a tf.train.Example "
-                f"cannot hold. Flatten it, or leave it out with {flag('--columns')}."
+                f"cannot hold. Flatten it, or leave it out with {spell('columns')}."
             ) from None
 
 
@@ -193,7 +193,7 @@ class ParquetSource:
                 place = f"{self.name}: one of the rows {rows + 1} to {rows + group.num_rows}"
                 raise DataError(
                     f"{place} {TOO_MANY_ITEMS}. {OVERSIZE_REMEDY}, or "
-                    f"set such rows aside with {flag('--on-bad-row', 'skip')}."
+                    f"set such rows aside with {spell('on_bad_row', 'skip')}."
                 )
             stored, items, rows = stored + group.total_byte_size, items + own, rows + group.num_rows
         by_cells = _CELLS_PER_CHUNK // max(len(wanted), 1)

@@ -11,9 +11,9 @@ import numpy as np
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.text import Text
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 
-OVERSIZE_REMEDY = f"Leave out some of it with {flag('--columns')}"
+OVERSIZE_REMEDY = f"Leave out some of it with {spell('columns')}"
 
 
 class Notice(NamedTuple):
@@ -40,7 +40,7 @@ class BadRow(NamedTuple):
         return f"{place}: {excerpt(self.row if self.value is None else self.value)} {self.problem}"
 
     def message(self) -> str:
-        skip = flag("--on-bad-row", "skip")
+        skip = spell("on_bad_row", "skip")
         return f"{self.describe()}. {self.remedy}, or set such rows aside with {skip}."
 
 

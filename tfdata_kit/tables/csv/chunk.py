@@ -9,7 +9,7 @@ import numpy as np
 from tfdata_kit.errors import DataError, counted, excerpt
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.csv import Dialect, Grid, RowState
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.source import BadRow, Notice, Table
 
 
@@ -98,7 +98,7 @@ class CsvChunk:
                 text = (
                     f"{layout.name}, line {self.first_line + lines[row]}: one quoted value spans "
                     f"{len(parts)} lines that each look like a row. If they are, pass "
-                    f"{flag('--quote', 'none')}."
+                    f"{spell('quote', None)}."
                 )
                 return [*notices, Notice(text, True)]
         return notices
@@ -129,42 +129,42 @@ class CsvChunk:
         cause = layout.likely_cause
         if layout.dialect.escapes != "mysql" and re.search(r"\\([^\w\\]|$)", text):
             cause += (
-                f"If backslashes are escapes here, pass {flag('--escapes', 'spark')} or "
-                f"{flag('--escapes', 'mysql')}. "
+                f"If backslashes are escapes here, pass {spell('escapes', 'spark')} or "
+                f"{spell('escapes', 'mysql')}. "
             )
         if row["state"] == RowState.UNCLOSED_QUOTE:
             # Skipping this "row" would drop the whole rest of the file.
             raise DataError(
                 f"{layout.name}, line {line}: {excerpt(text)} opens a quote that is never closed. "
-                f"{cause}Close it, or pass {flag('--quote', 'none')} if quotes in this file are "
+                f"{cause}Close it, or pass {spell('quote', None)} if quotes in this file are "
                 "plain text."
             )
         if undecodable:
             problem, remedy = (
                 "is not valid UTF-8",
-                f"Name the file's encoding with {flag('--encoding')}",
+                f"Name the file's encoding with {spell('encoding')}",
             )
         elif row["state"] == RowState.TEXT_AFTER_QUOTE:
             problem = "has text after a closing quote"
             remedy = (
                 "Double any quote inside a quoted value, "
-                f"pass {flag('--quote', 'none')} if quotes are plain text"
+                f"pass {spell('quote', None)} if quotes are plain text"
             )
         else:
             cells, columns = counted(int(row["width"]), "cell"), counted(layout.width, "column")
             problem = f"has {cells}, but the table has {columns}"
             remedy = (
-                f"Mend the row, check {flag('--separator')}, {flag('--skip-rows')} and "
-                f"{flag('--skip-footer')}"
+                f"Mend the row, check {spell('separator')}, {spell('skip_rows')} and "
+                f"{spell('skip_footer')}"
             )
             if row["width"] < layout.width and not layout.likely_cause:
                 cause += (
-                    f"If rows leave off their empty last cells, pass {flag('--pad-short-rows')}. "
+                    f"If rows leave off their empty last cells, pass {spell('pad_short_rows')}. "
                 )
             elif row["width"] == layout.width + 1 and self._all_rows_are_longer(grid):
                 cause += (
                     "If the header lacks a name, as above R's row names, give all of them with "
-                    f"{flag('--names')}. "
+                    f"{spell('names')}. "
                 )
         return BadRow(layout.name, line, None, None, problem, cause + remedy, text)
 

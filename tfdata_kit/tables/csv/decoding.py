@@ -5,7 +5,7 @@ import itertools
 import re
 
 from tfdata_kit.errors import DataError, listing
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.csv.other_formats import binary_format
 from tfdata_kit.tables.files import InputStream
 from tfdata_kit.tables.source import Notice
@@ -87,7 +87,7 @@ class Utf8Stream:
         sample = list(dict.fromkeys(itertools.islice(words, 50)))[:3]
         text = (
             f"{self._stream.name} is not UTF-8, and is read as Windows-1252, which gives "
-            f"{listing(sample)}. Confirm that with {flag('--encoding', _FALLBACK)}, or name "
+            f"{listing(sample)}. Confirm that with {spell('encoding', _FALLBACK)}, or name "
             "another encoding."
         )
         self.notices.append(Notice(text, True))
@@ -107,7 +107,7 @@ class Utf8Stream:
     def _refusal(self, problem: str) -> DataError:
         return DataError(
             f"{self._stream.name} {problem}. Save it as UTF-8 CSV, or name its encoding with "
-            f"{flag('--encoding')} (such as cp1252, cp1251, shift_jis or gb18030)."
+            f"{spell('encoding')} (such as cp1252, cp1251, shift_jis or gb18030)."
         )
 
 

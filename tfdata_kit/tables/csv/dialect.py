@@ -10,7 +10,7 @@ from tfdata_kit.errors import DataError, listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.csv import ESCAPES, Dialect, Grid, RowState
 from tfdata_kit.native.text import Text
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.csv.sample import CellKind, is_typed, non_blank_rows, sample_rows
 
 CANDIDATES = ",;\t|"
@@ -77,14 +77,14 @@ def detect_separator(head: bytes, quote: str | None, escapes: str, name: str) ->
     if len(best) > 1:
         raise DataError(
             f"{name}: its rows divide evenly at {listing(best)}. Choose one with "
-            f"{flag('--separator')}."
+            f"{spell('separator')}."
         )
     if not fits[best[0]].splits_first_row and _may_be_one_column(fits[best[0]]):
         unused = ";" if best[0] != ";" else ","
         raise DataError(
             f"{name}: this is either one column with {best[0]!r} in its values, or a title above "
-            f"several columns. Choose with {flag('--separator', unused)} or "
-            f"{flag('--separator', best[0])}."
+            f"several columns. Choose with {spell('separator', unused)} or "
+            f"{spell('separator', best[0])}."
         )
     return best[0]
 

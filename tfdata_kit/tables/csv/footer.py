@@ -7,7 +7,7 @@ import numpy as np
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native.csv import Grid
 from tfdata_kit.native.numbers import Leniency, parse_numbers
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.csv.sample import (
     CellKind,
     SampleRow,
@@ -61,7 +61,7 @@ class FooterFinder:
                 break
             first = row.index
             text = f"{self._place(row)}: dropped the {what} {excerpt(row.text)}."
-            notices.insert(0, Notice(f"{text} {flag('--skip-footer', 0)} keeps it.", True))
+            notices.insert(0, Notice(f"{text} {spell('skip_footer', 0)} keeps it.", True))
         return first, notices
 
     def _classify(self, row: SampleRow, body: list[SampleRow], count: int) -> str | None:
@@ -151,6 +151,6 @@ class FooterFinder:
     def _doubt(self, row: SampleRow, what: str, count: int) -> DataError:
         return DataError(
             f"{self._place(row)}: {excerpt(row.text)} looks like {what}. Drop it with "
-            f"{flag('--skip-footer', count)}, or keep it as data with "
-            f"{flag('--skip-footer', count - 1)}."
+            f"{spell('skip_footer', count)}, or keep it as data with "
+            f"{spell('skip_footer', count - 1)}."
         )

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from tfdata_kit.errors import DataError, counted, excerpt, listing
 from tfdata_kit.native.csv import MAX_COLUMNS
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.csv.dialect import usual_width
 from tfdata_kit.tables.csv.first_row import (
     Verdict,
@@ -69,20 +68,20 @@ class HeadingFinder:
             self._warn(
                 junk,
                 f"skipped {counted(start, 'line')} above the table, starting {excerpt(junk.text)}. "
-                f"{flag('--skip-rows', 'N')} sets how many.",
+                f"{spell('skip_rows', ...)} sets how many.",
             )
         first = self._rows[start]
         if first.width > MAX_COLUMNS:
             raise self._refusal(
                 first,
-                f"has more than {MAX_COLUMNS:,} columns, the limit. Check {flag('--separator')}",
+                f"has more than {MAX_COLUMNS:,} columns, the limit. Check {spell('separator')}",
             )
         if not self._is_header(start):
             return Heading(self._names_without_header(first), None, start, self._notices)
         if not first.well_formed:
             raise self._refusal(
                 first,
-                f"has a stray quote in the header. Mend it, or pass {flag('--quote', 'none')}",
+                f"has a stray quote in the header. Mend it, or pass {spell('quote', None)}",
             )
         end = start + (self._options.header_rows or 1 + self._has_units_row(start))
         if self._options.names:
@@ -127,7 +126,7 @@ class HeadingFinder:
         self._warn(
             header,
             "the header has one name too few, and is taken to lack the first, as above R's row "
-            f"names. If it lacks another, give all with {flag('--names')}.",
+            f"names. If it lacks another, give all with {spell('names')}.",
         )
         return True
 
@@ -185,41 +184,40 @@ class HeadingFinder:
                 self._warn(
                     row,
                     f"{excerpt(row.text)} is read as data. If it is a header, pass "
-                    f"{flag('--header')}.",
+                    f"{spell('header')}.",
                 )
             if verdict is Verdict.HEADER:
                 self._warn(
                     row,
-                    f"{flag('--names')} replaces the header {excerpt(row.text)}. "
-                    f"{flag('--no-header')} keeps it.",
+                    f"{spell('names')} replaces the header {excerpt(row.text)}. "
+                    f"{spell('header', False)} keeps it.",
                 )
             return verdict is Verdict.HEADER
         if verdict is Verdict.UNCLEAR:
             raise self._refusal(
                 row,
-                f"could be a header or data. Choose with {flag('--header')} or "
-                f"{flag('--no-header')}",
+                f"could be a header or data. Choose with {spell('header')} or "
+                f"{spell('header', False)}",
             )
         if verdict is Verdict.ALL_TEXT:
             self._note(
                 row,
-                f"taken for the header, as the table is all text. {flag('--no-header')} keeps it "
-                "as data.",
+                f"taken for the header, as the table is all text. {spell('header', False)} keeps "
+                "it as data.",
             )
         if verdict is Verdict.HEADER and CellKind.NUMBER in row.kinds:
             self._note(
                 row,
-                f"read as the header although it holds numbers. {flag('--no-header')} keeps it as "
-                "data.",
+                f"read as the header although it holds numbers. {spell('header', False)} keeps it "
+                "as data.",
             )
         if not self._is_known(row) and numbers_leave_doubt(row, self._body(index), verdict):
-            taken, other = (
-                ("data", "--header") if verdict is Verdict.DATA else ("the header", "--no-header")
-            )
+            is_data = verdict is Verdict.DATA
             self._warn(
                 row,
                 f"{excerpt(row.text)} could be a header of numbers or data, and is read as "
-                f"{taken}. {flag(other)} reads it the other way.",
+                f"{'data' if is_data else 'the header'}. {spell('header', is_data)} reads it the "
+                "other way.",
             )
         return verdict is not Verdict.DATA
 
@@ -231,7 +229,7 @@ class HeadingFinder:
             raise self._refusal(
                 row,
                 "is the rule of a Markdown table. Save it as CSV, or pass "
-                f"{flag('--header-rows', 2)}",
+                f"{spell('header_rows', 2)}",
             )
         # The last row may be a footer.
         body = [other for other in body[:-1] or body if other.width >= self._width]
@@ -262,7 +260,7 @@ class HeadingFinder:
         if words and all(_BRACKETED.fullmatch(word) for word in words):
             self._warn(
                 row,
-                f"dropped the units row {excerpt(row.text)}. {flag('--header-rows', 1)} keeps it.",
+                f"dropped the units row {excerpt(row.text)}. {spell('header_rows', 1)} keeps it.",
             )
             return True
         # One word in one column is more likely a stray value, which draws its own warning.
@@ -271,9 +269,9 @@ class HeadingFinder:
         raise self._refusal(
             row,
             "looks like a units row or the second row of the header. Drop it with "
-            f"{flag('--header-rows', 2)}, make it the header with "
-            f"{flag('--skip-rows', self._line(row) - 1)}, or keep it as data with "
-            f"{flag('--header-rows', 1)}",
+            f"{spell('header_rows', 2)}, make it the header with "
+            f"{spell('skip_rows', self._line(row) - 1)}, or keep it as data with "
+            f"{spell('header_rows', 1)}",
         )
 
     def _header_names(self, header: SampleRow, lacks_first: bool) -> list[str]:
@@ -282,14 +280,14 @@ class HeadingFinder:
             cells = ["", *cells]
         if "\ufffd" in header.text:
             raise self._refusal(
-                header, f"is not valid UTF-8. Name the file's encoding with {flag('--encoding')}"
+                header, f"is not valid UTF-8. Name the file's encoding with {spell('encoding')}"
             )
         names, renamed = unique_names(cells)
         if renamed:
             self._note(
                 header,
                 f"unnamed or repeated columns are called {listing(renamed, 10)}. "
-                f"{flag('--names')} sets all names.",
+                f"{spell('names')} sets all names.",
             )
         return names
 
@@ -320,7 +318,7 @@ class HeadingFinder:
             self._note(
                 first,
                 f"read as data, so there is no header; the columns are called {listing(names, 3)}. "
-                f"Set names with {flag('--names')}, or use this row with {flag('--header')}.",
+                f"Set names with {spell('names')}, or use this row with {spell('header')}.",
             )
         return names
 

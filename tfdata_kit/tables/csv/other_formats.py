@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.csv.dialect import CANDIDATES
 
 _SAVE = "Save the table as CSV or Parquet"
@@ -151,7 +151,7 @@ def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | No
 
 
 def _separated(mark: str) -> OtherFormat:
-    advice = f"Pass {flag('--separator', mark)}" if mark.isascii() else _SAVE
+    advice = f"Pass {spell('separator', mark)}" if mark.isascii() else _SAVE
     return OtherFormat(f"a table with {mark!r} between its cells", advice, is_undivided=True)
 
 
@@ -171,6 +171,6 @@ def _spaced(lines: list[str]) -> OtherFormat | None:
     is_fixed = len(set(map(len, lines))) == 1 and lines[0][0].isdigit() and len(lines[0]) > 7
     if len(names) > 4 or (is_fixed and not any(numbers[0])):
         name = "lines of text or of fixed width, with no separator"
-        advice = f"If its first line is no header, pass {flag('--no-header')}"
+        advice = f"If its first line is no header, pass {spell('header', False)}"
         return OtherFormat(name, advice, is_undivided=True, only_lacks_header=True)
     return None

@@ -9,8 +9,7 @@ from typing import Any
 from tfdata_kit.errors import DataError, UsageError, counted, excerpt
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.csv import Dialect, Grid, count_line_ends, last_row_border
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout
 from tfdata_kit.tables.csv.decoding import Utf8Stream
 from tfdata_kit.tables.csv.dialect import detect_escapes, detect_separator
@@ -68,7 +67,7 @@ class _Text:
                 raise DataError(
                     f"{self.stream.name}, line {self.line}: the row that starts "
                     f"{excerpt(self.buffer)} is longer than 64 MiB, the limit. Look for a quote "
-                    f"that is never closed, or pass {flag('--quote', 'none')} if quotes here are "
+                    f"that is never closed, or pass {spell('quote', None)} if quotes here are "
                     "plain text."
                 )
             size = min(2 * size, MAX_ROW_BYTES + 2)
@@ -104,7 +103,7 @@ class CsvSource:
             return self._csv_layout(text, head, separator, known)
         cause = other.describe(self.name)
         if other.is_garbled and not separator:
-            raise DataError(f"{cause} To read it as CSV anyway, pass {flag('--separator')}.")
+            raise DataError(f"{cause} To read it as CSV anyway, pass {spell('separator')}.")
         try:
             layout = self._csv_layout(text, head, separator, known)
         except DataError as error:
@@ -117,7 +116,7 @@ class CsvSource:
         if layout.width > 1:
             self.notices.append(Notice(f"{cause} It is read as CSV.", True))
         elif layout.width == 1 and not (self._options.types or self._options.lists or known):
-            declare = flag("--type", "*", "string")
+            declare = spell("types", "*", "string")
             self.notices.append(
                 Notice(
                     f"{cause} It is read as one column; {declare} says that this is meant.", True
@@ -131,7 +130,7 @@ class CsvSource:
         if escapes != "none" and not stated:
             text = (
                 f"{self.name}: backslashes are read as escapes, as with "
-                f"{flag('--escapes', escapes)}. {flag('--escapes', 'none')} keeps them."
+                f"{spell('escapes', escapes)}. {spell('escapes', 'none')} keeps them."
             )
             # Writers differ on what a backslash means before anything but a quote or separator.
             self.notices.append(Notice(text, bool(re.search(rb"\\[ntr0\\\r\n]", head))))
@@ -162,7 +161,7 @@ class CsvSource:
         widths = {n for r in rows for n in (r.width, r.filled)}
         if options.names and not options.pad_short_rows and len(options.names) not in widths:
             raise UsageError(
-                f"{flag('--names')} gives {counted(len(options.names), 'name')}, but {self.name} "
+                f"{spell('names')} gives {counted(len(options.names), 'name')}, but {self.name} "
                 f"has {counted(rows[-1].width, 'column')}."
             )
         above = indices[: heading.rows_above_data]
@@ -257,7 +256,7 @@ class CsvSource:
             dropped = non_blank_rows(grid)[-count:]
             if len(dropped) < count and not whole_file:
                 raise UsageError(
-                    f"{flag('--skip-footer', count)} reaches too far back into {self.name}."
+                    f"{spell('skip_footer', count)} reaches too far back into {self.name}."
                 )
             first = int(dropped[0]) if len(dropped) else None
             chunk.notices = [

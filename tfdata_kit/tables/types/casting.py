@@ -11,7 +11,7 @@ from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
 from tfdata_kit.native.text import Text
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.source import BadRow, Table, text_of
 from tfdata_kit.tables.types.inference import ColumnPlan, TypePlan
 from tfdata_kit.tables.types.list_cells import lone_bracketed_word, stray_bracket
@@ -83,14 +83,11 @@ class TypedTable:
                 misfits = np.flatnonzero(~parsed.present)
         else:
             self.columns[request] = Column(parsed.values, parsed.present)
-            if (
-                request.purpose in ("--split-at", "--partition-by-time")
-                and parsed.present is not None
-            ):
+            if request.purpose in ("split_at", "partition_by_time") and parsed.present is not None:
                 misfits = np.flatnonzero(~parsed.present)
         if misfits is not None and len(misfits):
             self.misfits[request] = misfits
-        if request.purpose in (None, "--pack"):
+        if request.purpose in (None, "pack"):
             self.narrowed += Counter({(request.column, plan.type): parsed.narrowed})
             self.grouped += Counter({request.column: parsed.grouped})
             if warning := merge_warning(request, plan, text_of(cells), parsed):
@@ -157,8 +154,8 @@ def _explain(request: ColumnRequest, plan: ColumnPlan, value: bytes) -> tuple[st
 
     def retype(type_name: str) -> str:
         if request.purpose:
-            return f"Mend the value, choose another column for {flag(request.purpose)}"
-        declare = flag("--type", request.column, type_name)
+            return f"Mend the value, choose another column for {spell(request.purpose)}"
+        declare = spell("types", request.column, type_name)
         if request.leniency is Leniency.INHERITED:
             return f"That is the schema's type. Mend the value, convert every split with {declare}"
         return f"Mend the value, pass {declare}"
@@ -167,7 +164,7 @@ def _explain(request: ColumnRequest, plan: ColumnPlan, value: bytes) -> tuple[st
         if request.is_list:
             return f"is a missing item, which a list of {plan.type} cannot hold", retype("float32")
         return (
-            f"is missing, and {flag(str(request.purpose))} needs a value in every row",
+            f"is missing, and {spell(str(request.purpose))} needs a value in every row",
             "Fill it in",
         )
     if plan.type in TIME_UNITS:
@@ -176,7 +173,7 @@ def _explain(request: ColumnRequest, plan: ColumnPlan, value: bytes) -> tuple[st
             return "is outside the range of timestamp_ns, 1677 to 2262", retype("timestamp_us")
         return (
             f"is not a valid time{style}",
-            f"Mend the value, describe the times with {flag('--time-format')}",
+            f"Mend the value, describe the times with {spell('time_format')}",
         )
     if plan.type == "bool":
         return "is neither true nor false", retype("string")
@@ -186,7 +183,7 @@ def _explain(request: ColumnRequest, plan: ColumnPlan, value: bytes) -> tuple[st
     ):
         return (
             "does not follow the column's decimal mark",
-            f"Mend the value, name the mark with {flag('--decimal')}",
+            f"Mend the value, name the mark with {spell('decimal')}",
         )
     if not traits & numbers.ANY_NUMBER:
         return f"is not a number, and the column is {plan.type}", retype("string")
@@ -196,10 +193,10 @@ def _explain(request: ColumnRequest, plan: ColumnPlan, value: bytes) -> tuple[st
         if traits & numbers.under(mark, bit)
     ]
     problem = f"would be changed by the type {plan.type}"
-    if request.purpose == "--pack":
+    if request.purpose == "pack":
         return (
             problem,
-            f"Leave the column out of {flag('--pack')}, accept the change with "
-            f"{flag('--type', request.column, 'float32')}",
+            f"Leave the column out of {spell('pack')}, accept the change with "
+            f"{spell('types', request.column, 'float32')}",
         )
     return problem, retype(keeps[0] if keeps else "string")

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.names import sounds_like_codes
 from tfdata_kit.tables.source import Notice
 from tfdata_kit.tables.types.evidence import Ambiguous, ColumnEvidence, count, first, number_type
@@ -71,7 +71,7 @@ class DecimalMarks:
             if not self._own[request]:
                 text = f"Column {request.column!r}: {with_point} is read as thousands"
                 reason = (
-                    f"since other columns have a decimal comma. {flag('--decimal')} sets the mark."
+                    f"since other columns have a decimal comma. {spell('decimal')} sets the mark."
                 )
                 self._notices.append(Notice(f"{text}, {reason}", True))
         if mark or self._separators <= {","}:
@@ -114,5 +114,5 @@ class DecimalMarks:
     def _ambiguous(self, request: ColumnRequest, cell: str | None) -> Ambiguous:
         return Ambiguous(
             f"Column {request.column!r}: {cell} may have a decimal mark or a thousands separator. "
-            f"Name the decimal mark with {flag('--decimal', '.')} or {flag('--decimal', ',')}"
+            f"Name the decimal mark with {spell('decimal', '.')} or {spell('decimal', ',')}"
         )

@@ -9,8 +9,7 @@ from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS, Feature, Schema
 from tfdata_kit.errors import listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.source import Notice
 from tfdata_kit.tables.types.decimal_marks import DecimalMarks
 from tfdata_kit.tables.types.evidence import (
@@ -60,7 +59,7 @@ class TypePlan:
         notes = dict.fromkeys(columns, ColumnNotes())
         for request, plan in self.columns.items():
             before = notes[request.column]
-            is_feature = request.purpose in (None, "--pack") and plan.type != "string"
+            is_feature = request.purpose in (None, "pack") and plan.type != "string"
             notes[request.column] = ColumnNotes(
                 before.decimal or plan.mark,
                 before.time_format or plan.time_style,
@@ -110,14 +109,14 @@ class TypePlanner:
         if blank:
             self._note(
                 f"No values in {listing(blank, 10)}: typed as string. "
-                f"{flag('--type')} or {flag('--schema')} sets a type."
+                f"{spell('types')} or {spell('schema')} sets a type."
             )
         for request, plan in columns.items():
             if plan.type in ("int64", *FLOAT_TYPES):
                 self._doubt_numbers(request, plan)
         has_commas = any(plan.mark == "," for plan in columns.values())
         if has_commas and not self._options.decimal:
-            self._note(f"Numbers are read with a decimal comma. {flag('--decimal')} sets the mark.")
+            self._note(f"Numbers are read with a decimal comma. {spell('decimal')} sets the mark.")
         return TypePlan(
             columns, list(dict.fromkeys(self._notices)), has_commas and self._marks.doubts_commas
         )
@@ -131,8 +130,8 @@ class TypePlanner:
         if plan.mark == "," and (cell := self._marks.possible_list(request)):
             self._note(
                 f"Column {request.column!r}: {cell} is read with a decimal comma, but could as "
-                f"well be a list. Choose with {flag('--decimal', ',')} or "
-                f"{flag('--list', request.column, ',')}.",
+                f"well be a list. Choose with {spell('decimal', ',')} or "
+                f"{spell('lists', request.column, ',')}.",
                 True,
             )
         evidence = self._evidence[request]
@@ -141,7 +140,7 @@ class TypePlanner:
         if cell and all(traits & plain for traits in evidence):
             self._note(
                 f"Column {request.column!r}: {cell} is read as a number with an exponent, but "
-                f"could be a code. Choose with {flag('--type', request.column, 'string')} or "
+                f"could be a code. Choose with {spell('types', request.column, 'string')} or "
                 f"{plan.type}.",
                 True,
             )
@@ -205,7 +204,7 @@ class TypePlanner:
         ):
             self._note(
                 f"Column {name!r} is read as text, because {cell} is not a number. To make such "
-                f"rows bad rows instead, declare it with {flag('--type', name, 'float32')} or "
+                f"rows bad rows instead, declare it with {spell('types', name, 'float32')} or "
                 "int64.",
                 True,
             )

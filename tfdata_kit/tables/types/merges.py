@@ -13,7 +13,7 @@ from tfdata_kit.errors import excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import Parsed
 from tfdata_kit.native.text import Text
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.names import sounds_like_codes, sounds_like_times
 from tfdata_kit.tables.types.inference import ColumnPlan
 from tfdata_kit.tables.types.requests import ColumnRequest
@@ -36,15 +36,15 @@ def merge_warning(
         problem = _rounded(request, plan, *_sample(text, parsed))
     if not problem:
         return None
-    keep = flag("--type", request.column, keeper)
+    keep = spell("types", request.column, keeper)
     if request.purpose:
-        keep += f" and without {flag(request.purpose)}"
+        keep += f" and without {spell(request.purpose)}"
     splits = " every split" * (
         request.leniency is numbers.Leniency.INHERITED and not request.purpose
     )
     return (
         f"Column {request.column!r}: {plan.type} {problem}. Convert{splits} with {keep}, or accept "
-        f"that with {flag('--type', request.column, plan.type)}."
+        f"that with {spell('types', request.column, plan.type)}."
     )
 
 

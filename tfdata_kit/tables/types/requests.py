@@ -11,8 +11,7 @@ from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.column_origins import duration_units, index_notices
 from tfdata_kit.tables.input_set import InputSet
 from tfdata_kit.tables.names import fold
@@ -96,11 +95,11 @@ class Projection:
         self._notes = earlier.inputs.columns if earlier else {}
         self._columns = dict.fromkeys(inputs.columns)
         self._inherited, self._options = inherited, options
-        self._declared = self._by_column("--type", options.types)
+        self._declared = self._by_column("types", options.types)
         self._counted = set(map(self.resolve, options.vocab or ()))
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
-        self._separators |= self._by_column("--list", options.lists)
-        self._time_formats = self._by_column("--time-format", options.time_format)
+        self._separators |= self._by_column("lists", options.lists)
+        self._time_formats = self._by_column("time_format", options.time_format)
         self._stored_types, self.arrow_lists = _parquet_types(inputs)
         self.csv_columns = {
             column
@@ -120,11 +119,11 @@ class Projection:
         self.plain = {column: self._need(column) for column in self._plain_columns()}
         for name in self.packs.keys() & self.plain.keys():
             raise UsageError(
-                f"{flag('--pack', name, '...')} has the name of another column. Choose a new name."
+                f"{spell('pack', name, '...')} has the name of another column. Choose a new name."
             )
 
         self.split_by = [self._need(self.resolve(column)) for column in options.split_by or ()]
-        self.partition = self._time(options.partition_by_time, "--partition-by-time")
+        self.partition = self._time(options.partition_by_time, "partition_by_time")
         self.split_at = self._split_at()
         self.vocabulary = [self._vocabulary_name(name) for name in options.vocab or ()]
         packed = [request for requests in self.packs.values() for request in requests]
@@ -164,9 +163,9 @@ class Projection:
     def _by_column(self, option: str, values: dict[str, str]) -> dict[str, str]:
         resolved: dict[str, str] = {}
         for name, value in values.items():
-            is_wildcard = name == "*" and option != "--list"
+            is_wildcard = name == "*" and option != "lists"
             if not is_wildcard and resolved.setdefault(self.resolve(name), value) != value:
-                raise UsageError(f"{flag(option)} is given twice for {self.resolve(name)!r}.")
+                raise UsageError(f"{spell(option)} is given twice for {self.resolve(name)!r}.")
         return resolved
 
     def _plain_columns(self) -> list[str]:
@@ -215,13 +214,13 @@ class Projection:
             self._declared.get(column) not in (None, "float32") and not stands_alone
         ):
             raise UsageError(
-                f"{flag('--pack', pack, '...')} makes a float32 vector, so {column!r} cannot be a "
+                f"{spell('pack', pack, '...')} makes a float32 vector, so {column!r} cannot be a "
                 "list or have another type. Leave it out of the vector."
             )
         rounds = request.type == "float32" and request.leniency is Leniency.DECLARED
         rounds |= request.earlier.declared and column not in self._inherited
         leniency = Leniency.DECLARED if rounds else Leniency.INHERITED
-        return replace(request, type="float32", leniency=leniency, purpose="--pack")
+        return replace(request, type="float32", leniency=leniency, purpose="pack")
 
     def _time(
         self, name: str | None, purpose: str, type_name: str = "timestamp"
@@ -230,7 +229,7 @@ class Projection:
             return None
         column = self.resolve(name)
         if (request := self._need(column)).is_list:
-            raise UsageError(f"{flag(purpose)} needs one value a row, and {column!r} is a list.")
+            raise UsageError(f"{spell(purpose)} needs one value a row, and {column!r} is a list.")
         return replace(request, type=type_name, leniency=Leniency.DECLARED, purpose=purpose)
 
     def _split_at(self) -> ColumnRequest | None:
@@ -242,18 +241,18 @@ class Projection:
             declared = self._declared.get(self.resolve(column), "")
             if not declared.startswith("timestamp"):
                 whole = declared not in FLOAT_TYPES and any(abs(float(c)) >= 2**53 for c in cuts)
-                return self._time(column, "--split-at", "int64" if whole else "float64")
+                return self._time(column, "split_at", "int64" if whole else "float64")
         # Microseconds reach every year, so nanoseconds are compared only where a cut has them.
         is_fine = any(
             re.search(r"[.,]\d{6}0{0,2}[1-9]|^\d{16}0{0,2}[1-9]\d{0,2}$", cut) for cut in cuts
         )
-        return self._time(column, "--split-at", "timestamp_ns" if is_fine else "timestamp_us")
+        return self._time(column, "split_at", "timestamp_ns" if is_fine else "timestamp_us")
 
     def _vocabulary_name(self, name: str) -> str:
         column = self.resolve(name)
         if column not in self.plain:
             raise UsageError(
-                f"{flag('--vocab', name)}: that column is packed or not among {flag('--columns')}."
+                f"{spell('vocab', name)}: that column is packed or not among {spell('columns')}."
             )
         return column
 

@@ -1,8 +1,8 @@
 """Decides how a column's times are written."""
 
 from tfdata_kit.errors import DataError
-from tfdata_kit.options.declarations import TIME_STYLES
-from tfdata_kit.spelling import flag
+from tfdata_kit.options.checks import TIME_STYLES
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.source import Notice
 from tfdata_kit.tables.types.evidence import (
     EARLY_UNIX_TIME,
@@ -16,7 +16,7 @@ from tfdata_kit.tables.types.requests import ColumnRequest
 
 _DAY_ORDERS = TIME_STYLES[:2]
 _ADVICE = (
-    f"Choose with {flag('--time-format', 'day-first')} or {flag('--time-format', 'month-first')}."
+    f"Choose with {spell('time_format', 'day-first')} or {spell('time_format', 'month-first')}."
 )
 
 
@@ -47,9 +47,7 @@ def time_style(
         cell = first(unclear, lambda traits: bool(traits & EARLY_UNIX_TIME))
         text += f", which puts {cell} before 1974"
     notices.append(
-        Notice(
-            f"{text}. {flag('--time-format')} sets another style, such as %y%m%d%H.", is_doubtful
-        )
+        Notice(f"{text}. {spell('time_format')} sets another style, such as %y%m%d%H.", is_doubtful)
     )
     return style
 

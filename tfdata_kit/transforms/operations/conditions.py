@@ -12,8 +12,9 @@ from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.config import Config, Exact
 from tfdata_kit.native.locations import LINE_ID_FIELDS, ValueKind
+from tfdata_kit.options.declarations import spell
 from tfdata_kit.pipeline.info import RecordInfo
-from tfdata_kit.spelling import flag, for_python
+from tfdata_kit.spelling import for_python
 from tfdata_kit.transforms.samples import TEXT_TYPES, event_field
 
 COMPARISONS = ("gt", "ge", "eq", "lt", "le", "neq")
@@ -67,7 +68,7 @@ def condition(
         if kind in TEXT_TYPES and operands and not is_text:
             raise UsageError(
                 f"{feature!r} is {kind}, which is stored as text and cannot be compared with a "
-                f"number. Convert it with {for_python(flag('--type', feature, 'float32'))}, or "
+                f"number. Convert it with {for_python(spell('types', feature, 'float32'))}, or "
                 "with int64."
             )
     exact = (Exact(int(x) if isinstance(x, numbers.Integral) else float(x)) for x in operands)

@@ -15,7 +15,7 @@ from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.options.signature import with_keywords_of
 from tfdata_kit.spelling import errors_spelled, for_python
-from tfdata_kit.tables.files import expand_inputs
+from tfdata_kit.tables.paths import expand_inputs
 
 
 @with_keywords_of(Options)

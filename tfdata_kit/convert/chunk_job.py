@@ -23,7 +23,7 @@ from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import Options, spell
-from tfdata_kit.tables.source import OVERSIZE_REMEDY, BadRow, Chunk, Table
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Chunk, Table
 from tfdata_kit.tables.types.casting import TypedTable
 from tfdata_kit.tables.types.inference import TypePlan
 from tfdata_kit.tables.types.requests import Projection

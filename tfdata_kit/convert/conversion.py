@@ -21,9 +21,9 @@ from tfdata_kit.convert.unseen_values import commonest_in_train, unseen_values
 from tfdata_kit.convert.writer import SplitsWriter
 from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.options.declarations import Options, spell
+from tfdata_kit.tables.batch import Chunk, Notice, Table
 from tfdata_kit.tables.idle_options import idle_options
 from tfdata_kit.tables.input_set import InputSet
-from tfdata_kit.tables.source import Chunk, Notice, Table
 from tfdata_kit.tables.types.evidence import Ambiguous, TypeEvidence
 from tfdata_kit.tables.types.inference import TypePlan, TypePlanner
 from tfdata_kit.tables.types.requests import Projection

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tfdata_kit.errors import counted, listing
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.batch import Notice
 
 
 class Progress(NamedTuple):

@@ -12,7 +12,7 @@ from tfdata_kit.catalog.manifest import Manifest
 from tfdata_kit.catalog.vocabulary import Pair, Value, read_vocabulary
 from tfdata_kit.convert.value_counter import ValueCounter
 from tfdata_kit.errors import excerpt
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.batch import Notice
 
 # The commonest so many, on either side. Rarer ones cannot make up a set of classes.
 VALUES_JUDGED = 20_000

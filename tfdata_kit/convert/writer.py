@@ -22,7 +22,7 @@ from tfdata_kit.formats.block_codec import PackedBlock
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import for_command_line
-from tfdata_kit.tables.source import BadRow
+from tfdata_kit.tables.batch import BadRow
 
 
 class SplitsWriter:

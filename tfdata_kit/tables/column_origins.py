@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from tfdata_kit.catalog.manifest import ColumnNotes
 from tfdata_kit.options.declarations import spell
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.input_set import InputSet
-from tfdata_kit.tables.source import Notice
 
 
 def index_notices(inputs: InputSet, features: Collection[str]) -> list[Notice]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.options.declarations import Options, spell
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.input_set import InputSet
-from tfdata_kit.tables.source import Notice
 from tfdata_kit.tables.types.requests import Projection
 
 _ONLY_FOR_CSV = (

@@ -15,15 +15,15 @@ from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.columns import Column
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.arrow_text import (
+from tfdata_kit.tables.arrow.text import (
     as_text,
     is_list,
     item_type,
     stored_type,
     unprintable_time,
 )
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Notice, Table, text_of
 from tfdata_kit.tables.names import RESET_INDEX_NAMES, index_columns, unique_names
-from tfdata_kit.tables.source import OVERSIZE_REMEDY, BadRow, Notice, Table, text_of
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 
 _CELLS_PER_CHUNK = 1 << 18

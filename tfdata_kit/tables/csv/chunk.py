@@ -10,7 +10,7 @@ from tfdata_kit.errors import DataError, counted, excerpt
 from tfdata_kit.native.columns import Column
 from tfdata_kit.native.csv import Dialect, Grid, RowState
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.source import BadRow, Notice, Table
+from tfdata_kit.tables.batch import BadRow, Notice, Table
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import re
 
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.options.declarations import spell
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.other_formats import binary_format
-from tfdata_kit.tables.files import InputStream
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.paths import InputStream
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (

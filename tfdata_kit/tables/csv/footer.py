@@ -8,6 +8,7 @@ from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native.csv import Grid
 from tfdata_kit.native.numbers import Leniency, parse_numbers
 from tfdata_kit.options.declarations import spell
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.sample import (
     CellKind,
     SampleRow,
@@ -16,7 +17,6 @@ from tfdata_kit.tables.csv.sample import (
     non_blank_rows,
     sample_rows,
 )
-from tfdata_kit.tables.source import Notice
 
 _LONGEST_FOOTER = 12
 _CONTEXT_ROWS = 40

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tfdata_kit.errors import DataError, counted, excerpt, listing
 from tfdata_kit.native.csv import MAX_COLUMNS
 from tfdata_kit.options.declarations import Options, spell
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.dialect import usual_width
 from tfdata_kit.tables.csv.first_row import (
     Verdict,
@@ -16,7 +17,6 @@ from tfdata_kit.tables.csv.first_row import (
 )
 from tfdata_kit.tables.csv.sample import CellKind, SampleRow, column_kinds, is_typed
 from tfdata_kit.tables.names import RESET_INDEX_NAMES, fold, unique_names
-from tfdata_kit.tables.source import Notice
 
 _BRACKETED = re.compile(r"[(\[][^\d].*[)\]]")
 _UNIT = re.compile(

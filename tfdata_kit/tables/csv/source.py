@@ -10,6 +10,7 @@ from tfdata_kit.errors import DataError, UsageError, counted, excerpt
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.csv import Dialect, Grid, count_line_ends, last_row_border
 from tfdata_kit.options.declarations import Options, spell
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout
 from tfdata_kit.tables.csv.decoding import Utf8Stream
 from tfdata_kit.tables.csv.dialect import detect_escapes, detect_separator
@@ -17,9 +18,8 @@ from tfdata_kit.tables.csv.footer import FooterFinder
 from tfdata_kit.tables.csv.header import HeadingFinder
 from tfdata_kit.tables.csv.other_formats import text_format
 from tfdata_kit.tables.csv.sample import non_blank_rows, sample_rows
-from tfdata_kit.tables.files import InputStream, is_replayable
 from tfdata_kit.tables.names import index_columns
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.paths import InputStream, is_replayable
 
 CHUNK_BYTES = 2 << 20
 READ_BYTES = 1 << 16

@@ -12,7 +12,7 @@ from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.source import BadRow, Table, text_of
+from tfdata_kit.tables.batch import BadRow, Table, text_of
 from tfdata_kit.tables.types.inference import ColumnPlan, TypePlan
 from tfdata_kit.tables.types.list_cells import lone_bracketed_word, stray_bracket
 from tfdata_kit.tables.types.merges import merge_warning

@@ -6,8 +6,8 @@ from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
 from tfdata_kit.options.declarations import spell
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.names import sounds_like_codes
-from tfdata_kit.tables.source import Notice
 from tfdata_kit.tables.types.evidence import Ambiguous, ColumnEvidence, count, first, number_type
 from tfdata_kit.tables.types.requests import ColumnRequest
 

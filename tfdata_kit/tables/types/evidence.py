@@ -13,7 +13,7 @@ from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native import numbers
 from tfdata_kit.native.columns import Column
 from tfdata_kit.options.checks import TIME_STYLES
-from tfdata_kit.tables.source import Table, text_of
+from tfdata_kit.tables.batch import Table, text_of
 from tfdata_kit.tables.types.requests import ColumnRequest
 
 # Marks a date that means something else when its day and month are swapped.

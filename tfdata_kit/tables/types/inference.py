@@ -10,7 +10,7 @@ from tfdata_kit.errors import listing
 from tfdata_kit.native import numbers
 from tfdata_kit.native.numbers import under
 from tfdata_kit.options.declarations import Options, spell
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.types.decimal_marks import DecimalMarks
 from tfdata_kit.tables.types.evidence import (
     ColumnEvidence,

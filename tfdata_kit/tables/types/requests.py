@@ -12,10 +12,10 @@ from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import Options, spell
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY, Chunk, Table, text_of
 from tfdata_kit.tables.column_origins import duration_units, index_notices
 from tfdata_kit.tables.input_set import InputSet
 from tfdata_kit.tables.names import fold
-from tfdata_kit.tables.source import OVERSIZE_REMEDY, Chunk, Table, text_of
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 
 # What a column must become when different Parquet files give it different types.

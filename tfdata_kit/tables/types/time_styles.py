@@ -3,7 +3,7 @@
 from tfdata_kit.errors import DataError
 from tfdata_kit.options.checks import TIME_STYLES
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.types.evidence import (
     EARLY_UNIX_TIME,
     ORDER_MATTERS,

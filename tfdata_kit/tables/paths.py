@@ -10,7 +10,7 @@ from tfdata_kit.catalog import naming
 from tfdata_kit.errors import DataError, UsageError, counted, listing
 from tfdata_kit.io import decompression, filesystem
 from tfdata_kit.io.byte_stream import FileStream
-from tfdata_kit.tables.source import Notice
+from tfdata_kit.tables.batch import Notice
 
 STDIN = "-"
 

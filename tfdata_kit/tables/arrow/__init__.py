@@ -1,0 +1,1 @@
+"""Reads any input that has Arrow's types."""

@@ -15,15 +15,8 @@ from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.manifest import Manifest, has_manifest, read_manifest
 from tfdata_kit.errors import UsageError, listing
 from tfdata_kit.io import filesystem
-from tfdata_kit.io.filesystem import sync_directory
+from tfdata_kit.io.atomic import durable_file, explaining_full_disk, sync_directory
 from tfdata_kit.io.locking import locked
-
-
-def write_durably(path: str, content: bytes) -> None:
-    with open(path, "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 class OutputDirectory:
@@ -80,7 +73,8 @@ class OutputDirectory:
     def _replace_manifest(self, manifest: Manifest) -> None:
         os.makedirs(self.staging, exist_ok=True)
         temporary = os.path.join(self.staging, naming.MANIFEST)
-        write_durably(temporary, manifest.serialize())
+        with durable_file(temporary) as file:
+            file.write(manifest.serialize())
         sync_directory(self.staging)
         os.replace(temporary, os.path.join(self.path, naming.MANIFEST))
         sync_directory(self.path)
@@ -126,7 +120,7 @@ def locked_output(path: str, on_wait: Callable[[], None]) -> Iterator[OutputDire
         return "Nothing was published." if created else "The earlier data there is whole."
 
     try:
-        with filesystem.writing(path, outcome), locked(os.path.join(path, naming.LOCK), on_wait):
+        with explaining_full_disk(path, outcome), locked(os.path.join(path, naming.LOCK), on_wait):
             output = OutputDirectory(path)
             try:
                 yield output

@@ -21,6 +21,7 @@ from tfdata_kit.catalog.shards import frame_starts
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import UsageError
 from tfdata_kit.formats.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
+from tfdata_kit.io.atomic import durable_file
 from tfdata_kit.options.declarations import spell
 
 SHARD_BYTES = 128_000_000
@@ -118,7 +119,7 @@ class Spool:
         digest = hashlib.sha256()
         packed: list[PackedBlock] = []
         index = []
-        with open(path, "wb") as file:
+        with durable_file(path) as file:
 
             def write(data: Any) -> None:
                 file.write(data)
@@ -130,8 +131,6 @@ class Spool:
                 index.append(Block(file.tell(), *block[:4]))
                 write(data)
             write(self._codec.trailer(packed))
-            file.flush()
-            os.fsync(file.fileno())
             return Shard(
                 shard.name, shard.end - shard.start, file.tell(), digest.hexdigest(), index
             )

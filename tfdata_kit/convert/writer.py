@@ -19,6 +19,7 @@ from tfdata_kit.convert.spool import Spool
 from tfdata_kit.convert.unseen_values import VALUES_JUDGED
 from tfdata_kit.convert.value_counter import ValueCounter
 from tfdata_kit.formats.block_codec import PackedBlock
+from tfdata_kit.io.atomic import durable_file, sync_file
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import for_command_line
@@ -87,14 +88,11 @@ class SplitsWriter:
         names = []
         if features := {n: self.counters[index][n].most_common() for n in self._job.vocabulary}:
             names.append(naming.vocabulary_name(split))
-            with open(os.path.join(self._staging, names[-1]), "wb") as file:
+            with durable_file(os.path.join(self._staging, names[-1])) as file:
                 write_vocabulary(file, features)
-                file.flush()
-                os.fsync(file.fileno())
         if self._rejects and index == 0:
             names.append(self.rejects_name)
-            self._rejects.flush()
-            os.fsync(self._rejects.fileno())
+            sync_file(self._rejects)
         return names
 
     def close(self) -> None:

@@ -7,14 +7,13 @@ from urllib.parse import unquote
 
 from isal import isal_zlib
 
-from tfdata_kit.io import atomic, uris
+from tfdata_kit.io import uris
 from tfdata_kit.io.globbing import glob as glob
 from tfdata_kit.io.globbing import walk as walk
 from tfdata_kit.io.stores import not_found as not_found
 from tfdata_kit.io.stores import store_of
 
 PathLike = str | os.PathLike[str]
-sync_directory, writing = atomic.sync_directory, atomic.explaining_full_disk
 
 # Sizes come from files, and `read` allocates before it finds out how much there is.
 _LARGEST_READ = 16 << 20

@@ -17,11 +17,6 @@ _BATCH_VALUES = 1 << 17
 BY_COUNT = [("counts", "descending"), ("values", "ascending")]
 
 
-def count_values(values: Text | np.ndarray) -> pa.Table:
-    array = values.to_arrow() if isinstance(values, Text) else pa.array(values)
-    return pa.Table.from_struct_array(array.value_counts())
-
-
 class ValueCounter:
     def __init__(self) -> None:
         self._waiting: list[pa.Table] = []

@@ -14,7 +14,6 @@ from tfdata_kit.catalog.vocabulary import write_vocabulary
 from tfdata_kit.convert.chunk_job import ChunkJob, ChunkResult
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.convert.reordering import Reordering
-from tfdata_kit.convert.report import Tally
 from tfdata_kit.convert.spool import Spool
 from tfdata_kit.convert.unseen_values import VALUES_JUDGED
 from tfdata_kit.convert.value_counter import ValueCounter
@@ -23,7 +22,7 @@ from tfdata_kit.io.atomic import durable_file, sync_file
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import for_command_line
-from tfdata_kit.tables.batch import BadRow
+from tfdata_kit.tables.batch import BadRow, Tally
 
 
 class SplitsWriter:

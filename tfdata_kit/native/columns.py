@@ -1,61 +1,33 @@
-"""Encodes columns as framed `tf.train.Example`s."""
-
-from collections.abc import Mapping
-from dataclasses import dataclass
+"""Encodes Arrow's columns as framed `tf.train.Example`s."""
 
 import numpy as np
+import pyarrow as pa
 
-from tfdata_kit.native import core
+from tfdata_kit.native import arrays, core
 from tfdata_kit.native.library import address
-from tfdata_kit.native.text import Text
 
-_KINDS = {np.dtype(np.float32): 1, np.dtype(np.int64): 2, np.dtype(np.float64): 3}
-
-
-@dataclass(frozen=True)
-class Column:
-    """The values of one feature over some rows.
-
-    Attributes:
-        values: Text, or contiguous int64, float32 or float64 numbers.
-        present: Which rows have the feature. None means all, except those whose one text is empty.
-        splits: For lists, row r holds `values[splits[r]:splits[r + 1]]`.
-    """
-
-    values: Text | np.ndarray
-    present: np.ndarray | None = None
-    splits: np.ndarray | None = None
-
-    def presence(self) -> np.ndarray:
-        if self.present is not None:
-            return self.present
-        if self.splits is not None:
-            return np.ones(len(self.splits) - 1, bool)
-        if isinstance(self.values, Text):
-            return self.values.ends > self.values.starts
-        return np.ones(len(self.values), bool)
-
-    def value_indices(self, rows: np.ndarray) -> np.ndarray:
-        """Where in `values` the values of `rows` are."""
-        rows = rows[self.presence()[rows]]
-        if self.splits is None:
-            return rows
-        starts, lengths = self.splits[rows], np.diff(self.splits)[rows]
-        total = lengths.sum()
-        return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(total)
+_KINDS = {pa.binary(): 0, pa.float32(): 1, pa.int64(): 2, pa.float64(): 3}
 
 
 class ExampleEncoder:
-    """Measures every row at once, then encodes any choice of rows."""
+    """Measures every row at once, then encodes any choice of rows, from the batch's own memory.
 
-    def __init__(self, columns: Mapping[str, Column], row_count: int) -> None:
-        self._keep_alive = [(name.encode(), column) for name, column in columns.items()]
-        self._structs = np.array([_struct(*pair) for pair in self._keep_alive], np.int64)
+    Columns are of the types in `_KINDS`, or large or fixed-size lists of those with no null item.
+    A row lacks the features that are null in it.
+    """
+
+    def __init__(self, batch: pa.RecordBatch) -> None:
+        self._keep_alive = [
+            (name.encode(), column, *arrays.items(column))
+            for name, column in zip(batch.schema.names, batch.columns, strict=True)
+        ]
+        self._structs = np.array([_struct(*parts) for parts in self._keep_alive], np.int64)
+        row_count = len(batch)
         self._contents = np.empty(row_count, np.int64)
         self.frame_sizes = np.empty(row_count, np.int64)
         rows = np.arange(row_count, dtype=np.int64)
         core.measure_examples(
-            self._structs, len(columns), rows, row_count, self._contents, self.frame_sizes
+            self._structs, len(self._structs), rows, row_count, self._contents, self.frame_sizes
         )
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
@@ -65,10 +37,12 @@ class ExampleEncoder:
         return frames
 
 
-def _struct(name: bytes, column: Column) -> list[int]:
-    if isinstance(column.values, Text):
-        kind, numbers, text = 0, 0, column.values.words()
-    else:
-        kind, numbers, text = _KINDS[column.values.dtype], address(column.values), [0] * 5
-    masks = [address(column.present), address(column.splits)]
-    return [address(name), len(name), kind, numbers, *masks, *text]
+def _struct(
+    name: bytes, column: pa.Array, values: pa.Array, splits: np.ndarray | None
+) -> list[int]:
+    """The fields of the C++ struct `Column`."""
+    kind, buffers = _KINDS[values.type], [b.address if b else 0 for b in values.buffers()]
+    start = buffers[1] + values.offset * (values.type.byte_width if kind else 4)
+    text = [0] * 5 if kind else [buffers[2], start, start + 4, 1, len(values)]
+    validity = column.buffers()[0].address if column.null_count else 0
+    return [address(name), len(name), kind, start, validity, column.offset, address(splits), *text]

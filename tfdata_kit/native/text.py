@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tfdata_kit.native import core
+from tfdata_kit.native import arrays, core
 from tfdata_kit.native.library import address
 
 
@@ -53,13 +53,13 @@ class Text:
     def struct(self) -> np.ndarray:
         return np.array(self.words(), np.int64)
 
-    def to_arrow(self) -> pa.Array:
-        offsets = np.zeros(len(self) + 1, np.int32)
-        np.cumsum(self.ends - self.starts, out=offsets[1:])
-        data = np.empty(offsets[-1], np.uint8)
-        core.text_join(self.struct(), data)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-        return pa.Array.from_buffers(pa.binary(), len(self), buffers)
+    def to_arrow(self, present: np.ndarray | None = None, blank_is_null: bool = False) -> pa.Array:
+        struct, offsets = self.struct(), np.empty(len(self) + 1, np.int32)
+        data = np.empty(core.text_offsets(struct, offsets) + 16, np.uint8)
+        core.text_join(struct, len(self.data), data)
+        if blank_is_null:
+            present = offsets[1:] > offsets[:-1]
+        return arrays.from_buffers(pa.binary(), len(self), present, offsets, data)
 
     def is_any_of(self, tokens: Sequence[bytes]) -> np.ndarray:
         found = np.zeros(len(self), bool)

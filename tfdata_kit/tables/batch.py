@@ -1,16 +1,15 @@
-"""What every kind of input is reduced to: chunks of rows whose cells are still text."""
+"""What reading a table gives: typed rows, and an account of all else that was in the input."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
+import pyarrow as pa
 
-from tfdata_kit.errors import excerpt
-from tfdata_kit.native.columns import Column
-from tfdata_kit.native.text import Text
+from tfdata_kit.errors import counted, excerpt, listing
 from tfdata_kit.options.declarations import spell
 
 OVERSIZE_REMEDY = f"Leave out some of it with {spell('columns')}"
@@ -45,99 +44,87 @@ class BadRow(NamedTuple):
 
 
 @dataclass
-class Table:
-    """Some rows of one input.
+class Tally:
+    """The counts of one chunk, or of all chunks so far."""
 
-    Attributes:
-        cells: By column. The values are `Text`.
-        lines: The line, or in Parquet the row, that each row starts on, counted from 1.
-        row_text: A row as it stands in the input.
-        bad_rows: Rows that could not be cut into cells. They are not in `cells`.
-        printed: The columns that the input stores as numbers. Their text has a decimal point.
-        doubts: Warnings by column. The first chunk's is shown.
-    """
-
-    file: str
-    cells: dict[str, Column]
-    lines: np.ndarray
-    row_text: Callable[[int], str]
-    unit: str = "line"
-    bad_rows: list[BadRow] = field(default_factory=list)
+    rows: int = 0
+    input_bytes: int = 0
     blank_rows: int = 0
     repeated_headers: int = 0
+    rejected_rows: int = 0
     padded_rows: int = 0
+    narrowed: Counter[tuple[str, str]] = field(default_factory=Counter)
+    grouped: Counter[str] = field(default_factory=Counter)
     notices: list[Notice] = field(default_factory=list)
-    printed: Collection[str] = ()
-    doubts: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)  # The first warning of each column.
 
-    def __len__(self) -> int:
-        return len(self.lines)
+    def add(self, other: Tally) -> None:
+        for name, value in vars(other).items():
+            mine = getattr(self, name)
+            setattr(self, name, mine | value | mine if name == "doubts" else mine + value)
 
-    def without(self, bad: dict[int, BadRow]) -> Table:
-        """Sets rows aside."""
-        rows = np.delete(np.arange(len(self)), list(bad))
-        cells = {}
-        for name, column in self.cells.items():
-            present = column.presence()[rows]
-            if column.splits is None:
-                cells[name] = Column(text_of(column).take(rows), present)
-            else:
-                splits = np.append(0, np.cumsum(np.diff(column.splits)[rows] * present))
-                cells[name] = Column(
-                    text_of(column).take(column.value_indices(rows)), present, splits
+    def summary(self, rejects_file: str | None) -> list[Notice]:
+        notices = self.notices + [Notice(text, True) for text in self.doubts.values()]
+        if self.blank_rows:
+            notices.append(Notice(f"Skipped {counted(self.blank_rows, 'blank row')}."))
+        if self.padded_rows:
+            rows = counted(self.padded_rows, "short row")
+            notices.append(Notice(f"Padded {rows} with missing values."))
+        if self.repeated_headers:
+            notices.append(
+                Notice(f"Dropped {counted(self.repeated_headers, 'repeated header row')}.", True)
+            )
+        if self.rejected_rows:
+            notices.append(
+                Notice(
+                    f"Set {counted(self.rejected_rows, 'bad row')} aside in {rejects_file}.", True
                 )
-        return replace(
-            self,
-            cells=cells,
-            lines=self.lines[rows],
-            row_text=lambda row: self.row_text(rows[row]),
-            bad_rows=[*self.bad_rows, *bad.values()],
-        )
-
-    def place(self, row: int) -> str:
-        return f"{self.file}, {self.unit} {self.lines[row]}"
-
-    def bad_row(
-        self, row: int, column: str | None, value: bytes | None, problem: str, remedy: str
-    ) -> BadRow:
-        text = None if value is None else value.decode(errors="backslashreplace")
-        line = int(self.lines[row])
-        return BadRow(self.file, line, column, text, problem, remedy, self.row_text(row), self.unit)
-
-
-def text_of(cells: Column) -> Text:
-    assert isinstance(cells.values, Text)
-    return cells.values
-
-
-class Chunk(Protocol):
-    """Rows that have been read, and can be cut into cells on any thread."""
-
-    input_bytes: int
-    notices: list[Notice]
-
-    def table(self) -> Table: ...
+            )
+        if self.grouped:
+            notices.append(
+                Notice(
+                    f"Read thousands separators in {listing(self.grouped, 10)}. "
+                    f"{spell('decimal')} sets the decimal mark, and "
+                    f"{spell('types', 'COL', 'string')} keeps the text."
+                )
+            )
+        if floats := [column for column, kind in self.narrowed if kind == "float32"]:
+            notices.append(
+                Notice(
+                    f"float32 rounds away some digits in {listing(floats)}. "
+                    f"{spell('types', 'COL', 'float64')} keeps them."
+                )
+            )
+        if times := [column for column, kind in self.narrowed if kind != "float32"]:
+            notices.append(
+                Notice(
+                    f"Fractions of a second were cut in {listing(times)}. "
+                    f"{spell('types', 'COL', 'timestamp_ms')}, timestamp_us or timestamp_ns keeps "
+                    "them.",
+                    True,
+                )
+            )
+        return notices
 
 
-class Source(Protocol):
-    """One input, whose columns are known.
+class Batch(NamedTuple):
+    """The good rows of one chunk.
 
     Attributes:
-        types: For formats that have types, the one that each column must at least have.
-        index_columns: Those that pandas or R added to number or name the rows.
-        detected: What was found out about the format, for the summary.
+        features: A column for each feature of the schema. Text is binary, truth values and times
+            are int64, a list is a large list, and a pack has a fixed size. A null list has no
+            items, and no item is null.
+        split_keys: The values that decide each row's split: the one column to cut, or those to
+            hash, in the order of their names.
+        times: If rows are partitioned, their seconds since 1970.
+        bad_rows: Those left out. If the first is to stop the run, later ones may be unlisted.
+        tally: With no count yet of the rows that are written and rejected.
+        reject: Describes one of the good rows as bad, given its index, a problem and a remedy.
     """
 
-    name: str
-    columns: list[str]
-    size: int | None
-    replayable: bool
-    types: dict[str, str]
-    list_columns: set[str]
-    index_columns: list[str]
-    duration_units: dict[str, str]
-    detected: dict[str, Any]
-    notices: list[Notice]
-
-    def chunks(self, positions: Mapping[str, int]) -> Iterator[Chunk]:
-        """Reads the columns at `positions`, under the names given there."""
+    features: pa.RecordBatch
+    split_keys: list[pa.Array]
+    times: pa.Array | None
+    bad_rows: list[BadRow]
+    tally: Tally
+    reject: Callable[[int, str, str], BadRow]

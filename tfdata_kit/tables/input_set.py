@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.options.declarations import Options, spell
-from tfdata_kit.tables.batch import Chunk, Notice, Source
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.source import CsvSource
 from tfdata_kit.tables.names import match_names
 from tfdata_kit.tables.paths import InputStream, is_replayable
+from tfdata_kit.tables.source import Chunk, Source
 
 
 def open_source(path: str, known: Sequence[str], options: Options) -> Source:

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Generator, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.io import filesystem
-from tfdata_kit.native.columns import Column
 from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.arrow.text import (
     as_text,
@@ -22,8 +21,9 @@ from tfdata_kit.tables.arrow.text import (
     stored_type,
     unprintable_time,
 )
-from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Notice, Table, text_of
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Tally
 from tfdata_kit.tables.names import RESET_INDEX_NAMES, index_columns, unique_names
+from tfdata_kit.tables.source import Cells, Source, Table
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 
 _CELLS_PER_CHUNK = 1 << 18
@@ -39,24 +39,30 @@ class ParquetChunk:
     nanoseconds: dict[str, pa.Array]
     first_row: int
     input_bytes: int
-    notices: list[Notice] = field(default_factory=list)
 
     def table(self) -> Table:
         lines = np.arange(self.batch.num_rows) + self.first_row
         lists = [array for array in self.batch.columns if is_list(array.type)]
         fits = sum(map(_lengths, lists), np.zeros_like(lines)) <= MAX_ITEMS
         rows = np.flatnonzero(fits)
-        table = Table(self.name, {}, lines[rows], lambda row: self._row_text(rows[row]), unit="row")
+        table = Table(
+            self.name,
+            {},
+            lines[rows],
+            lambda row: self._row_text(rows[row]),
+            Tally(input_bytes=self.input_bytes),
+            "row",
+        )
         table.bad_rows = [_too_long(self.name, line) for line in lines[~fits].tolist()]
-        table.printed = {f.name for f in self.batch.schema if stored_type(f.type) != "string"}
+        table.stored = {f.name for f in self.batch.schema if stored_type(f.type) != "string"}
         for name in self.batch.schema.names:
             arrays = [self.batch.column(name)]
             if name in self.nanoseconds:
                 arrays.append(self.nanoseconds[name])
             arrays = arrays if fits.all() else [array.take(rows) for array in arrays]
             cells = table.cells[name] = self._cells(name, *arrays)
-            if remark := unprintable_time(arrays[0], text_of(cells)):
-                table.doubts[name] = (
+            if remark := unprintable_time(arrays[0], cells.text):
+                table.tally.doubts[name] = (
                     f"{self.name}: column {name!r} has times that are no date, stored as "
                     f"{excerpt(remark)}. Mend them, or leave it out with {spell('columns')}."
                 )
@@ -66,13 +72,13 @@ class ParquetChunk:
         cells = {name: _plain(self.batch.column(name)[row]) for name in self.batch.schema.names}
         return json.dumps(cells, default=str)
 
-    def _cells(self, name: str, array: pa.Array, *nanoseconds: pa.Array) -> Column:
+    def _cells(self, name: str, array: pa.Array, *nanoseconds: pa.Array) -> Cells:
         present = array.is_valid().to_numpy(zero_copy_only=False)
         try:
             if not is_list(array.type):
-                return Column(as_text(array, *nanoseconds), present)
+                return Cells(as_text(array, *nanoseconds), present)
             splits = np.concatenate([[0], np.cumsum(_lengths(array), dtype=np.int64)])
-            return Column(as_text(*(a.flatten() for a in (array, *nanoseconds))), present, splits)
+            return Cells(as_text(*(a.flatten() for a in (array, *nanoseconds))), present, splits)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise DataError(
                 f"{self.name}: column {name!r} has the type {array.type}, which a tf.train.Example "
@@ -95,16 +101,12 @@ def _too_long(name: str, row: int) -> BadRow:
     return BadRow(name, row, None, None, TOO_MANY_ITEMS, OVERSIZE_REMEDY, "...", "row")
 
 
-class ParquetSource:
-    """A `Source`."""
-
-    replayable = True
+class ParquetSource(Source):
+    format = "Parquet"
 
     def __init__(self, path: str, skips_bad_rows: bool) -> None:
-        self.name, self._skips_bad_rows = path, skips_bad_rows
-        self.size: int | None = filesystem.size(path)
-        self.notices: list[Notice] = []
-        self.detected: dict[str, Any] = {"format": "parquet"}
+        super().__init__(path, filesystem.size(path), replayable=True)
+        self._skips_bad_rows = skips_bad_rows
         with self._open() as file:
             self._fields = list(file.schema_arrow)
             paths = [leaf.path for leaf in file.schema if leaf.physical_type == "INT96"]

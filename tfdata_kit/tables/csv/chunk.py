@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tfdata_kit.errors import DataError, counted, excerpt
-from tfdata_kit.native.columns import Column
 from tfdata_kit.native.csv import Dialect, Grid, RowState
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.batch import BadRow, Notice, Table
+from tfdata_kit.tables.batch import BadRow, Notice, Tally
+from tfdata_kit.tables.source import Cells, Table
 
 
 @dataclass(frozen=True)
@@ -55,18 +55,22 @@ class CsvChunk:
         indices = np.flatnonzero(good)
         columns = grid.columns(indices, width)
         bad = ~(good | blank | repeated)
-        return Table(
-            self.layout.name,
-            {name: Column(columns[position]) for name, position in self.positions.items()},
-            rows["line"][indices].astype(np.int64) + self.first_line,
-            lambda row: grid.raw(indices[row]).decode(),
-            bad_rows=[
-                self._bad_row(grid, int(row), undecodable[row]) for row in np.flatnonzero(bad)
-            ],
+        bad_rows = [self._bad_row(grid, int(row), undecodable[row]) for row in np.flatnonzero(bad)]
+        notices = self._swallowed_rows(grid, bad) + self._cut_off_row(grid, good & short)
+        tally = Tally(
+            input_bytes=self.input_bytes,
             blank_rows=int(blank.sum()),
             repeated_headers=int(repeated.sum()),
             padded_rows=int((good & short).sum()),
-            notices=self._swallowed_rows(grid, bad) + self._cut_off_row(grid, good & short),
+            notices=notices + self.notices,
+        )
+        return Table(
+            self.layout.name,
+            {name: Cells(columns[position]) for name, position in self.positions.items()},
+            rows["line"][indices].astype(np.int64) + self.first_line,
+            lambda row: grid.raw(indices[row]).decode(),
+            tally,
+            bad_rows=bad_rows,
         )
 
     def _cut_off_row(self, grid: Grid, padded: np.ndarray) -> list[Notice]:

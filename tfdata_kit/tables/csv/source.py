@@ -4,7 +4,6 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from tfdata_kit.errors import DataError, UsageError, counted, excerpt
 from tfdata_kit.io import filesystem
@@ -20,6 +19,7 @@ from tfdata_kit.tables.csv.other_formats import text_format
 from tfdata_kit.tables.csv.sample import non_blank_rows, sample_rows
 from tfdata_kit.tables.names import index_columns
 from tfdata_kit.tables.paths import InputStream, is_replayable
+from tfdata_kit.tables.source import Source
 
 CHUNK_BYTES = 2 << 20
 READ_BYTES = 1 << 16
@@ -73,23 +73,16 @@ class _Text:
             size = min(2 * size, MAX_ROW_BYTES + 2)
 
 
-class CsvSource:
-    """A `Source`. `columns` is empty if the file is."""
+class CsvSource(Source):
+    format = "CSV"
 
     def __init__(
         self, path: str, stream: InputStream, known: Sequence[str], options: Options
     ) -> None:
+        replayable = is_replayable(path)
+        super().__init__(stream.name, filesystem.size(path) if replayable else None, replayable)
         self._path, self._options = path, options
-        self.name = stream.name
-        self.replayable = is_replayable(path)
-        self.size = filesystem.size(path) if self.replayable else None
-        self.columns: list[str] = []
-        self.types: dict[str, str] = {}
-        self.list_columns: set[str] = set()
-        self.duration_units: dict[str, str] = {}
-        self.index_columns: list[str] = []
-        self.notices: list[Notice] = []
-        self.detected: dict[str, Any] = {"format": "csv", "compression": stream.compression}
+        self.detected["compression"] = stream.compression
         text = _Text(stream, options.encoding)
         self._layout = self._find_layout(text, known)
         self._data_offset = text.offset

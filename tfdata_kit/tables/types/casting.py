@@ -1,124 +1,132 @@
-"""Turns a table's text into typed columns, and says why a cell does not fit."""
+"""Turns a table's cells into typed Arrow, and says why a cell does not fit."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS
 from tfdata_kit.errors import excerpt
-from tfdata_kit.native import numbers
-from tfdata_kit.native.columns import Column
+from tfdata_kit.native import arrays, numbers
 from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.batch import BadRow, Table, text_of
+from tfdata_kit.tables.batch import BadRow, Batch
+from tfdata_kit.tables.source import Cells, Table
 from tfdata_kit.tables.types.inference import ColumnPlan, TypePlan
 from tfdata_kit.tables.types.list_cells import lone_bracketed_word, stray_bracket
 from tfdata_kit.tables.types.merges import merge_warning
 from tfdata_kit.tables.types.requests import ColumnRequest, Projection
 
 
-@dataclass
-class TypedTable:
-    """A table's values.
+class Cast:
+    """Reads every column of `table`, at least as leniently as `leniency`, and adds to its tally.
 
     Attributes:
-        misfits: For each need, the cells that do not fit, as indices into its values.
-        narrowed: By column and type, the cells that lost digits.
-        grouped: By column, the cells that had thousands separators.
+        misfits: For each request, its cells and the indices of the values that do not fit.
     """
 
-    table: Table
-    plan: TypePlan
-    cells: dict[ColumnRequest, Column] = field(default_factory=dict)
-    columns: dict[ColumnRequest, Column] = field(default_factory=dict)
-    misfits: dict[ColumnRequest, np.ndarray] = field(default_factory=dict)
-    narrowed: Counter[tuple[str, str]] = field(default_factory=Counter)
-    grouped: Counter[str] = field(default_factory=Counter)
+    def __init__(self, table: Table, plan: TypePlan, na: list[bytes], leniency: Leniency) -> None:
+        self._table, self._plan, self._leniency = table, plan, leniency
+        self.misfits: dict[ColumnRequest, tuple[Cells, np.ndarray]] = {}
+        self._columns = {r: self._column(r, r.cells(table, na)) for r in plan.columns}
 
-    def read(self, na: list[bytes], leniency: Leniency) -> None:
-        """Parses every column, at least as leniently as `leniency`."""
-        for request, plan in self.plan.columns.items():
-            cells = self.cells[request] = self.columns[request] = request.cells(self.table, na)
-            if plan.all_blank and leniency is Leniency.GUESSED:
-                indices = cells.value_indices(np.arange(len(self.table)))
-                stated = indices[numbers.classify(text_of(cells).take(indices)) != numbers.MISSING]
-                if len(stated):
-                    self.misfits[request] = stated
-            elif plan.type != "string":
-                least = max(leniency, request.leniency, plan.leniency)
-                self._read_numbers(request, plan, cells, least)
-            elif request.separator and (item := stray_bracket(text_of(cells))):
-                self.table.doubts[request.column] = (
-                    f"Column {request.column!r}: the item {excerpt(item)} keeps a bracket. Only "
-                    "flat, whole lists lose theirs, so flatten any that are nested."
-                )
-            elif (
-                request.separator
-                and (raw := self.table.cells.get(request.column))
-                and (cell := lone_bracketed_word(text_of(raw), request.separator))
-            ):
-                self.table.doubts[request.column] = (
-                    f"Column {request.column!r}: {excerpt(cell)} is read as a list and loses its "
-                    "brackets, although other cells have none. If they are text, remove them first."
-                )
+    def _column(self, request: ColumnRequest, cells: Cells) -> pa.Array:
+        plan = self._plan.columns[request]
+        if plan.type == "string":
+            self._check_text(request, plan, cells)
+            if cells.splits is None:
+                return cells.text.to_arrow(cells.present, blank_is_null=cells.present is None)
+            return arrays.from_lists(cells.text.to_arrow(), cells.splits, cells.present)
+        parsed = self._numbers(request, plan, cells)
+        if cells.splits is None:
+            return arrays.from_numbers(parsed.values, parsed.present)
+        return arrays.from_lists(arrays.from_numbers(parsed.values), cells.splits, cells.present)
 
-    def _read_numbers(
-        self, request: ColumnRequest, plan: ColumnPlan, cells: Column, leniency: Leniency
-    ) -> None:
-        if request.column in self.table.printed:
+    def _check_text(self, request: ColumnRequest, plan: ColumnPlan, cells: Cells) -> None:
+        if plan.all_blank and self._leniency is Leniency.GUESSED:
+            indices = cells.value_indices(np.arange(len(self._table)))
+            stated = indices[numbers.classify(cells.text.take(indices)) != numbers.MISSING]
+            if len(stated):
+                self.misfits[request] = cells, stated
+        elif request.separator and (item := stray_bracket(cells.text)):
+            self._table.tally.doubts[request.column] = (
+                f"Column {request.column!r}: the item {excerpt(item)} keeps a bracket. Only "
+                "flat, whole lists lose theirs, so flatten any that are nested."
+            )
+        elif (
+            request.separator
+            and (raw := self._table.cells.get(request.column))
+            and (cell := lone_bracketed_word(raw.text, request.separator))
+        ):
+            self._table.tally.doubts[request.column] = (
+                f"Column {request.column!r}: {excerpt(cell)} is read as a list and loses its "
+                "brackets, although other cells have none. If they are text, remove them first."
+            )
+
+    def _numbers(self, request: ColumnRequest, plan: ColumnPlan, cells: Cells) -> Parsed:
+        if request.column in self._table.stored:
             plan = replace(plan, mark=".")
-        parsed = _parse(
-            text_of(cells),
-            None if request.is_list else cells.present,
-            plan,
-            leniency,
-            bool(request.time_format),
-        )
-        misfits = parsed.misfits
+        leniency = max(self._leniency, request.leniency, plan.leniency)
+        present = None if request.is_list else cells.present
+        parsed = _parse(cells.values, present, plan, leniency, bool(request.time_format))
         if request.is_list:
-            self.columns[request] = Column(parsed.values, cells.present, cells.splits)
-            if plan.type not in FLOAT_TYPES and parsed.present is not None:
-                misfits = np.flatnonzero(~parsed.present)
+            needs_values = plan.type not in FLOAT_TYPES
         else:
-            self.columns[request] = Column(parsed.values, parsed.present)
-            if request.purpose in ("split_at", "partition_by_time") and parsed.present is not None:
-                misfits = np.flatnonzero(~parsed.present)
+            needs_values = request.purpose in ("split_at", "partition_by_time")
+        misfits = parsed.misfits
+        if needs_values and parsed.present is not None:
+            misfits = np.flatnonzero(~parsed.present)
         if misfits is not None and len(misfits):
-            self.misfits[request] = misfits
+            self.misfits[request] = cells, misfits
         if request.purpose in (None, "pack"):
-            self.narrowed += Counter({(request.column, plan.type): parsed.narrowed})
-            self.grouped += Counter({request.column: parsed.grouped})
-            if warning := merge_warning(request, plan, text_of(cells), parsed):
-                self.table.doubts[request.column] = warning
+            tally = self._table.tally
+            if parsed.narrowed:
+                tally.narrowed[request.column, plan.type] += parsed.narrowed
+            if parsed.grouped:
+                tally.grouped[request.column] += parsed.grouped
+            if warning := merge_warning(request, plan, cells.values, parsed):
+                tally.doubts[request.column] = warning
+        return parsed
 
-    def features(self, projection: Projection) -> dict[str, Column]:
-        features = {name: self.columns[request] for name, request in projection.plain.items()}
-        for name, requests in projection.packs.items():
-            matrix = np.stack(
-                [np.asarray(self.columns[request].values) for request in requests], axis=1
-            )
-            features[name] = Column(
-                matrix.ravel(), None, np.arange(len(self.table) + 1) * len(requests)
-            )
-        return features
+    def batch(self, projection: Projection, limit: int | None) -> Batch:
+        """Of each column, at most the first `limit` misfits are described."""
+        table, bad, rows = self._table, self._bad_rows(limit), np.arange(len(self._table))
+        features = {name: self._columns[request] for name, request in projection.plain.items()}
+        features |= {name: self._pack(requests) for name, requests in projection.packs.items()}
+        batch = pa.RecordBatch.from_arrays(list(features.values()), list(features))
+        keys = list(map(self._split_key, projection.split_keys))
+        times = self._columns[projection.partition] if projection.partition else None
+        if bad:
+            rows = np.delete(rows, list(bad))
+            good = arrays.from_numbers(rows)
+            batch, keys = batch.take(good), [key.take(good) for key in keys]
+            times = None if times is None else times.take(good)
 
-    def bad_rows(self, limit: int | None) -> dict[int, BadRow]:
-        """The rows that have a misfit, by index; of each column at most the first `limit`."""
+        def reject(row: int, problem: str, remedy: str) -> BadRow:
+            return table.bad_row(rows[row], None, None, problem, remedy)
+
+        return Batch(batch, keys, times, [*table.bad_rows, *bad.values()], table.tally, reject)
+
+    def _pack(self, requests: list[ColumnRequest]) -> pa.Array:
+        # Under each null, parsing has left the NaN that stands for a blank here.
+        matrix = np.stack([arrays.numbers(self._columns[request]) for request in requests], axis=1)
+        return pa.FixedSizeListArray.from_arrays(arrays.from_numbers(matrix.ravel()), len(requests))
+
+    def _split_key(self, request: ColumnRequest) -> pa.Array:
+        column = self._columns[request]
+        if not self._plan.columns[request].hashed_as_float32:
+            return column
+        return column.cast(pa.large_list(pa.float32()) if request.is_list else pa.float32())
+
+    def _bad_rows(self, limit: int | None) -> dict[int, BadRow]:
         bad: dict[int, BadRow] = {}
-        for request, indices in self.misfits.items():
-            cells = self.cells[request]
+        for request, (cells, indices) in self.misfits.items():
             for index in indices[:limit].tolist():
-                row = (
-                    index
-                    if cells.splits is None
-                    else int(np.searchsorted(cells.splits, index, "right")) - 1
-                )
-                if row not in bad:
-                    value = text_of(cells)[index]
-                    reason = _explain(request, self.plan.columns[request], value)
-                    bad[row] = self.table.bad_row(row, request.column, value, *reason)
+                if (row := cells.row_of(index)) not in bad:
+                    value = cells.values[index]
+                    reason = _explain(request, self._plan.columns[request], value)
+                    bad[row] = self._table.bad_row(row, request.column, value, *reason)
         return bad
 
 

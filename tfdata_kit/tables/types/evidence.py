@@ -11,9 +11,8 @@ import numpy as np
 from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native import numbers
-from tfdata_kit.native.columns import Column
 from tfdata_kit.options.checks import TIME_STYLES
-from tfdata_kit.tables.batch import Table, text_of
+from tfdata_kit.tables.source import Cells, Table
 from tfdata_kit.tables.types.requests import ColumnRequest
 
 # Marks a date that means something else when its day and month are swapped.
@@ -86,36 +85,35 @@ class TypeEvidence:
         return TypeEvidence(merged)
 
 
-def _evidence_of(table: Table, request: ColumnRequest, cells: Column) -> ColumnEvidence:
+def _evidence_of(table: Table, request: ColumnRequest, cells: Cells) -> ColumnEvidence:
     indices = cells.value_indices(np.arange(len(table)))
-    text = text_of(cells).take(indices)
+    text = cells.text.take(indices)
     traits = numbers.classify(text)
     if request.type in TIME_UNITS:
         indices = indices[traits != numbers.MISSING]
         traits = _time_traits(cells, indices)
-    elif request.column in table.printed:
+    elif request.column in table.stored:
         traits = numbers.under_either_mark(traits)
     evidence = {}
     values, firsts, counts = np.unique(traits, return_index=True, return_counts=True)
     for position in np.argsort(firsts):
         index = indices[firsts[position]]
-        row = index if cells.splits is None else np.searchsorted(cells.splits, index, "right") - 1
-        value = text_of(cells)[index]
-        place = f"{excerpt(value)} ({table.place(row)})"
+        value = cells.text[index]
+        place = f"{excerpt(value)} ({table.place(cells.row_of(index))})"
         evidence[int(values[position])] = CellGroup(int(counts[position]), place, value)
     return evidence
 
 
-def _time_traits(cells: Column, indices: np.ndarray) -> np.ndarray:
+def _time_traits(cells: Cells, indices: np.ndarray) -> np.ndarray:
     from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
     traits = np.zeros(len(indices), np.int64)
     unclear = np.flatnonzero(
-        ~times.read_instants(text_of(cells).take(indices), times.UNAMBIGUOUS).valid
+        ~times.read_instants(cells.text.take(indices), times.UNAMBIGUOUS).valid
     )
     traits[:] = ORDER_MATTERS - 1
     traits[unclear] = 0
-    text = text_of(cells).take(indices[unclear])
+    text = cells.text.take(indices[unclear])
     readings = {style: times.read_instants(text, style) for style in TIME_STYLES}
     for bit, (style, instants) in enumerate(readings.items()):
         valid = instants.valid

@@ -8,14 +8,14 @@ import numpy as np
 from tfdata_kit.catalog.manifest import ColumnNotes, Manifest
 from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.errors import DataError, UsageError, unknown_name
-from tfdata_kit.native.columns import Column
 from tfdata_kit.native.numbers import Leniency
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import Options, spell
-from tfdata_kit.tables.batch import OVERSIZE_REMEDY, Chunk, Table, text_of
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY
 from tfdata_kit.tables.column_origins import duration_units, index_notices
 from tfdata_kit.tables.input_set import InputSet
 from tfdata_kit.tables.names import fold
+from tfdata_kit.tables.source import Cells, Chunk, Table
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 
 # What a column must become when different Parquet files give it different types.
@@ -50,18 +50,18 @@ class ColumnRequest:
     is_declared: bool = False
     is_counted: bool = False
 
-    def cells(self, table: Table, na: list[bytes]) -> Column:
+    def cells(self, table: Table, na: list[bytes]) -> Cells:
         """The column's text, with `na` tokens absent and lists divided."""
         if self.column not in table.cells:
             nothing = np.zeros(len(table), np.int32)
-            column = Column(Text(np.zeros(1, np.uint8), nothing, nothing))
+            column = Cells(Text(np.zeros(1, np.uint8), nothing, nothing))
         else:
             column = table.cells[self.column]
-        text = text_of(column)
+        text = column.text
         if column.splits is not None:
-            return Column(_blanked(text, na), column.present, column.splits)
+            return Cells(_blanked(text, na), column.present, column.splits)
         if na:
-            column = Column(text, column.presence() & ~text.is_any_of(na))
+            column = Cells(text, column.presence() & ~text.is_any_of(na))
         if not self.is_list:
             return column
         present = column.presence()
@@ -70,7 +70,7 @@ class ColumnRequest:
             if self.separator
             else text.split(b"\0", present)
         )
-        return Column(_blanked(items, na), present, splits)
+        return Cells(_blanked(items, na), present, splits)
 
 
 def _blanked(items: Text, na: list[bytes]) -> Text:
@@ -86,6 +86,7 @@ class Projection:
     Attributes:
         plain: The features that are one column each.
         packs: The features that are vectors of several columns.
+        split_keys: What decides a row's split.
         arrow_lists: The columns that Parquet stores as lists.
         csv_columns: The columns that some CSV has.
     """
@@ -111,7 +112,7 @@ class Projection:
             if self._stored_types[column] == "float32":  # The CSV's values may need more.
                 self._stored_types[column] = "float"
 
-        packs = options.pack or {f.name: f.columns for f in inherited.values() if f.columns}
+        packs = options.pack or {f.name: list(f.columns) for f in inherited.values() if f.columns}
         self.packs = {
             name: [self._packed(self.resolve(column), name) for column in columns]
             for name, columns in packs.items()
@@ -130,6 +131,7 @@ class Projection:
         extras = [*self.split_by, self.partition, self.split_at]
         self.requests = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
         self.columns = list(dict.fromkeys(request.column for request in self.requests))
+        self.split_keys = [self.split_at] if self.split_at else self._hashed()
         self.duration_units, self.notices = duration_units(inputs, self.columns, self._notes)
         if not (earlier or options.columns):
             self.notices += index_notices(inputs, self.plain.keys() - self._declared.keys())
@@ -138,7 +140,7 @@ class Projection:
         """Rows with too many items are set aside before memory is spent on those."""
         table = chunk.table()
         lists = [
-            (text_of(cells), request.separator.encode())
+            (cells.text, request.separator.encode())
             for request in self.plain.values()
             if request.separator
             and (cells := table.cells.get(request.column))
@@ -151,6 +153,11 @@ class Projection:
             if sum(text[row].count(separator) + 1 for text, separator in lists) > MAX_ITEMS
         }
         return table.without(bad) if bad else table
+
+    def _hashed(self) -> list[ColumnRequest]:
+        requests = self.split_by or [r for r in self.requests if r.purpose in (None, "pack")]
+        by_name = {request.column: request for request in reversed(requests)}
+        return [by_name[name] for name in sorted(by_name)] if self._options.split else []
 
     def resolve(self, name: str) -> str:
         if name in self._columns:

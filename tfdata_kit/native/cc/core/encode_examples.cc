@@ -1,4 +1,4 @@
-// Columns to framed tf.train.Examples. `native/columns.py` is the Python side.
+// Arrow's arrays to framed tf.train.Examples. `native/columns.py` is the Python side.
 //
 //   Example{1: Features{1: Entry{1: name, 2: Feature{1|2|3: List{1: values}}}, ...}}
 #include <charconv>
@@ -17,7 +17,8 @@ struct Column {
   int64_t name_size;
   Kind kind;
   const void* numbers;
-  const bool* present;    // By row. Null: every row, except those whose one text is empty.
+  const uint8_t* validity;  // A bit for each row, from `first_bit` on. Null: all have a value.
+  int64_t first_bit;
   const int64_t* splits;  // Row r holds values splits[r] to splits[r + 1]. Null: value r.
   Text text;
 };
@@ -103,11 +104,11 @@ class Cell {
 template <Kind kind, class Visit>
 void VisitCells(const Column column, const int64_t* rows, int64_t count, Visit visit) {
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t row = rows[i];
-    if (column.present && !column.present[row]) continue;
+    const int64_t row = rows[i], bit = column.first_bit + row;
+    if (column.validity && !(column.validity[bit >> 3] >> (bit & 7) & 1)) continue;
     if (column.splits) {
       visit(i, Cell<kind>(column, column.splits[row], column.splits[row + 1]));
-    } else if (kind != kText || column.present || !column.text[row].empty()) {
+    } else {
       visit(i, Cell<kind>(column, row, row + 1));
     }
   }

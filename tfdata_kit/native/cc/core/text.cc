@@ -5,10 +5,28 @@
 
 namespace tdk {
 
-// Copies the cells end to end.
-TDK_EXPORT int64_t tdk_text_join(const Text* text, char* out) {
+// Where each cell would start, and the last would end, if they lay end to end.
+TDK_EXPORT int64_t tdk_text_offsets(const Text* cells, int32_t* offsets) {
+  const Text text = *cells;  // A copy, which the stores cannot alias.
+  int32_t size = offsets[0] = 0;
+  for (int64_t i = 0; i < text.count; ++i) offsets[i + 1] = size += int32_t(text[i].size());
+  return size;
+}
+
+// Copies the cells end to end. `size` is that of their buffer, and `out` needs 16 spare bytes.
+TDK_EXPORT int64_t tdk_text_join(const Text* cells, int64_t size, char* out) {
+  const Text text = *cells;
   char* at = out;
-  for (int64_t i = 0; i < text->count; ++i) at = Copy(at, (*text)[i].data(), (*text)[i].size());
+  for (int64_t i = 0; i < text.count; ++i) {
+    const Bytes cell = text[i];
+    // Copying too much spares a branch on the length, which blank cells make unpredictable.
+    if (cell.size() <= 16 && cell.data() - text.data + 16 <= size) {
+      std::memcpy(at, cell.data(), 16);
+    } else {
+      std::memcpy(at, cell.data(), cell.size());
+    }
+    at += cell.size();
+  }
   return at - out;
 }
 

@@ -1,0 +1,59 @@
+"""Views NumPy's arrays as Arrow's, and Arrow's as NumPy's.
+
+Arrow's own conversions copy an array that has nulls, and their first call imports pandas or the
+compute module, which takes longer than converting a small file.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+_DTYPES = {pa.from_numpy_dtype(t): np.dtype(t) for t in ("int64", "uint64", "float32", "float64")}
+_TYPES = {dtype: kind for kind, dtype in _DTYPES.items()}
+
+
+def from_buffers(
+    kind: pa.DataType,
+    length: int,
+    present: np.ndarray | None,
+    *buffers: np.ndarray,
+    items: pa.Array | None = None,
+) -> pa.Array:
+    """`present` is None if every row is. `items` are those of lists."""
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    children = None if items is None else [items]
+    return pa.Array.from_buffers(
+        kind, length, [validity, *map(pa.py_buffer, buffers)], children=children
+    )
+
+
+def from_numbers(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    return from_buffers(_TYPES[values.dtype], len(values), present, values)
+
+
+def from_lists(items: pa.Array, splits: np.ndarray, present: np.ndarray | None) -> pa.Array:
+    return from_buffers(pa.large_list(items.type), len(splits) - 1, present, splits, items=items)
+
+
+def numbers(array: pa.Array) -> np.ndarray:
+    """Where the array is null, whatever its buffer holds."""
+    values = np.frombuffer(
+        array.buffers()[1] or b"", _DTYPES[array.type], array.offset + len(array)
+    )
+    return values[array.offset :]
+
+
+def presence(array: pa.Array) -> np.ndarray:
+    if not array.null_count:
+        return np.ones(len(array), bool)
+    bitmap, end = np.frombuffer(array.buffers()[0], np.uint8), array.offset + len(array)
+    return np.unpackbits(bitmap, count=end, bitorder="little")[array.offset :].view(bool)
+
+
+def items(array: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
+    """The values, and for a large or fixed-size list, where each row's start and the last's end."""
+    if pa.types.is_fixed_size_list(array.type):
+        rows = np.arange(array.offset, array.offset + len(array) + 1)
+        return array.values, rows * array.type.list_size
+    if pa.types.is_large_list(array.type):
+        return array.values, numbers(array.offsets)
+    return array, None

@@ -1,0 +1,135 @@
+"""What a format provides: a source of chunks, which are cut into cells that have no type yet."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from tfdata_kit.native.text import Text
+from tfdata_kit.tables.batch import BadRow, Notice, Tally
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column over some rows.
+
+    Attributes:
+        present: Which rows have a value. None means those whose text is not empty.
+        splits: For lists, row r holds `values[splits[r]:splits[r + 1]]`.
+    """
+
+    values: Text
+    present: np.ndarray | None = None
+    splits: np.ndarray | None = None
+
+    @property
+    def text(self) -> Text:
+        return self.values
+
+    def presence(self) -> np.ndarray:
+        return self.text.ends > self.text.starts if self.present is None else self.present
+
+    def value_indices(self, rows: np.ndarray) -> np.ndarray:
+        """Where in `values` the values of `rows` are."""
+        rows = rows[self.presence()[rows]]
+        if self.splits is None:
+            return rows
+        starts, lengths = self.splits[rows], np.diff(self.splits)[rows]
+        return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(
+            lengths.sum()
+        )
+
+    def row_of(self, index: int) -> int:
+        return index if self.splits is None else int(self.splits.searchsorted(index, "right")) - 1
+
+    def take(self, rows: np.ndarray) -> Cells:
+        present = self.presence()[rows]
+        if self.splits is None:
+            return Cells(self.values.take(rows), present)
+        splits = np.append(0, np.cumsum(np.diff(self.splits)[rows] * present))
+        return Cells(self.values.take(self.value_indices(rows)), present, splits)
+
+
+@dataclass
+class Table:
+    """Some rows of one input.
+
+    Attributes:
+        lines: The line, or else the row, that each row starts on, counted from 1.
+        row_text: A row as it stands in the input.
+        bad_rows: Rows that could not be cut into cells. They are not in `cells`.
+        stored: The columns that the input stores as numbers, to which no decimal mark applies.
+    """
+
+    file: str
+    cells: dict[str, Cells]
+    lines: np.ndarray
+    row_text: Callable[[int], str]
+    tally: Tally
+    unit: str = "line"
+    bad_rows: list[BadRow] = field(default_factory=list)
+    stored: Collection[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def without(self, bad: dict[int, BadRow]) -> Table:
+        """Sets rows aside."""
+        rows = np.delete(np.arange(len(self)), list(bad))
+        return replace(
+            self,
+            cells={name: cells.take(rows) for name, cells in self.cells.items()},
+            lines=self.lines[rows],
+            row_text=lambda row: self.row_text(rows[row]),
+            bad_rows=[*self.bad_rows, *bad.values()],
+        )
+
+    def place(self, row: int) -> str:
+        return f"{self.file}, {self.unit} {self.lines[row]}"
+
+    def bad_row(
+        self, row: int, column: str | None, value: bytes | None, problem: str, remedy: str
+    ) -> BadRow:
+        text = None if value is None else value.decode(errors="backslashreplace")
+        line = int(self.lines[row])
+        return BadRow(self.file, line, column, text, problem, remedy, self.row_text(row), self.unit)
+
+
+class Chunk(Protocol):
+    """Rows that have been read. It can be pickled, and cut into cells on any thread."""
+
+    def table(self) -> Table: ...
+
+
+class Source(abc.ABC):
+    """One input, whose columns are known.
+
+    Attributes:
+        format: Its name in messages.
+        size: In bytes, as stored, if that is known.
+        replayable: Whether `chunks` can be called again.
+        columns: Empty if the input is.
+        types: For formats that have types, the one that each column must at least have.
+        index_columns: Those that pandas or R added to number or name the rows.
+        detected: What was found out about the format, for the summary.
+    """
+
+    format: str
+
+    def __init__(self, name: str, size: int | None, replayable: bool) -> None:
+        self.name, self.size, self.replayable = name, size, replayable
+        self.columns: list[str] = []
+        self.types: dict[str, str] = {}
+        self.list_columns: set[str] = set()
+        self.index_columns: list[str] = []
+        self.duration_units: dict[str, str] = {}
+        self.detected: dict[str, Any] = {"format": self.format.lower()}
+        self.notices: list[Notice] = []
+
+    @abc.abstractmethod
+    def chunks(self, positions: Mapping[str, int]) -> Iterator[Chunk]:
+        """Reads the columns at `positions`, under the names given there."""

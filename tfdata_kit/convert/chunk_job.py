@@ -109,18 +109,22 @@ def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
     if pa.types.is_fixed_size_list(column.type):
         matrix = arrays.numbers(column.values).reshape(-1, column.type.list_size)[chosen]
         return [Statistics.of(position) for position in np.ascontiguousarray(matrix.T)]
-    present = arrays.presence(column)[chosen]
-    count = int(np.count_nonzero(present))
-    missing = len(rows) - count
+    missing = column.null_count
+    if missing and len(rows) < len(column):
+        missing = len(rows) - int(np.count_nonzero(arrays.presence(column)[rows]))
+    if pa.types.is_binary(column.type):
+        return [Statistics(len(rows) - missing, missing)]
     if pa.types.is_large_list(column.type):
         lists = _take(column, rows)
         longest = int(np.diff(arrays.numbers(lists.offsets)).max(initial=0))
         [items] = _statistics(lists.values, np.arange(len(lists.values)))
         return [Statistics(missing=missing, max_length=longest).merge(items)]
-    if pa.types.is_binary(column.type):
-        return [Statistics(count, missing)]
     values = arrays.numbers(column)[chosen]
-    return [Statistics.of(values[present] if missing else values, missing)]
+    return [
+        Statistics.of(
+            values.compress(arrays.presence(column)[chosen]) if missing else values, missing
+        )
+    ]
 
 
 def _value_counts(name: str, column: pa.Array, rows: np.ndarray) -> pa.Table:

@@ -54,12 +54,12 @@ class Text:
         return np.array(self.words(), np.int64)
 
     def to_arrow(self, present: np.ndarray | None = None, blank_is_null: bool = False) -> pa.Array:
-        struct, offsets = self.struct(), np.empty(len(self) + 1, np.int32)
-        data = np.empty(core.text_offsets(struct, offsets) + 16, np.uint8)
-        core.text_join(struct, len(self.data), data)
+        offsets, data = np.empty(len(self) + 1, np.int32), np.empty(len(self.data) + 16, np.uint8)
+        if (size := core.text_join(self.struct(), len(self.data), offsets, data)) < 0:
+            raise ValueError("The cells overlap.")
         if blank_is_null:
             present = offsets[1:] > offsets[:-1]
-        return arrays.from_buffers(pa.binary(), len(self), present, offsets, data)
+        return arrays.from_buffers(pa.binary(), len(self), present, offsets, data[:size].copy())
 
     def is_any_of(self, tokens: Sequence[bytes]) -> np.ndarray:
         found = np.zeros(len(self), bool)

@@ -99,13 +99,23 @@ class Cell {
   size_t values_ = 0, list_, entry_;
 };
 
-// Calls `visit(i, cell)` for each of `rows` that has a value. Going column by column keeps the
-// branches predictable, and lets the compiler drop the loops over a single value.
+// Rows encoded together: few enough that their cells and output stay in the processor's cache.
+constexpr int64_t kTile = 64;
+
+// Calls `visit(i, cell)` for each of a tile's `rows` that has a value. Going column by column keeps
+// the branches predictable, and lets the compiler drop the loops over a single value.
 template <Kind kind, class Visit>
 void VisitCells(const Column column, const int64_t* rows, int64_t count, Visit visit) {
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t row = rows[i], bit = column.first_bit + row;
-    if (column.validity && !(column.validity[bit >> 3] >> (bit & 7) & 1)) continue;
+  uint64_t present = ~uint64_t(0) >> (kTile - count);
+  if (column.validity) {  // Gathered first: a branch for each row would often be mispredicted.
+    present = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t bit = column.first_bit + rows[i];
+      present |= uint64_t(column.validity[bit >> 3] >> (bit & 7) & 1) << i;
+    }
+  }
+  for (; present; present &= present - 1) {
+    const int64_t i = __builtin_ctzll(present), row = rows[i];
     if (column.splits) {
       visit(i, Cell<kind>(column, column.splits[row], column.splits[row + 1]));
     } else {
@@ -124,9 +134,6 @@ void VisitColumns(const Column* columns, int64_t width, const int64_t* rows, int
     if (column->kind == kFloat64) VisitCells<kFloat64>(*column, rows, count, visit);
   }
 }
-
-// Rows encoded together: few enough that their cells and output stay in the processor's cache.
-constexpr int64_t kTile = 64;
 
 }  // namespace
 

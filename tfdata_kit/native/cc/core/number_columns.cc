@@ -93,6 +93,7 @@ Tally Parse(const Text& text, char mark, Leniency leniency, Value* values, State
   const bool mark_unknown = mark == 0;
   if (mark_unknown) mark = '.';
   for (int64_t i = 0; i < text.count; ++i) {
+    text.Prefetch(i);
     const Bytes cell = text[i];
     Number number;
     State state = kPresent;

@@ -5,29 +5,25 @@
 
 namespace tdk {
 
-// Where each cell would start, and the last would end, if they lay end to end.
-TDK_EXPORT int64_t tdk_text_offsets(const Text* cells, int32_t* offsets) {
+// Copies the cells end to end, and notes their borders. `size` is that of their buffer. `out` needs
+// 16 bytes more than that, which is enough for cells that do not overlap; else this returns -1.
+TDK_EXPORT int64_t tdk_text_join(const Text* cells, int64_t size, int32_t* offsets, char* out) {
   const Text text = *cells;  // A copy, which the stores cannot alias.
-  int32_t size = offsets[0] = 0;
-  for (int64_t i = 0; i < text.count; ++i) offsets[i + 1] = size += int32_t(text[i].size());
-  return size;
-}
-
-// Copies the cells end to end. `size` is that of their buffer, and `out` needs 16 spare bytes.
-TDK_EXPORT int64_t tdk_text_join(const Text* cells, int64_t size, char* out) {
-  const Text text = *cells;
-  char* at = out;
+  int64_t at = offsets[0] = 0;
   for (int64_t i = 0; i < text.count; ++i) {
+    text.Prefetch(i);
     const Bytes cell = text[i];
+    const int64_t end = offsets[i + 1] = at + cell.size();
+    if (end > size) return -1;
     // Copying too much spares a branch on the length, which blank cells make unpredictable.
     if (cell.size() <= 16 && cell.data() - text.data + 16 <= size) {
-      std::memcpy(at, cell.data(), 16);
+      std::memcpy(out + at, cell.data(), 16);
     } else {
-      std::memcpy(at, cell.data(), cell.size());
+      std::memcpy(out + at, cell.data(), cell.size());
     }
-    at += cell.size();
+    at = end;
   }
-  return at - out;
+  return at;
 }
 
 // Sets `found[i]` where cell i is `token`, and returns how many are.

@@ -17,6 +17,13 @@ struct Text {
   TDK_INLINE Bytes operator[](int64_t i) const {
     return {data + starts[i * stride], size_t(ends[i * stride] - starts[i * stride])};
   }
+
+  // For a loop that is at cell i. In a wide CSV each cell, and its span, is in another cache line.
+  TDK_INLINE void Prefetch(int64_t i) const {
+    if (i + 48 >= count) return;
+    __builtin_prefetch(starts + (i + 48) * stride);
+    __builtin_prefetch(data + starts[(i + 24) * stride]);
+  }
 };
 
 TDK_INLINE Bytes Trim(Bytes text) {

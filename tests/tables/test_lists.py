@@ -45,7 +45,7 @@ def test_lists_that_are_not_flat_and_whole_draw_a_warning(convert, cell):
 
 
 def test_too_many_items_make_a_bad_row(convert, monkeypatch):
-    for module in ("types.requests", "parquet"):
+    for module in ("types.requests", "arrow.chunk", "parquet"):
         monkeypatch.setattr(f"tfdata_kit.tables.{module}.MAX_ITEMS", 5)
 
     def parquet(columns, **options):

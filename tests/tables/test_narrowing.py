@@ -85,7 +85,7 @@ def test_measurements_are_rounded_without_a_warning(convert):
 
 
 def test_int96_keeps_every_year_and_nanosecond(convert, monkeypatch):
-    monkeypatch.setattr("tfdata_kit.tables.parquet._CELLS_PER_CHUNK", 2)
+    monkeypatch.setattr("tfdata_kit.tables.arrow.source._CELLS_PER_CHUNK", 2)
     spark = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     days = [datetime.datetime(1, 1, 1), None, datetime.datetime(9999, 12, 31, 1, 2, 3, 4)]
     texts = ["0001-01-01 00:00:00.000000000", None, "9999-12-31 01:02:03.000004000"]

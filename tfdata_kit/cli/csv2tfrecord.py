@@ -114,7 +114,7 @@ def _first_few(messages: list[str]) -> list[str]:
 
 def _describe_input(detected: dict[str, Any]) -> str:
     if detected["format"] != "csv":
-        return "Parquet"
+        return detected["format"].capitalize()
     line = detected["header_line"]
     parts = [
         detected["compression"],

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tfdata_kit.convert.conversion import Conversion
@@ -15,7 +15,9 @@ from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.options.signature import with_keywords_of
 from tfdata_kit.spelling import errors_spelled, for_python
+from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.paths import expand_inputs
+from tfdata_kit.tables.source import Source
 
 
 @with_keywords_of(Options)
@@ -47,10 +49,12 @@ def csv_to_tfrecord(
     return report
 
 
-def convert(inputs: PathLike | Iterable[PathLike], output: PathLike, options: Options) -> Report:
+def convert(
+    inputs: PathLike | Iterable[PathLike] | Source, output: PathLike, options: Options
+) -> Report:
     if not isinstance(output, str | bytes | os.PathLike):
         raise UsageError(f"output= takes the path of a directory, not {output!r}.")
-    paths, notices = expand_inputs(_paths(inputs))
+    found, notices = _expand(inputs)
     notify = options.progress or (lambda _: None)
     waiting = Progress("Waiting for another run on this directory")
     own = contextlib.nullcontext(Workers(options.workers or available_cores(), options.executor))
@@ -58,10 +62,12 @@ def convert(inputs: PathLike | Iterable[PathLike], output: PathLike, options: Op
         dask_workers(options.scheduler) if options.scheduler else own as workers,
         locked_output(normalize(output), lambda: notify(waiting)) as directory,
     ):
-        return Conversion(paths, directory, options, notify, workers).run(notices)
+        return Conversion(found, directory, options, notify, workers).run(notices)
 
 
-def _paths(inputs: Any) -> list[PathLike]:
+def _expand(inputs: Any) -> tuple[Sequence[str | Source], list[Notice]]:
+    if isinstance(inputs, Source):
+        return [inputs], []
     # Iterating over a table, a dict or an open file would make paths of its names or lines.
     is_content = isinstance(inputs, Mapping) or any(hasattr(inputs, a) for a in ("columns", "read"))
     is_many = isinstance(inputs, Iterable) and not isinstance(inputs, str | os.PathLike)
@@ -72,4 +78,4 @@ def _paths(inputs: Any) -> list[PathLike]:
                 f"inputs= takes paths, not {type(path).__name__}. Save a table that is in memory "
                 "as a Parquet or CSV file, and name that."
             )
-    return paths
+    return expand_inputs(paths)

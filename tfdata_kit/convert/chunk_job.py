@@ -100,10 +100,6 @@ class ChunkJob:
         ]
 
 
-def _take(column: pa.Array, rows: np.ndarray) -> pa.Array:
-    return column if len(rows) == len(column) else column.take(arrays.from_numbers(rows))
-
-
 def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
     chosen = slice(None) if len(rows) == len(column) else rows
     if pa.types.is_fixed_size_list(column.type):
@@ -115,7 +111,7 @@ def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
     if pa.types.is_binary(column.type):
         return [Statistics(len(rows) - missing, missing)]
     if pa.types.is_large_list(column.type):
-        lists = _take(column, rows)
+        lists = arrays.take(column, rows)
         longest = int(np.diff(arrays.numbers(lists.offsets)).max(initial=0))
         [items] = _statistics(lists.values, np.arange(len(lists.values)))
         return [Statistics(missing=missing, max_length=longest).merge(items)]
@@ -128,7 +124,7 @@ def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
 
 
 def _value_counts(name: str, column: pa.Array, rows: np.ndarray) -> pa.Table:
-    values = arrays.items(_take(column, rows))[0].drop_null()
+    values = arrays.items(arrays.take(column, rows))[0].drop_null()
     if pa.types.is_floating(values.type):
         floats = arrays.numbers(values)
         floats = floats[~np.isnan(floats)]

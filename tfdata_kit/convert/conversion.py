@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tfdata_kit.catalog.manifest import Manifest, Split, read_manifest
 from tfdata_kit.catalog.schema import Schema
@@ -18,12 +18,13 @@ from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.reader import TableReader, TypedTable, WrongGuess
+from tfdata_kit.tables.source import Source
 
 
 class Conversion:
     def __init__(
         self,
-        inputs: list[str],
+        inputs: Sequence[str | Source],
         output: OutputDirectory,
         options: Options,
         progress: Callable[[Progress], None],

@@ -19,7 +19,7 @@ def from_buffers(
     items: pa.Array | None = None,
 ) -> pa.Array:
     """`present` is None if every row is. `items` are those of lists."""
-    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    validity = None if present is None else pa.py_buffer(_bitmap(present))
     children = None if items is None else [items]
     return pa.Array.from_buffers(
         kind, length, [validity, *map(pa.py_buffer, buffers)], children=children
@@ -27,6 +27,8 @@ def from_buffers(
 
 
 def from_numbers(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    if values.dtype == bool:
+        return from_buffers(pa.bool_(), len(values), present, _bitmap(values))
     return from_buffers(_TYPES[values.dtype], len(values), present, values)
 
 
@@ -36,6 +38,8 @@ def from_lists(items: pa.Array, splits: np.ndarray, present: np.ndarray | None) 
 
 def numbers(array: pa.Array) -> np.ndarray:
     """Where the array is null, whatever its buffer holds."""
+    if pa.types.is_boolean(array.type):
+        return _bits(array, 1)
     values = np.frombuffer(
         array.buffers()[1] or b"", _DTYPES[array.type], array.offset + len(array)
     )
@@ -43,10 +47,12 @@ def numbers(array: pa.Array) -> np.ndarray:
 
 
 def presence(array: pa.Array) -> np.ndarray:
-    if not array.null_count:
-        return np.ones(len(array), bool)
-    bitmap, end = np.frombuffer(array.buffers()[0], np.uint8), array.offset + len(array)
-    return np.unpackbits(bitmap, count=end, bitorder="little")[array.offset :].view(bool)
+    return _bits(array, 0) if array.null_count else np.ones(len(array), bool)
+
+
+def take(array: pa.Array, rows: np.ndarray) -> pa.Array:
+    """`rows` rise, so if there are as many as the array has, nothing needs to be copied."""
+    return array if len(rows) == len(array) else array.take(from_numbers(rows))
 
 
 def items(array: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
@@ -57,3 +63,12 @@ def items(array: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
     if pa.types.is_large_list(array.type):
         return array.values, numbers(array.offsets)
     return array, None
+
+
+def _bitmap(flags: np.ndarray) -> np.ndarray:
+    return np.packbits(flags, bitorder="little")
+
+
+def _bits(array: pa.Array, buffer: int) -> np.ndarray:
+    bitmap, end = np.frombuffer(array.buffers()[buffer] or b"", np.uint8), array.offset + len(array)
+    return np.unpackbits(bitmap, count=end, bitorder="little")[array.offset :].view(bool)

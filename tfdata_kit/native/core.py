@@ -109,6 +109,19 @@ def parse_numbers(
     tally: Int64s,
 ) -> int: ...
 @_native
+def classify_stored(stored: AnyArray, storage: int, count: int, traits: Uint16s) -> int: ...
+@_native
+def cast_stored(
+    stored: AnyArray,
+    storage: int,
+    count: int,
+    target: int,
+    leniency: int,
+    values: AnyArray,
+    states: Bytes,
+    tally: Int64s,
+) -> int: ...
+@_native
 def measure_examples(
     columns: Int64s, width: int, rows: Int64s, count: int, contents: Int64s, frames: Int64s
 ) -> int: ...

@@ -1,4 +1,4 @@
-"""Classifies and parses columns of number cells."""
+"""Classifies and parses columns of numbers, as text or as stored."""
 
 import enum
 from typing import NamedTuple
@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tfdata_kit.native import core
+from tfdata_kit.native.stored_numbers import STORAGES, StoredNumbers
 from tfdata_kit.native.text import Text
+
+Values = Text | StoredNumbers
 
 # What a cell could be, as bits.
 MISSING = 1
@@ -53,22 +56,31 @@ class Parsed(NamedTuple):
     grouped: int = 0  # Cells with thousands separators.
 
 
-def classify(text: Text) -> np.ndarray:
-    traits = np.empty(len(text), np.uint16)
-    core.classify_cells(text.struct(), traits)
+def classify(cells: Values) -> np.ndarray:
+    """Stored numbers get their traits under a decimal point only."""
+    traits = np.empty(len(cells), np.uint16)
+    if isinstance(cells, Text):
+        core.classify_cells(cells.struct(), traits)
+    else:
+        core.classify_stored(cells.values, STORAGES.index(cells.values.dtype), len(cells), traits)
+        traits[~cells.present] = MISSING
     return traits
 
 
 def parse_numbers(
-    text: Text, present: np.ndarray | None, type_name: str, mark: str | None, leniency: Leniency
+    cells: Values, present: np.ndarray | None, type_name: str, mark: str | None, leniency: Leniency
 ) -> Parsed:
     """With no decimal `mark`, cells such as 1.234 and 1,5 do not fit."""
-    values = np.empty(len(text), _TARGETS[type_name])
-    states = np.ones(len(text), np.uint8) if present is None else present.astype(np.uint8)
+    values = np.empty(len(cells), _TARGETS[type_name])
+    states = np.ones(len(cells), np.uint8) if present is None else present.astype(np.uint8)
     tally = np.empty(4, np.int64)
-    target = list(_TARGETS).index(type_name)
-    code = ord(mark) if mark else 0
-    core.parse_numbers(text.struct(), target, code, leniency, values, states, tally)
+    target, results = list(_TARGETS).index(type_name), (values, states, tally)
+    if isinstance(cells, Text):
+        core.parse_numbers(cells.struct(), target, ord(mark) if mark else 0, leniency, *results)
+    else:
+        states &= cells.present
+        storage = STORAGES.index(cells.values.dtype)
+        core.cast_stored(cells.values, storage, len(cells), target, leniency, *results)
     absent, misfits, *changed = tally.tolist()
     if misfits:
         return Parsed(values, states == 1, np.flatnonzero(states == 2), *changed)

@@ -45,6 +45,13 @@ class Text:
     def take(self, indices: np.ndarray) -> Text:
         return Text(self.data, self.starts[indices], self.ends[indices])
 
+    def as_text(self) -> Text:
+        return self
+
+    def blanked(self, blank: np.ndarray) -> Text:
+        ends = np.where(blank, self.starts, self.ends)
+        return Text(self.data, np.ascontiguousarray(self.starts), ends)
+
     def words(self) -> list[int]:
         """The fields of the C++ struct `Text`."""
         pointers = [address(self.data), address(self.starts), address(self.ends)]

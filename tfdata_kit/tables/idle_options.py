@@ -30,18 +30,19 @@ def idle_options(options: Options, inputs: InputSet, projection: Projection) -> 
 def _of_reading(
     options: Options, inputs: InputSet, projection: Projection
 ) -> Iterator[tuple[str, str]]:
-    parquet = [source for source in inputs.sources if source.detected["format"] == "parquet"]
-    if len(parquet) == len(inputs.sources):
+    typed = [source for source in inputs.sources if source.format != "CSV"]
+    if len(typed) == len(inputs.sources):
         given = [n for n in _ONLY_FOR_CSV if getattr(options, n) != getattr(Options, n)]
         reads_numbers_from_text = any(
             request.stored_type == "string" and request.type not in ("string", *TIME_UNITS)
             for request in projection.requests
         )
+        formats = " or ".join(dict.fromkeys(source.format for source in typed))
         for name in given + ["decimal"] * bool(options.decimal and not reads_numbers_from_text):
             option = spell("header", False) if getattr(options, name) is False else spell(name)
-            yield option, "on Parquet, which every input is"
-    elif parquet and options.skip_footer:
-        yield spell("skip_footer"), f"on Parquet, such as {parquet[0].name}"
+            yield option, f"on {formats}, which every input is"
+    elif typed and options.skip_footer:
+        yield spell("skip_footer"), f"on {typed[0].format}, such as {typed[0].name}"
 
 
 def _of_columns(options: Options, projection: Projection) -> Iterator[tuple[str, str]]:
@@ -50,8 +51,9 @@ def _of_columns(options: Options, projection: Projection) -> Iterator[tuple[str,
             if column != "*" and projection.resolve(column) not in projection.columns:
                 yield spell(name, column, value), "on a column that is left out"
     for column, separator in options.lists.items():
-        if projection.resolve(column) in projection.arrow_lists - projection.csv_columns:
-            yield spell("lists", column, separator), "on a column that Parquet stores as lists"
+        name = projection.resolve(column)
+        if (stores := projection.arrow_lists.get(name)) and name not in projection.csv_columns:
+            yield spell("lists", column, separator), f"on a column that {stores} stores as lists"
     times = {request.column for request in projection.requests if request.type in TIME_UNITS}
     own_formats = {projection.resolve(column) for column in options.time_format if column != "*"}
     for column, style in options.time_format.items():

@@ -30,29 +30,34 @@ class InputSet:
     """The inputs of a run, with their columns lined up by name.
 
     Args:
+        inputs: Paths, or sources that are no files.
         known: The input columns of an earlier conversion that this one must follow.
     """
 
-    def __init__(self, paths: Sequence[str], known: Sequence[str], options: Options) -> None:
+    def __init__(
+        self, inputs: Sequence[str | Source], known: Sequence[str], options: Options
+    ) -> None:
         self._options = options
         self._reference = "the schema"
         self.columns = list(known)
         self.sources: list[Source] = []
         self.notices: list[Notice] = []
-        for path in paths:
-            source = open_source(path, self.columns, options)
+        for given in inputs:
+            source = open_source(given, self.columns, options) if isinstance(given, str) else given
             self.notices += source.notices
             if source.columns:
                 self.sources.append(source)
                 self._add_columns(source, may_grow=not known)
-            elif len(paths) == 1:
+            elif len(inputs) == 1:
                 raise DataError(f"{source.name} is empty: it has no header and no rows.")
             else:
                 self.notices.append(Notice(f"{source.name} is empty."))
         if not self.sources:
-            raise DataError(f"Every input is empty: {listing(paths, 5)}.")
+            names = [given if isinstance(given, str) else given.name for given in inputs]
+            raise DataError(f"Every input is empty: {listing(names, 5)}.")
         self.replayable = all(source.replayable for source in self.sources)
-        self.size = sum(source.size or 0 for source in self.sources) if self.replayable else None
+        sizes = [source.size for source in self.sources]
+        self.size = None if None in sizes else sum(filter(None, sizes))
 
     def _add_columns(self, source: Source, may_grow: bool) -> None:
         if not self.columns:

@@ -1,133 +1,61 @@
-"""One Parquet input. Its values are turned into text, so that they follow the rules of a CSV's."""
+"""One Parquet input."""
 
 import contextlib
-import json
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tfdata_kit.errors import DataError, excerpt
+from tfdata_kit.errors import DataError
 from tfdata_kit.io import filesystem
+from tfdata_kit.native.numbers import Values
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.arrow.text import (
-    as_text,
-    is_list,
-    item_type,
-    stored_type,
-    unprintable_time,
-)
-from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Tally
-from tfdata_kit.tables.names import RESET_INDEX_NAMES, index_columns, unique_names
-from tfdata_kit.tables.source import Cells, Source, Table
+from tfdata_kit.tables.arrow.chunk import ArrowChunk, flat
+from tfdata_kit.tables.arrow.source import ArrowSource, rows_per_chunk
+from tfdata_kit.tables.arrow.values import is_list, ticks_of, values_of
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
-
-_CELLS_PER_CHUNK = 1 << 18
-_BYTES_PER_CHUNK = 4 << 20
 
 
 @dataclass
-class ParquetChunk:
+class ParquetChunk(ArrowChunk):
     """`nanoseconds` has the INT96 columns once more, as `batch` has them in microseconds."""
 
-    name: str
-    batch: pa.RecordBatch
     nanoseconds: dict[str, pa.Array]
-    first_row: int
-    input_bytes: int
 
-    def table(self) -> Table:
-        lines = np.arange(self.batch.num_rows) + self.first_row
-        lists = [array for array in self.batch.columns if is_list(array.type)]
-        fits = sum(map(_lengths, lists), np.zeros_like(lines)) <= MAX_ITEMS
-        rows = np.flatnonzero(fits)
-        table = Table(
-            self.name,
-            {},
-            lines[rows],
-            lambda row: self._row_text(rows[row]),
-            Tally(input_bytes=self.input_bytes),
-            "row",
-        )
-        table.bad_rows = [_too_long(self.name, line) for line in lines[~fits].tolist()]
-        table.stored = {f.name for f in self.batch.schema if stored_type(f.type) != "string"}
-        for name in self.batch.schema.names:
-            arrays = [self.batch.column(name)]
-            if name in self.nanoseconds:
-                arrays.append(self.nanoseconds[name])
-            arrays = arrays if fits.all() else [array.take(rows) for array in arrays]
-            cells = table.cells[name] = self._cells(name, *arrays)
-            if remark := unprintable_time(arrays[0], cells.text):
-                table.tally.doubts[name] = (
-                    f"{self.name}: column {name!r} has times that are no date, stored as "
-                    f"{excerpt(remark)}. Mend them, or leave it out with {spell('columns')}."
-                )
-        return table
-
-    def _row_text(self, row: int) -> str:
-        cells = {name: _plain(self.batch.column(name)[row]) for name in self.batch.schema.names}
-        return json.dumps(cells, default=str)
-
-    def _cells(self, name: str, array: pa.Array, *nanoseconds: pa.Array) -> Cells:
-        present = array.is_valid().to_numpy(zero_copy_only=False)
-        try:
-            if not is_list(array.type):
-                return Cells(as_text(array, *nanoseconds), present)
-            splits = np.concatenate([[0], np.cumsum(_lengths(array), dtype=np.int64)])
-            return Cells(as_text(*(a.flatten() for a in (array, *nanoseconds))), present, splits)
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            raise DataError(
-                f"{self.name}: column {name!r} has the type {array.type}, which a tf.train.Example "
-                f"cannot hold. Flatten it, or leave it out with {spell('columns')}."
-            ) from None
+    def _values(self, name: str, rows: np.ndarray) -> Values:
+        if name not in self.nanoseconds:
+            return super()._values(name, rows)
+        both = self.batch.column(name), self.nanoseconds[name]
+        return values_of(_int96_text(*(flat(array, rows) for array in both)))
 
 
-def _plain(value: pa.Scalar) -> Any:
-    try:
-        return value.as_py()
-    except (OverflowError, ValueError):  # A time that Python's types cannot hold.
-        return getattr(value, "value", None)
+def _int96_text(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
+    """Nanoseconds wrap around outside 1677 to 2262, but their difference from these does not."""
+    rest = pa.array(ticks_of(nanoseconds) - ticks_of(microseconds) * 1000).cast(pa.string())
+    text = microseconds.cast(pa.string())
+    parts = pc.extract_regex(text, r"^(?P<time>.*\.\d{6})(?P<zone>.*)$")
+    digits = pc.ascii_lpad(rest, 3, "0")
+    joined = pc.binary_join_element_wise(parts.field(0), digits, parts.field(1), "")
+    return pc.if_else(parts.is_valid(), joined, text)
 
 
-def _lengths(array: pa.Array) -> np.ndarray:
-    return pc.list_value_length(array).fill_null(0).to_numpy()
-
-
-def _too_long(name: str, row: int) -> BadRow:
-    return BadRow(name, row, None, None, TOO_MANY_ITEMS, OVERSIZE_REMEDY, "...", "row")
-
-
-class ParquetSource(Source):
+class ParquetSource(ArrowSource):
     format = "Parquet"
 
     def __init__(self, path: str, skips_bad_rows: bool) -> None:
-        super().__init__(path, filesystem.size(path), replayable=True)
-        self._skips_bad_rows = skips_bad_rows
+        self.name, self._skips_bad_rows, size = path, skips_bad_rows, filesystem.size(path)
         with self._open() as file:
-            self._fields = list(file.schema_arrow)
+            super().__init__(path, file.schema_arrow, size)
+            self._rows = max(file.metadata.num_rows, 1)
             paths = [leaf.path for leaf in file.schema if leaf.physical_type == "INT96"]
         self._int96 = {
             f.name
-            for f in self._fields
+            for f in self.schema
             if any(p.startswith(f"{f.name}.") if is_list(f.type) else p == f.name for p in paths)
-        }
-        self.columns = unique_names([field.name for field in self._fields])[0]
-        starts_with_index = any(
-            not f.name or (f.name in RESET_INDEX_NAMES and pa.types.is_integer(f.type))
-            for f in self._fields[:1]
-        )
-        self.index_columns = index_columns(self.columns, starts_with_index)
-        kinds = {name: field.type for name, field in zip(self.columns, self._fields, strict=True)}
-        self.types = {name: least for name, kind in kinds.items() if (least := stored_type(kind))}
-        self.list_columns = {name for name, kind in kinds.items() if is_list(kind)}
-        self.duration_units = {
-            name: item_type(kind).unit
-            for name, kind in kinds.items()
-            if pa.types.is_duration(item_type(kind))
         }
 
     @contextlib.contextmanager
@@ -148,23 +76,24 @@ class ParquetSource(Source):
                     "fetch or write it again."
                 ) from None
 
+    def batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+        with self._open() as file:
+            rows = self._rows_per_chunk(file.metadata, names)
+            yield from file.iter_batches(rows, columns=names, use_threads=False)
+
+    def _parts(self, batch: pa.RecordBatch) -> Iterable[pa.RecordBatch]:
+        """It was read at a chunk's size, and other borders would change the shards' bytes."""
+        return [batch]
+
     def chunks(self, positions: Mapping[str, int]) -> Iterator[ParquetChunk]:
-        wanted = [self._fields[position].name for position in positions.values()]
-        if len(set(wanted)) < len(wanted):
-            raise DataError(f"{self.name} has two columns of one name. Rename one of them.")
-        int96 = {new: own for new, own in zip(positions, wanted, strict=True) if own in self._int96}
-        with self._open() as file, contextlib.closing(self._nanoseconds(int96)) as finer:
+        names = {new: self.schema.field(position).name for new, position in positions.items()}
+        int96, size = {new: own for new, own in names.items() if own in self._int96}, self.size or 0
+        with contextlib.closing(self._nanoseconds(int96)) as finer:
             next(finer)
-            rows = self._rows_per_chunk(file.metadata, wanted)
-            done, size, total = 0, self.size or 0, max(file.metadata.num_rows, 1)
-            for batch in file.iter_batches(rows, columns=wanted, use_threads=False):
-                renamed = pa.RecordBatch.from_arrays(
-                    [batch.column(n) for n in wanted], list(positions)
-                )
-                end = done + batch.num_rows
-                share = size * end // total - size * done // total
-                yield ParquetChunk(self.name, renamed, finer.send(batch.num_rows), done + 1, share)
-                done = end
+            for chunk in super().chunks(positions):
+                done, rows = chunk.first_row - 1, len(chunk.batch)
+                share = size * (done + rows) // self._rows - size * done // self._rows
+                yield ParquetChunk(self.name, chunk.batch, done + 1, share, finer.send(rows))
 
     def _nanoseconds(self, names: dict[str, str]) -> Generator[dict[str, pa.Array], int, None]:
         """Yields as many rows as it is sent. Two readers' batches need not end together."""
@@ -182,7 +111,7 @@ class ParquetSource(Source):
 
     def _rows_per_chunk(self, metadata: pq.FileMetaData, wanted: list[str]) -> int:
         """Also refuses lists that are too long, before Arrow spends memory on them."""
-        prefixes = tuple(f"{f.name}." for f in self._fields if f.name in wanted and is_list(f.type))
+        prefixes = tuple(f"{f.name}." for f in self.schema if f.name in wanted and is_list(f.type))
         leaves = [
             i
             for i in range(metadata.num_columns)
@@ -198,6 +127,4 @@ class ParquetSource(Source):
                     f"set such rows aside with {spell('on_bad_row', 'skip')}."
                 )
             stored, items, rows = stored + group.total_byte_size, items + own, rows + group.num_rows
-        by_cells = _CELLS_PER_CHUNK // max(len(wanted), 1)
-        by_size = _BYTES_PER_CHUNK * rows // (max(stored, items) + 1)
-        return max(min(by_cells, by_size), 1)
+        return rows_per_chunk(len(wanted), rows, max(stored, items))

@@ -19,7 +19,7 @@ from tfdata_kit.options.declarations import Options
 from tfdata_kit.tables.batch import Batch, Notice
 from tfdata_kit.tables.idle_options import idle_options
 from tfdata_kit.tables.input_set import InputSet
-from tfdata_kit.tables.source import Chunk, Table
+from tfdata_kit.tables.source import Chunk, Source, Table
 from tfdata_kit.tables.types.casting import Cast
 from tfdata_kit.tables.types.cuts import read_cuts
 from tfdata_kit.tables.types.evidence import Ambiguous, TypeEvidence
@@ -100,12 +100,12 @@ class TableReader:
         progress: Is told how many input bytes that work has covered.
 
     Attributes:
-        size: Of all inputs, in bytes; None for a pipe.
+        size: Of all inputs, in bytes; None if unknown.
     """
 
     def __init__(
         self,
-        inputs: Sequence[str],
+        inputs: Sequence[str | Source],
         earlier: Manifest | None,
         options: Options,
         map_chunks: Map,

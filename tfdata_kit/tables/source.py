@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tfdata_kit.native.numbers import Values
 from tfdata_kit.native.text import Text
 from tfdata_kit.tables.batch import BadRow, Notice, Tally
 
@@ -22,13 +23,13 @@ class Cells:
         splits: For lists, row r holds `values[splits[r]:splits[r + 1]]`.
     """
 
-    values: Text
+    values: Values
     present: np.ndarray | None = None
     splits: np.ndarray | None = None
 
     @property
     def text(self) -> Text:
-        return self.values
+        return self.values.as_text()
 
     def presence(self) -> np.ndarray:
         return self.text.ends > self.text.starts if self.present is None else self.present

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native import arrays, numbers
-from tfdata_kit.native.numbers import Leniency, Parsed, parse_numbers
+from tfdata_kit.native.numbers import Leniency, Parsed, Values, parse_numbers
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.batch import BadRow, Batch
@@ -91,17 +91,17 @@ class Cast:
 
     def batch(self, projection: Projection, limit: int | None) -> Batch:
         """Of each column, at most the first `limit` misfits are described."""
-        table, bad, rows = self._table, self._bad_rows(limit), np.arange(len(self._table))
+        table, bad = self._table, self._bad_rows(limit)
+        rows = np.delete(np.arange(len(table)), list(bad))
         features = {name: self._columns[request] for name, request in projection.plain.items()}
         features |= {name: self._pack(requests) for name, requests in projection.packs.items()}
-        batch = pa.RecordBatch.from_arrays(list(features.values()), list(features))
-        keys = list(map(self._split_key, projection.split_keys))
-        times = self._columns[projection.partition] if projection.partition else None
-        if bad:
-            rows = np.delete(rows, list(bad))
-            good = arrays.from_numbers(rows)
-            batch, keys = batch.take(good), [key.take(good) for key in keys]
-            times = None if times is None else times.take(good)
+        batch = pa.RecordBatch.from_arrays(
+            [arrays.take(column, rows) for column in features.values()], list(features)
+        )
+        keys = [arrays.take(self._split_key(request), rows) for request in projection.split_keys]
+        times = (
+            arrays.take(self._columns[projection.partition], rows) if projection.partition else None
+        )
 
         def reject(row: int, problem: str, remedy: str) -> BadRow:
             return table.bad_row(rows[row], None, None, problem, remedy)
@@ -131,18 +131,18 @@ class Cast:
 
 
 def _parse(
-    text: Text,
+    cells: Values,
     present: np.ndarray | None,
     plan: ColumnPlan,
     leniency: Leniency,
     is_style_stated: bool,
 ) -> Parsed:
     if plan.type not in TIME_UNITS:
-        return parse_numbers(text, present, plan.type, plan.mark, leniency)
+        return parse_numbers(cells, present, plan.type, plan.mark, leniency)
     from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
     return times.parse_times(
-        text,
+        cells.as_text(),
         present,
         plan.time_style or times.UNAMBIGUOUS,
         TIME_UNITS[plan.type],

@@ -38,9 +38,9 @@ class DecimalMarks:
         return not self._stated and (len(self._separators) > 1 or "," in self._separators)
 
     def possible(self, request: ColumnRequest) -> str:
-        # Parquet's numbers were turned into text here, with a point.
-        is_printed = request.stored_type not in (None, "string") and not self._separators
-        return "." if is_printed else self._stated or ".,"
+        # Stored numbers have no mark, and count as having a point.
+        is_stored = request.stored_type not in (None, "string") and not self._separators
+        return "." if is_stored else self._stated or ".,"
 
     def commas_divide(self, request: ColumnRequest) -> bool:
         """In a comma-separated file that has decimal points, "1,5" is two things."""

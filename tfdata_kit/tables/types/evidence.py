@@ -11,6 +11,7 @@ import numpy as np
 from tfdata_kit.catalog.schema import TIME_UNITS
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native import numbers
+from tfdata_kit.native.text import Text
 from tfdata_kit.options.checks import TIME_STYLES
 from tfdata_kit.tables.source import Cells, Table
 from tfdata_kit.tables.types.requests import ColumnRequest
@@ -87,33 +88,30 @@ class TypeEvidence:
 
 def _evidence_of(table: Table, request: ColumnRequest, cells: Cells) -> ColumnEvidence:
     indices = cells.value_indices(np.arange(len(table)))
-    text = cells.text.take(indices)
-    traits = numbers.classify(text)
+    stated = cells.values.take(indices)
+    traits = numbers.classify(stated)
     if request.type in TIME_UNITS:
-        indices = indices[traits != numbers.MISSING]
-        traits = _time_traits(cells, indices)
+        times = traits != numbers.MISSING
+        indices, traits = indices[times], _time_traits(stated.as_text().take(times))
     elif request.column in table.stored:
         traits = numbers.under_either_mark(traits)
     evidence = {}
     values, firsts, counts = np.unique(traits, return_index=True, return_counts=True)
     for position in np.argsort(firsts):
         index = indices[firsts[position]]
-        value = cells.text[index]
+        value = cells.values[index]
         place = f"{excerpt(value)} ({table.place(cells.row_of(index))})"
         evidence[int(values[position])] = CellGroup(int(counts[position]), place, value)
     return evidence
 
 
-def _time_traits(cells: Cells, indices: np.ndarray) -> np.ndarray:
+def _time_traits(text: Text) -> np.ndarray:
     from tfdata_kit.tables.types import times  # Arrow's compute module is slow to import.
 
-    traits = np.zeros(len(indices), np.int64)
-    unclear = np.flatnonzero(
-        ~times.read_instants(cells.text.take(indices), times.UNAMBIGUOUS).valid
-    )
-    traits[:] = ORDER_MATTERS - 1
+    traits = np.full(len(text), ORDER_MATTERS - 1, np.int64)
+    unclear = np.flatnonzero(~times.read_instants(text, times.UNAMBIGUOUS).valid)
     traits[unclear] = 0
-    text = cells.text.take(indices[unclear])
+    text = text.take(unclear)
     readings = {style: times.read_instants(text, style) for style in TIME_STYLES}
     for bit, (style, instants) in enumerate(readings.items()):
         valid = instants.valid

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfdata_kit.errors import excerpt
 from tfdata_kit.native import numbers
-from tfdata_kit.native.numbers import Parsed
+from tfdata_kit.native.numbers import Parsed, Values
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.names import sounds_like_codes, sounds_like_times
@@ -25,15 +25,15 @@ _FLOAT64_NOISE = Decimal("1e-14")  # As between 0.3 and 0.1 + 0.2.
 
 
 def merge_warning(
-    request: ColumnRequest, plan: ColumnPlan, text: Text, parsed: Parsed
+    request: ColumnRequest, plan: ColumnPlan, cells: Values, parsed: Parsed
 ) -> str | None:
     if request.is_declared:
         return None
-    problem, keeper = _changed_code(request, plan, text, parsed), "string"
+    problem, keeper = _changed_code(request, plan, cells, parsed), "string"
     if not problem and plan.type == "float32" and parsed.narrowed:
-        problem, keeper = _rounded(request, plan, *_sample(text, parsed)), "float64"
+        problem, keeper = _rounded(request, plan, *_sample(cells, parsed)), "float64"
     elif not problem and plan.type == "float64":
-        problem = _rounded(request, plan, *_sample(text, parsed))
+        problem = _rounded(request, plan, *_sample(cells, parsed))
     if not problem:
         return None
     keep = spell("types", request.column, keeper)
@@ -48,9 +48,9 @@ def merge_warning(
     )
 
 
-def _sample(text: Text, parsed: Parsed) -> tuple[Text, np.ndarray]:
+def _sample(cells: Values, parsed: Parsed) -> tuple[Values, np.ndarray]:
     rows = np.flatnonzero(np.isfinite(parsed.values[:_CELLS_JUDGED]))
-    return text.take(rows), parsed.values[rows]
+    return cells.take(rows), parsed.values[rows]
 
 
 def _collisions(text: Text, values: np.ndarray) -> list[tuple[bytes, bytes]]:
@@ -65,14 +65,15 @@ def _collisions(text: Text, values: np.ndarray) -> list[tuple[bytes, bytes]]:
 
 
 def _changed_code(
-    request: ColumnRequest, plan: ColumnPlan, text: Text, parsed: Parsed
+    request: ColumnRequest, plan: ColumnPlan, cells: Values, parsed: Parsed
 ) -> str | None:
     if not sounds_like_codes(request.column) or not (parsed.grouped or plan.type == "float32"):
         return None
-    text, values = _sample(text, parsed)
+    cells, values = _sample(cells, parsed)
+    text = cells.as_text()
     if plan.type == "int64":
-        cells = (text[i] for i in range(len(text)))
-        cell = next((c for c in cells if re.search(rb"\d\D+\d", c)), None)
+        written = (text[i] for i in range(len(text)))
+        cell = next((c for c in written if re.search(rb"\d\D+\d", c)), None)
         return f"makes one number of {excerpt(cell)}, a code or list by its name" if cell else None
     # Version 1.10 is not 1.1, whereas the id 3.0 is 3.
     pairs = _collisions(*_fractions(text, values))
@@ -85,11 +86,11 @@ def _fractions(text: Text, values: np.ndarray) -> tuple[Text, np.ndarray]:
 
 
 def _rounded(
-    request: ColumnRequest, plan: ColumnPlan, text: Text, values: np.ndarray
+    request: ColumnRequest, plan: ColumnPlan, cells: Values, values: np.ndarray
 ) -> str | None:
     if np.abs(values).max(initial=0) < _LARGE and not sounds_like_times(request.column):
         return None
-    is_single = plan.type == "float32"
+    text, is_single = cells.as_text(), plan.type == "float32"
     if not is_single and (text.ends - text.starts).max(initial=0) <= _FLOAT64_DIGITS:
         return None
     if is_single and request.stored_type != "float32" and values.max(initial=0) >= 2**24:

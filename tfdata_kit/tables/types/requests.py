@@ -8,7 +8,7 @@ import numpy as np
 from tfdata_kit.catalog.manifest import ColumnNotes, Manifest
 from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.errors import DataError, UsageError, unknown_name
-from tfdata_kit.native.numbers import Leniency
+from tfdata_kit.native.numbers import Leniency, Values
 from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import OVERSIZE_REMEDY
@@ -18,7 +18,7 @@ from tfdata_kit.tables.names import fold
 from tfdata_kit.tables.source import Cells, Chunk, Table
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 
-# What a column must become when different Parquet files give it different types.
+# What a column must become when different inputs give it different types.
 _WIDEST_LAST = ("bool", "int64", "float32", "float", "string")
 
 _NO_NOTES = ColumnNotes()
@@ -30,9 +30,9 @@ class ColumnRequest:
 
     Attributes:
         type: None if it is to be inferred.
-        stored_type: What Parquet says of the column; "float" leaves the precision open.
-        purpose: The flag that wants the column, if it is not simply a feature.
-        time_format: What --time-format says of it.
+        stored_type: What the input says of the column; "float" leaves the precision open.
+        purpose: The option that wants the column, if it is not simply a feature.
+        time_format: What the option of that name says of it.
         earlier: How the column was read for the schema that this conversion follows.
         is_declared: Whether --type names this very column, which accepts what the type does to it.
         is_counted: Whether --vocab names it, which makes 3.0 the id 3.
@@ -51,20 +51,19 @@ class ColumnRequest:
     is_counted: bool = False
 
     def cells(self, table: Table, na: list[bytes]) -> Cells:
-        """The column's text, with `na` tokens absent and lists divided."""
+        """The column's cells, with `na` tokens absent and lists divided."""
         if self.column not in table.cells:
             nothing = np.zeros(len(table), np.int32)
             column = Cells(Text(np.zeros(1, np.uint8), nothing, nothing))
         else:
             column = table.cells[self.column]
-        text = column.text
         if column.splits is not None:
-            return Cells(_blanked(text, na), column.present, column.splits)
+            return Cells(_blanked(column.values, na), column.present, column.splits)
         if na:
-            column = Cells(text, column.presence() & ~text.is_any_of(na))
+            column = Cells(column.values, column.presence() & ~column.values.is_any_of(na))
         if not self.is_list:
             return column
-        present = column.presence()
+        text, present = column.text, column.presence()
         items, splits = (
             split_cells(text, self.separator.encode(), present)
             if self.separator
@@ -73,11 +72,8 @@ class ColumnRequest:
         return Cells(_blanked(items, na), present, splits)
 
 
-def _blanked(items: Text, na: list[bytes]) -> Text:
-    if not na:
-        return items
-    ends = np.where(items.is_any_of(na), items.starts, items.ends)
-    return Text(items.data, np.ascontiguousarray(items.starts), ends)
+def _blanked(items: Values, na: list[bytes]) -> Values:
+    return items.blanked(items.is_any_of(na)) if na else items
 
 
 class Projection:
@@ -87,7 +83,7 @@ class Projection:
         plain: The features that are one column each.
         packs: The features that are vectors of several columns.
         split_keys: What decides a row's split.
-        arrow_lists: The columns that Parquet stores as lists.
+        arrow_lists: The columns that an input stores as lists, with its format.
         csv_columns: The columns that some CSV has.
     """
 
@@ -101,11 +97,11 @@ class Projection:
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
         self._separators |= self._by_column("lists", options.lists)
         self._time_formats = self._by_column("time_format", options.time_format)
-        self._stored_types, self.arrow_lists = _parquet_types(inputs)
+        self._stored_types, self.arrow_lists = _stored_types(inputs)
         self.csv_columns = {
             column
             for source in inputs.sources
-            if source.detected["format"] == "csv"
+            if source.format == "CSV"
             for column in inputs.source_names(source)
         }
         for column in self.csv_columns & self._stored_types.keys():
@@ -264,18 +260,20 @@ class Projection:
         return column
 
 
-def _parquet_types(inputs: InputSet) -> tuple[dict[str, str], set[str]]:
+def _stored_types(inputs: InputSet) -> tuple[dict[str, str], dict[str, str]]:
     """The least type of each column, and the columns that hold lists."""
     types: dict[str, str] = {}
-    lists: set[str] = set()
-    scalars: set[str] = set()
+    lists: dict[str, str] = {}
+    scalars: dict[str, str] = {}
     for source in inputs.sources:
         for column, own in inputs.source_names(source).items() if source.types else ():
             if own in source.types:
-                (lists if own in source.list_columns else scalars).add(column)
+                (lists if own in source.list_columns else scalars)[column] = source.format
                 both = (source.types[own], types.get(column, "bool"))
                 is_mixed = set(both) == {"int64", "float32"}  # Neither holds all of the other.
                 types[column] = "float" if is_mixed else max(both, key=_WIDEST_LAST.index)
-    for column in lists & scalars:
-        raise DataError(f"Column {column!r} is a list in some Parquet files and not in others.")
+    for column in lists.keys() & scalars.keys():
+        raise DataError(
+            f"Column {column!r} is a list in some {lists[column]} files and not in others."
+        )
     return types, lists

@@ -1,9 +1,12 @@
-"""Prints Arrow's values as the text that a CSV would hold."""
+"""Makes cells of Arrow's values, whatever their type."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfdata_kit.native import arrays
+from tfdata_kit.native.numbers import Values
+from tfdata_kit.native.stored_numbers import StoredNumbers
 from tfdata_kit.native.text import Text
 
 _LAST_SAFE_NANOSECOND = 2**63 - 86_400 * 10**9
@@ -30,24 +33,31 @@ def stored_type(kind: pa.DataType) -> str | None:
     return "bool" if pa.types.is_boolean(kind) else None if pa.types.is_null(kind) else "string"
 
 
-def as_text(array: pa.Array, nanoseconds: pa.Array | None = None) -> Text:
-    """`nanoseconds` are for INT96 times: the same ones, as Arrow reads them in that unit."""
+def values_of(array: pa.Array) -> Values:
+    """Numbers and truth values as they are stored, and anything else as text."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if pa.types.is_float16(array.type):
-        array = array.cast(pa.float32())
-    if nanoseconds is not None:
-        array = _int96_text(array, nanoseconds)
-    elif pa.types.is_timestamp(array.type) and array.type.tz and array.type.unit == "ns":
+    if storage := _storage(array.type):
+        array = array.cast(storage)
+        return StoredNumbers(arrays.numbers(array), arrays.presence(array))
+    if pa.types.is_timestamp(array.type) and array.type.tz and array.type.unit == "ns":
         array = _zoned_text(array)
     elif not _is_bytes(array.type):
         array = array.cast(pa.string())
     return Text.from_arrow(array.cast(pa.binary()).fill_null(b""))
 
 
-def unprintable_time(array: pa.Array, text: Text) -> bytes | None:
+def _storage(kind: pa.DataType) -> pa.DataType | None:
+    if kind in (pa.bool_(), pa.uint64(), pa.float64()):
+        return kind
+    if pa.types.is_floating(kind):
+        return pa.float32()
+    return pa.int64() if pa.types.is_integer(kind) or pa.types.is_duration(kind) else None
+
+
+def unprintable_time(kind: pa.DataType, text: Values) -> bytes | None:
     """Past the year 32767, Arrow prints a remark in place of a date."""
-    if not pa.types.is_temporal(item_type(array.type)):
+    if not pa.types.is_temporal(item_type(kind)) or not isinstance(text, Text):
         return None
     rows = np.flatnonzero(
         (text.data.take(text.starts, mode="clip") == ord("<")) & (text.ends > text.starts)
@@ -59,23 +69,13 @@ def _is_bytes(kind: pa.DataType) -> bool:
     return any(word in str(kind) for word in ("string", "binary")) and not pa.types.is_nested(kind)
 
 
-def _ticks(array: pa.Array) -> np.ndarray:
+def ticks_of(array: pa.Array) -> np.ndarray:
     return array.view(pa.int64()).fill_null(0).to_numpy()
-
-
-def _int96_text(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
-    """Nanoseconds wrap around outside 1677 to 2262, but their difference from these does not."""
-    rest = pa.array(_ticks(nanoseconds) - _ticks(microseconds) * 1000).cast(pa.string())
-    text = microseconds.cast(pa.string())
-    parts = pc.extract_regex(text, r"^(?P<time>.*\.\d{6})(?P<zone>.*)$")
-    digits = pc.ascii_lpad(rest, 3, "0")
-    joined = pc.binary_join_element_wise(parts.field(0), digits, parts.field(1), "")
-    return pc.if_else(parts.is_valid(), joined, text)
 
 
 def _zoned_text(array: pa.Array) -> pa.Array:
     """Adding the zone's offset to pandas's first or last time would wrap around."""
-    text, ticks = array.cast(pa.string()), _ticks(array)
+    text, ticks = array.cast(pa.string()), ticks_of(array)
     extreme = (ticks > _LAST_SAFE_NANOSECOND) | (ticks < -_LAST_SAFE_NANOSECOND)
     if not extreme.any():
         return text

@@ -1,0 +1,65 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import tfdata_kit as tk
+from tests.support import snapshot, stock_rows
+from tfdata_kit.native.stored_numbers import StoredNumbers
+from tfdata_kit.tables.arrow.source import ArrowSource
+
+
+class InMemory(ArrowSource):
+    """A whole format."""
+
+    format = "Memory"
+
+    def __init__(self, table):
+        super().__init__("the table", table.schema)
+        self.table = table
+
+    def batches(self, names):
+        return self.table.to_batches()
+
+
+TABLE = pa.table(
+    {
+        "id": pa.array([1, None, 3, -999, 5], pa.int16()),
+        "x": [0.1, float("nan"), None, 1 / 3, 16777217.0],
+        "y": pa.array([0.1, 2, None, 4, -999], pa.float32()),
+        "flag": [True, None, False, True, False],
+        "word": ["a", "", None, "b", "a"],
+        "items": [[1, 2], None, [], [3], [4, 5]],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"na": "-999", "vocab": "word,items"}, {"split": "a=0.5,b=0.5", "pack": "v=id,y"}],
+)
+def test_a_format_needs_only_its_batches(convert, monkeypatch, tmp_path, options):
+    # The last chunk widens x, so the source is also read again.
+    monkeypatch.setattr("tfdata_kit.tables.arrow.source._CELLS_PER_CHUNK", 12)
+    pq.write_table(TABLE, path := tmp_path / "a.parquet")
+    report = convert(InMemory(TABLE), **options)
+    assert (report.rows, report.features["x"]) == (5, "float64")
+    assert report.inputs == [{"file": "the table", "format": "memory"}]
+    assert snapshot(report.output) == snapshot(convert(path, **options).output)
+
+
+def test_messages_name_the_source_and_its_rows(convert, monkeypatch):
+    monkeypatch.setattr("tfdata_kit.tables.arrow.source._CELLS_PER_CHUNK", 2)
+    source = InMemory(pa.table({"x": [1, 2, 3.5, 4]}))
+    with pytest.raises(tk.DataError, match="the table, row 3, column 'x': '3.5' would be changed"):
+        convert(source, types="x=int64")
+    report = convert(source, types="x=int64", on_bad_row="skip", separator=";")
+    assert stock_rows(report.output) == [{"x": 1}, {"x": 2}, {"x": 4}]
+    assert "no effect on Memory" in report.warnings[0]
+
+
+def test_numbers_are_not_printed(convert, monkeypatch):
+    printed, as_text = [], StoredNumbers.as_text
+    monkeypatch.setattr(StoredNumbers, "as_text", lambda s: printed.append(len(s)) or as_text(s))
+    table = pa.concat_tables([TABLE[:4]] * 100).combine_chunks()
+    assert convert(InMemory(table), na="-999").narrowed == {"x": 100}
+    assert set(printed) == {1}  # An example of each kind of value, for messages.

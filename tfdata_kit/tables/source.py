@@ -27,6 +27,11 @@ class Cells:
     present: np.ndarray | None = None
     splits: np.ndarray | None = None
 
+    @classmethod
+    def blank(cls, rows: int) -> Cells:
+        nothing = np.zeros(rows, np.int32)
+        return cls(Text(np.zeros(1, np.uint8), nothing, nothing))
+
     @property
     def text(self) -> Text:
         return self.values.as_text()

@@ -63,3 +63,14 @@ def test_numbers_are_not_printed(convert, monkeypatch):
     table = pa.concat_tables([TABLE[:4]] * 100).combine_chunks()
     assert convert(InMemory(table), na="-999").narrowed == {"x": 100}
     assert set(printed) == {1}  # An example of each kind of value, for messages.
+
+
+def test_lists_of_no_type_are_missing_where_one_value_is_wanted(convert):
+    source = InMemory(pa.table({"x": [[], [None, None], None], "n": [1, 2, 3]}))
+    for kind in ("int64", "float32", "timestamp"):
+        assert stock_rows(convert(source, types={"x": kind}).output) == [
+            {"n": n} for n in (1, 2, 3)
+        ]
+    assert convert(source, pack="v=x,n").features == {"v": "float32[2]"}
+    with pytest.raises(tk.DataError, match=r"row 1, column 'x'.* is missing"):
+        convert(source, partition_by_time="x")

@@ -38,6 +38,8 @@ class Cast:
             if cells.splits is None:
                 return cells.text.to_arrow(cells.present, blank_is_null=cells.present is None)
             return arrays.from_lists(cells.text.to_arrow(), cells.splits, cells.present)
+        if cells.splits is not None and not request.is_list:  # Lists of Arrow's null type.
+            cells = Cells.blank(len(self._table))
         parsed = self._numbers(request, plan, cells)
         if cells.splits is None:
             return arrays.from_numbers(parsed.values, parsed.present)

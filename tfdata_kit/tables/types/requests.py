@@ -9,7 +9,6 @@ from tfdata_kit.catalog.manifest import ColumnNotes, Manifest
 from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.numbers import Leniency, Values
-from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import OVERSIZE_REMEDY
 from tfdata_kit.tables.column_origins import duration_units, index_notices
@@ -52,11 +51,7 @@ class ColumnRequest:
 
     def cells(self, table: Table, na: list[bytes]) -> Cells:
         """The column's cells, with `na` tokens absent and lists divided."""
-        if self.column not in table.cells:
-            nothing = np.zeros(len(table), np.int32)
-            column = Cells(Text(np.zeros(1, np.uint8), nothing, nothing))
-        else:
-            column = table.cells[self.column]
+        column = table.cells.get(self.column) or Cells.blank(len(table))
         if column.splits is not None:
             return Cells(_blanked(column.values, na), column.present, column.splits)
         if na:

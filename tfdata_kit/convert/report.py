@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-
-class Progress(NamedTuple):
-    """`done` of `total` input bytes; `total` is None for a pipe. `stage` is text to show."""
-
-    stage: str
-    done: int = 0
-    total: int | None = None
+from tfdata_kit.options.progress import Progress as Progress  # Released pickles look for it here.
 
 
 @dataclass(frozen=True)

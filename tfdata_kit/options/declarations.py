@@ -13,6 +13,7 @@ from tfdata_kit.catalog.schema import TYPES
 from tfdata_kit.errors import UsageError, check_bool
 from tfdata_kit.options import checks
 from tfdata_kit.options.option import Option, Repeats
+from tfdata_kit.options.progress import Progress
 
 Value = TypeVar("Value")
 Plain = Option[Value, Value]
@@ -181,7 +182,7 @@ class Options:
     )
     hourly: Plain[bool] = _switch("Give those an HH/ directory for each hour.")
 
-    progress: Plain[Callable[[Any], None] | None] = Option(
+    progress: Plain[Callable[[Progress], None] | None] = Option(
         None, checks.function, "Called now and then with a `Progress`.", flags=()
     )
     executor: Plain[Executor | None] = Option(

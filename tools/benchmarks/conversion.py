@@ -1,7 +1,6 @@
 """CSV to GZIP shards, against a per-row loop and tfx-bsl on every core, and against the floor."""
 
 import csv
-import mmap
 import multiprocessing
 import os
 import statistics
@@ -11,6 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.csv_readers import column_types, compare_readers, mapped, pieces
 from benchmarks.harness import Bench, Run, python_call, run_process
 from benchmarks.workloads import CATEGORIES, INTEGERS, WORKLOADS, convert_command, csv_file
 
@@ -54,6 +54,7 @@ def run(bench: Bench) -> None:
         peaks = (statistics.median(run.peak_megabytes for run in runs) for runs in (ours, small))
         case = f"peak memory against a tenth of the input, {workload}"
         bench.report(case, next(peaks), next(peaks), "MB", at_most=1.25)
+        compare_readers(bench, workload, source)
 
 
 def _rate(runs: list[Run]) -> float:
@@ -71,39 +72,17 @@ def _tfx_python(bench: Bench) -> Path:
 
 
 def floor(source: str, uncompressed: str, threads: int) -> dict[str, int]:
-    """Parses the CSV with pyarrow, deflates the finished records with ISA-L, and nothing else.
-
-    It parses in pieces, with known types: growing one whole table takes much longer.
-    """
-    import pyarrow as pa
-    import pyarrow.csv
+    """Parses the CSV with pyarrow, deflates the finished records with ISA-L, and nothing else."""
     from isal import isal_zlib
 
-    text = _mapped(source)
-    names = text.readline().decode().strip().split(",")
-    kinds = {"l": pa.int64(), "I": pa.int64(), "C": pa.binary()}
-    types = {name: kinds.get(name[0], pa.float32()) for name in names}
-    borders = [text.find(b"\n", at) + 1 for at in range(0, len(text), _PIECE_BYTES)] + [len(text)]
-
-    def parse(start: int, end: int) -> int:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(memoryview(text)[start:end]),
-            pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=end - start),
-            convert_options=pyarrow.csv.ConvertOptions(column_types=types),
-        ).num_rows
-
+    parsers = pieces(source, _PIECE_BYTES, column_types=column_types(source))
     with ThreadPoolExecutor(threads) as pool:
-        rows = sum(pool.map(parse, borders, borders[1:]))
+        rows = sum(pool.map(lambda parse: len(parse()), parsers))
         for path in Path(uncompressed).glob("train_*"):
-            data = memoryview(_mapped(path))
+            data = memoryview(mapped(path))
             blocks = (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
             sum(pool.map(lambda block: len(isal_zlib.compress(block, 1, 31)), blocks))
     return {"rows": rows}
-
-
-def _mapped(path: str | Path) -> mmap.mmap:
-    with open(path, "rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def row_loop(workload: str, source: str, prefix: str, processes: int) -> dict[str, int]:

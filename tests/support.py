@@ -28,6 +28,12 @@ def optional(package):
         pytest.skip(f"{package} is not installed")
 
 
+def quick_first(cases, count=1):
+    """Parameters of which `make test` runs the first `count`, and CI all."""
+    later = (case if isinstance(case, tuple) else (case,) for case in cases[count:])
+    return [*cases[:count], *(pytest.param(*case, marks=pytest.mark.slow) for case in later)]
+
+
 def shard_paths(directory, split="train"):
     return sorted(str(path) for path in Path(directory).rglob(f"{split}_*-of-*"))
 

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import public
+from tests.support import public, quick_first
 from tfdata_kit import federated as fed
 from tfdata_kit.federated.images import load_images
 from tfdata_kit.federated.models import build_model
@@ -41,8 +41,8 @@ def test_whole_client_batches_equal_a_central_step():
     assert (entry["examples"], entry["train_loss"]) == (60, pytest.approx(logs["loss"]))
 
 
-@pytest.mark.parametrize("way", ["tensors", "streamed", "batched"])
-@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize("way", quick_first(["tensors", "batched", "streamed"], 2))
+@pytest.mark.parametrize("weighted", quick_first([True, False]))
 def test_a_round_is_the_mean_of_fresh_clients(way, weighted, monkeypatch):
     def make():
         return small_model(keras.layers.BatchNormalization, optimizer=keras.optimizers.Adam(0.05))
@@ -286,6 +286,7 @@ def test_the_command_on_images(cli, write, tmp_path, dataset, model, partition):
     assert (tmp_path / "plots" / "curves.png").exists()
 
 
+@pytest.mark.slow
 def test_the_command_on_a_table(cli, convert):
     rows = "".join(f"u{i % 20},{x[0]},{'yes' if x[0] > 0 else 'no'}\n" for i, x in enumerate(X))
     flags = ["--dataset", convert("user,x,y\n" + rows).output, "--model", "softmax", "--rounds", 5]

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.formats.samples import CODECS, P, instances, tf_examples, word
 from tests.messages import frame
-from tests.support import listed, stock_records
+from tests.support import listed, quick_first, stock_records
 from tfdata_kit import PbType
 
 FLAGS = ("has_sort_id", "kafka_dump", "kafka_dump_prefix", "lagrangex_header")
@@ -15,7 +15,7 @@ FRAMINGS = [
 ]
 
 
-@pytest.mark.parametrize("framing", FRAMINGS)
+@pytest.mark.parametrize("framing", quick_first(FRAMINGS[::-1], 4))
 def test_every_framing_and_codec_round_trips(record_file, framing):
     records = [*instances(40), b"", P]
     for codec in CODECS:

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import listed, tf_example
+from tests.support import listed, quick_first, tf_example
 from tfdata_kit.catalog import shards
 
 
@@ -40,12 +40,8 @@ def make(convert, record_file, tmp_path, small_pieces):
     return make
 
 
-@pytest.mark.parametrize("remainder", ["keep", "drop", "pad"])
-@pytest.mark.parametrize(
-    "sizes",
-    [[60, 0, 1, 37, 5], *(pytest.param([n], marks=pytest.mark.slow) for n in (101, 3))],
-    ids=str,
-)
+@pytest.mark.parametrize("remainder", quick_first(["pad", "keep", "drop"]))
+@pytest.mark.parametrize("sizes", quick_first([[60, 0, 1, 37, 5], [101], [3]]), ids=str)
 @pytest.mark.parametrize("kind", ["converted", "files"])
 def test_shares_are_disjoint_and_complete(make, kind, sizes, remainder):
     path, total = make(kind, sizes), sum(sizes)

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import ROOT, run_python
+from tests.support import ROOT, quick_first, run_python
 from tests.training import killed_trainer
 from tests.training.test_checkpoint import table
 
@@ -89,7 +89,7 @@ def crash_at(step):
 
 @pytest.mark.parametrize(
     ("repeats", "steps_per_epoch", "steps_per_execution", "crash", "steps"),
-    [(1, None, 1, 8, 18), (1, None, 2, 10, 18), (None, 4, 1, 7, 12), (1, 3, 1, 5, 9)],
+    quick_first([(1, None, 1, 8, 18), (1, None, 2, 10, 18), (None, 4, 1, 7, 12), (1, 3, 1, 5, 9)]),
 )
 def test_ways_to_count_an_epoch(
     tmp_path, repeats, steps_per_epoch, steps_per_execution, crash, steps

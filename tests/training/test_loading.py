@@ -188,6 +188,7 @@ def test_damage_is_named_or_skipped_and_counted(numbered, damage):
     assert 0 < lost == 5000 - len(set(kept)) <= 1250
 
 
+@pytest.mark.slow
 def test_exit_is_clean_while_prefetching(numbered):
     script = "import sys, tfdata_kit as tk; it = iter(tk.load(sys.argv[1]).repeat()); next(it)"
     result = run_python("-c", script, numbered)

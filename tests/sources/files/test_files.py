@@ -73,6 +73,7 @@ def test_a_file_is_opened_once_and_closed_with_its_iterator(record_file, monkeyp
     assert reader._readers == {}
 
 
+@pytest.mark.slow
 def test_stdin():
     script = (
         "import tfdata_kit as tk; d = tk.PBDataset(has_sort_id=False)\n"
@@ -84,6 +85,7 @@ def test_stdin():
     assert result.stdout == b"[[0.0, 1.0, 2.0], [3.0]]\nTrue\n"
 
 
+@pytest.mark.slow
 def test_a_quiet_stdin_delivers_what_came_and_does_not_block_exit():
     script = "import tfdata_kit as tk; it = iter(tk.PBDataset()); print(next(it).numpy().hex())"
     ours, theirs = os.pipe()[::-1]

@@ -23,6 +23,7 @@ def lines(process, count=None):
     return [int(n) for line in itertools.islice(process.stdout, count) for n in line.split()]
 
 
+@pytest.mark.slow
 def test_only_what_was_handed_on_is_committed(topic):
     topic.fill(range(1000))
     records = topic.dataset(poll_batch_size=50, stream_timeout=-1)

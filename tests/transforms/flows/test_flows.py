@@ -76,6 +76,7 @@ def test_an_idle_stream_holds_nothing_up():
     assert [decode("example", record).item_id for record in merged] == [99]
 
 
+@pytest.mark.slow
 def test_weights_set_the_mix_and_nothing_is_lost():
     pc, mobile = (dataset("example", from_sources([name] * 3000), 100) for name in FLOWS[:2])
     merged = [s.source for s in read("example", pc.merge_flow([mobile], weights=[3, 1]))]
@@ -119,15 +120,17 @@ def test_the_flows_of_a_generator_lose_nothing(restarts):
 
 
 def test_a_flow_that_falls_far_behind_its_generator_says_so(monkeypatch):
-    monkeypatch.setattr("tfdata_kit.transforms.flows.generator_passes.MOST_WAITING_BYTES", 100)
-    source = generated(restarts=True, count=4500)
+    # More than a flow reads ahead by itself, which would leave the other one behind.
+    limit = 6 * 1024 * len(encode("example", next(iter(from_sources(FLOWS)))))
+    monkeypatch.setattr("tfdata_kit.transforms.flows.generator_passes.MOST_WAITING_BYTES", limit)
+    source = generated(restarts=True, count=15_000)
     first, second = (source.split_flow(FLOWS, i) for i in range(2))
     behind = second.as_numpy_iterator()
     found = [next(behind)]
     with pytest.warns(tk.DataWarning, match="'mobile' fell more than 256 MiB behind"):
-        assert len(ids("example", first)) == 1500
+        assert len(ids("example", first)) == 5000
         found += behind
-    assert [decode("example", record).item_id for record in found] == list(range(2, 4501, 3))
+    assert [decode("example", record).item_id for record in found] == list(range(2, 15_001, 3))
 
 
 def test_a_flow_left_behind_by_a_generator_that_is_used_up(monkeypatch):

@@ -1,3 +1,5 @@
+import collections
+
 import pytest
 import tensorflow as tf
 
@@ -54,3 +56,14 @@ def test_lengths_that_are_not_known_are_not_claimed(output):
 def test_a_misspelt_option_raises(output):
     with pytest.raises(TypeError, match="Did you mean 'label'"):
         tk.PBDataset(output).to_batches(8, lable="id")
+
+
+def test_batches_keep_their_structure_in_python_and_in_a_function(convert):
+    batches = tk.load(convert("b,a,y\n1,x,0\n2,z,1\n").output, label=["y"], batch_size=1)
+    Pair = collections.namedtuple("Pair", "x y")
+    for dataset in (batches, batches.map(lambda x, y: Pair(x, y))):
+        stock = list(tf.data.Dataset.skip(dataset, 0))
+        assert repr(list(dataset)) == repr(stock)
+        assert repr(tf.function(lambda iterator: next(iterator)[1])(iter(dataset))) == repr(
+            stock[0][1]
+        )

@@ -42,10 +42,8 @@ class Cells:
             cells = cls(feature, _plain(feature, values), lengths)
         except pa.ArrowException as error:
             raise _misfit(feature, error) from None
-        if not feature.is_list and (odd := set(np.unique(lengths)) - {0, feature.width}):
-            raise DataError(
-                f"{feature.name!r} has {odd.pop()} values in a row, not {feature.width}."
-            )
+        if not feature.is_list and len(odd := lengths[(lengths > 0) & (lengths != feature.width)]):
+            raise DataError(f"{feature.name!r} has {odd[0]} values in a row, not {feature.width}.")
         return cells
 
     def padded(self, width: int) -> Cells:

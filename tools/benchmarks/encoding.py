@@ -32,6 +32,7 @@ def run(bench: Bench) -> None:
         ("encoded against our strings", from_shards, python_call(strings, dataset), 1.2),
         ("encoded against stock StringLookup", from_shards, python_call(stock, dataset, work), 8),
         ("cached against Parquet of ready ids", by_name, python_call(parquet, work), 2),
+        ("cached and stacked against that", stacked, python_call(parquet, work), 2),
         ("cached and stacked against a memmap", stacked, python_call(memmap, work), 0.7),
     ):
         bench.compare_rates(case, own, baseline, target)

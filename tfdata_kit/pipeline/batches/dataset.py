@@ -14,7 +14,7 @@ from tfdata_kit.pipeline.blocks import BlockPipeline, with_length
 from tfdata_kit.pipeline.external_state import ExternalState, with_state
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.randomness import Shuffle, repeated
-from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.pipeline.runtime.private_tf import graph_function, quick_iterator
 from tfdata_kit.pipeline.scheduling import without_autotuning
 from tfdata_kit.pipeline.tracked import TrackedDataset, external_state_of, ignoring_errors
 
@@ -35,6 +35,9 @@ class BatchDataset(TrackedDataset):
     ) -> None:
         self._info, self.layout = info, layout
         super().__init__(batches, info.counters, info.schedule, info.has_stock_steps)
+
+    def __iter__(self) -> Any:
+        return quick_iterator(super().__iter__())
 
     def map(
         self, map_func: Any, num_parallel_calls: Any = None, *args: Any, **kwargs: Any

@@ -1,6 +1,8 @@
 """The only file that touches TensorFlow's private names."""
 
+import contextlib
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -126,6 +128,47 @@ def restore_iterator(iterator: Any, saved: bytes) -> None:
         resource_handle=iterator._iterator_resource,
         serialized=tf.io.parse_tensor(saved, tf.variant),
     )
+
+
+def quick_iterator(iterator: Any) -> Any:
+    """The same iterator. The stock `next` takes 10 µs to wrap each tensor, which for a batch of 40
+    columns is longer than a cache takes to make it."""
+    specs = tf.nest.flatten(iterator.element_spec)
+    if tf.executing_eagerly() and all(type(spec) is tf.TensorSpec for spec in specs):
+        places = tf.nest.pack_sequence_as(iterator.element_spec, range(len(specs)))
+        with contextlib.suppress(TypeError):
+            iterator._tfdata_kit_packer = _packer(places)
+            iterator.__class__ = _with_quick_next(iterator.__class__)
+    return iterator
+
+
+def _packer(places: Any) -> Callable[[list[tf.Tensor]], Any]:
+    if type(places) is int:
+        return operator.itemgetter(places)
+    if type(places) is tuple:
+        parts = list(map(_packer, places))
+        return lambda flat: tuple(part(flat) for part in parts)
+    if type(places) is dict:
+        named = {name: _packer(place) for name, place in places.items()}
+        return lambda flat: {name: part(flat) for name, part in named.items()}
+    raise TypeError(places)
+
+
+@functools.cache
+def _with_quick_next(iterator_type: Any) -> type:
+    class QuickIterator(iterator_type):
+        def _next_internal(self) -> Any:
+            if not (tf.executing_eagerly() and tf.config.experimental.get_synchronous_execution()):
+                return super()._next_internal()
+            types = self._flat_output_types
+            flat = tf.raw_ops.IteratorGetNext(
+                iterator=self._iterator_resource,
+                output_types=types,
+                output_shapes=[None] * len(types),
+            )
+            return self._tfdata_kit_packer(flat)
+
+    return QuickIterator
 
 
 def restart_iterator(iterator: Any) -> None:

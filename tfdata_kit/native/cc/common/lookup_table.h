@@ -5,6 +5,8 @@
 // So no kernel builds a table, and all iterators and threads read the same one.
 #pragma once
 
+#include <algorithm>
+
 #include "common/base.h"
 
 namespace tdk {
@@ -14,7 +16,7 @@ constexpr int32_t kMissingId = 0, kUnseenId = 1, kFirstId = 2;
 class LookupTable {
  public:
   // A short key is its `word`. A long one has a hash in the upper half, and its offset in words in
-  // the lower. A free slot has the size 0.
+  // the lower. A free slot is all zeros.
   struct Slot {
     uint64_t word;
     uint32_t size;
@@ -49,8 +51,12 @@ class LookupTable {
   }
 
   TDK_INLINE int32_t Find(Bytes key, uint64_t word) const {
-    const Slot slot = Load<Slot>(table_.data() + Locate(key, word));
-    return key.empty() ? kMissingId : slot.size ? slot.id : kUnseenId;
+    // Whether a key is missing, unseen or at home cannot be predicted, so none of those branches.
+    Slot slot = Load<Slot>(table_.data() + OffsetOf(Start(word)));
+    const bool is_home = (slot.word == word) & (slot.size == key.size()) & (key.size() <= 8);
+    if (!(is_home | (slot.size == 0) | key.empty()))
+      slot = Load<Slot>(table_.data() + Locate(key, word));
+    return std::max(slot.id, kUnseenId) * !key.empty();
   }
 
  private:

@@ -42,16 +42,25 @@ TDK_EXPORT int64_t tdk_columns_read(const char* packed, int64_t packed_size,
       const auto specs = config.Groups<OutputSpec>("outputs");
       const Locator locator(RecordType(config.Int("type")), config.Int("checked"), specs);
       auto columns = std::make_unique<Columns>(specs.size());
-      for (size_t k = 0; k < specs.size(); ++k)
-        (*columns)[k].words.resize(specs[k].dtype == kStringType);
+      for (size_t k = 0; k < specs.size(); ++k) {
+        Column& column = (*columns)[k];
+        column.splits.reserve(count + 1), column.words.reserve(count + 1);
+        column.words.resize(specs[k].dtype == kStringType);
+      }
       std::vector<Values> found;
       Arena arena;
-      for (int64_t i = 0; i < count; ++i) {
+      constexpr int64_t kTile = 32;  // As in the parser.
+      const size_t stride = locator.slot_count();
+      for (int64_t first = 0; first < count; first += kTile) {
+        const int64_t rows = std::min(kTile, count - first);
         arena.Clear();
-        found.assign(locator.slot_count(), Values());
-        locator.Locate({records[i], size_t(sizes[i])}, found.data(), arena);
-        for (size_t k = 0; k < specs.size(); ++k)
-          (*columns)[k].Append(specs[k], found[locator.slot_of(k)]);
+        found.assign(rows * stride, Values());
+        for (int64_t i = 0; i < rows; ++i)
+          locator.Locate({records[first + i], size_t(sizes[first + i])}, &found[i * stride], arena);
+        for (size_t k = 0; k < specs.size(); ++k) {
+          for (int64_t i = 0; i < rows; ++i)
+            (*columns)[k].Append(specs[k], found[i * stride + locator.slot_of(k)]);
+        }
       }
       for (const Column& column : *columns)
         *totals++ = column.words.size(), *totals++ = column.text.size();

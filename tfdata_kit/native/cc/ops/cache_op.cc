@@ -60,18 +60,22 @@ class CachedBatch {
     for (const TensorSpec& tensor : tensors_)
       outputs.push_back(tensor.Allocate(call, outputs.size(), rows.size()));
     const char* data = file->bytes().data();
+    for (uint64_t& row : rows) row *= row_size_;
     // The next rows are on their way from memory while these are dealt out to the tensors.
-    constexpr size_t kTile = 8;
+    constexpr size_t kTile = 16;
     for (size_t start = 0; start < rows.size(); start += kTile) {
       const size_t end = std::min(start + kTile, rows.size());
-      for (size_t i = end; i < std::min(end + kTile, rows.size()); ++i)
-        Prefetch(data + rows[i] * row_size_);
-      size_t offset = 0;
+      for (size_t i = end; i < std::min(end + kTile, rows.size()); ++i) Prefetch(data + rows[i]);
+      const char* column = data;
       for (size_t k = 0; k < outputs.size(); ++k) {
         const size_t size = tensors_[k].row_size();
-        for (size_t i = start; i < end; ++i)
-          Copy(outputs[k] + i * size, data + rows[i] * row_size_ + offset, size);
-        offset += size;
+        char* out = outputs[k] + start * size;
+        if (size == 4) {
+          for (size_t i = start; i < end; ++i) out = Store(out, Load<uint32_t>(column + rows[i]));
+        } else {
+          for (size_t i = start; i < end; ++i) out = Copy(out, column + rows[i], size);
+        }
+        column += size;
       }
     }
   }
@@ -86,8 +90,8 @@ class CachedBatch {
 
   TDK_INLINE void Prefetch(const char* row) const {
     for (size_t at = 0; at < std::min<size_t>(row_size_, 512); at += 64)
-      __builtin_prefetch(row + at);
-    __builtin_prefetch(row + row_size_ - 1);
+      __builtin_prefetch(row + at, 0, 2);
+    __builtin_prefetch(row + row_size_ - 1, 0, 2);
   }
 
   // Rows are permuted within a window. If there are several, each is made of runs from all over

@@ -4,7 +4,6 @@
 #include <cfloat>
 
 #include "common/fingerprint.h"
-#include "common/lookup_table.h"
 
 namespace tdk {
 namespace {
@@ -170,6 +169,28 @@ void Encodings::Batch::ReadKeys(const SourceSpec& source, size_t width) {
   });
 }
 
+// The usual column has one short text in a row, or none. A gap then takes no branch of its own.
+TDK_INLINE bool Encodings::Batch::ReadShortWords(const SourceSpec& source,
+                                                 const LookupTable& table) {
+  if (inputs_[source.input].dtype != kStringType || source.has_whole_keys) return false;
+  const size_t stride = locator_.slot_count();
+  const Values* values = found_ + locator_.slot_of(source.input);
+  keys_.resize(count_);
+  static const Values kStandIn = {kBytesKind, false, 1, "\n\10standsin"};
+  for (size_t row = 0; row < count_; ++row, values += stride) {
+    const bool is_there = !values->data.empty();
+    const Values* const choices[] = {&kStandIn, values};
+    const Bytes data = choices[is_there]->data;
+    if (choices[is_there]->kind != kBytesKind || data.size() < 2 ||
+        data[0] != char(choices[is_there]->bytes_field << 3 | 2) ||
+        int8_t(data[1]) != int64_t(data.size() - 2))
+      return false;
+    keys_[row] = {data.data() + 2, (data.size() - 2) * is_there};
+    table.Prefetch(words_[row] = LookupTable::WordOf({data.data() + 2, data.size() - 2}));
+  }
+  return true;
+}
+
 void Encodings::Batch::ReadCrossedKeys(const EncodingSpec& spec) {
   ReadKeys(spec.sources[0], spec.width);
   if (spec.sources.size() == 1) return;
@@ -188,6 +209,10 @@ template <class T, class Encode>
 TDK_INLINE void Encodings::Batch::Write(const EncodingSpec& spec, Encode encode) {
   const size_t stride = encodings_.tensors_[spec.tensor].row_size() / sizeof(T);
   T* out = reinterpret_cast<T*>(tensors_[spec.tensor]) + done_ * stride + spec.offset;
+  if (spec.width == 1) {
+    for (size_t row = 0, count = count_; row < count; ++row) out[row * stride] = encode(row, 0);
+    return;
+  }
   for (size_t row = 0, cell = 0; row < count_; ++row, out += stride) {
     for (size_t position = 0; position < spec.width; ++position)
       out[position] = encode(cell++, position);
@@ -206,17 +231,20 @@ void Encodings::Batch::AppendOne(const EncodingSpec& spec) {
     return Write<int32_t>(
         spec, [&](size_t cell, size_t) { return BucketOf(source.borders, numbers_[cell]); });
   }
-  ReadCrossedKeys(spec);
   if (spec.kind == EncodingSpec::kHash) {
+    ReadCrossedKeys(spec);
     return Write<int32_t>(spec, [&](size_t cell, size_t) {
       return keys_[cell].empty() ? kMissingId : int32_t(1 + Fingerprint(keys_[cell]) % spec.bins);
     });
   }
-  // The slots of rare keys are in no cache, so ask for all before waiting for any.
   const LookupTable table(tables_.substr(spec.table_start, spec.table_size));
-  words_.resize(keys_.size());
-  for (size_t cell = 0; cell < keys_.size(); ++cell)
-    table.Prefetch(words_[cell] = LookupTable::WordOf(keys_[cell]));
+  words_.resize(count_ * spec.width);
+  // The slots of rare keys are in no cache, so ask for all before waiting for any.
+  if (spec.width > 1 || !ReadShortWords(source, table)) {
+    ReadKeys(source, spec.width);
+    for (size_t cell = 0; cell < keys_.size(); ++cell)
+      table.Prefetch(words_[cell] = LookupTable::WordOf(keys_[cell]));
+  }
   int64_t missing = 0, unseen = 0;
   const bool is_class = spec.kind == EncodingSpec::kClass;
   Write<int32_t>(spec, [&](size_t cell, size_t) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/locator.h"
+#include "common/lookup_table.h"
 #include "ops/output_column.h"
 #include "ops/transform.h"
 
@@ -77,6 +78,7 @@ class Encodings {
     void ForEachCell(const SourceSpec& source, size_t width, Put put);
     void ReadNumbers(const SourceSpec& source, size_t width);
     void ReadKeys(const SourceSpec& source, size_t width);
+    bool ReadShortWords(const SourceSpec& source, const LookupTable& table);
     void ReadCrossedKeys(const EncodingSpec& spec);
     template <class T, class Encode>
     void Write(const EncodingSpec& spec, Encode encode);

@@ -69,6 +69,7 @@ def test_defaults(convert):
         "empty": lambda i: "",
         "review": lambda i: " ".join(draw.choices(["it", "is", "very", "good", "bad"], k=9)),
         "day": lambda i: f"2024-01-{i % 28 + 1:02}",
+        "due": lambda i: f"{i % 28 + 1} Jan 2024" if i % 2 else "March 3 2024",
         "created_at": lambda i: 1_700_000_000 + draw.randrange(9999),
         "userId": lambda i: "" if i % 10 == 0 else f"{i % 7}.0",
         "C7": lambda i: i % 5,
@@ -99,7 +100,7 @@ def test_defaults(convert):
         "'same', 'place'.",
         "'empty'.",
         "'review'.",
-        "'day', 'created_at'.",
+        "'day', 'due', 'created_at'.",
     ]
     assert (encoder.classes, encoder.class_weight) == (["no", "yes"], {0: 0.625, 1: 2.5})
     assert sorted(encoder.vocabulary("userId")) == list(range(7))

@@ -17,7 +17,11 @@ _ID_NAME = re.compile(
     r"|(user|item|movie|product|customer|session|ad)(id)?|(c|cat|slot) \d+|index|row|unnamed 0"
 )
 _TIME_NAME = re.compile(r"(.* )?(time|timestamp|datetime|date|ts|at)( (s|ms|us|ns|utc))?")
-_TIME_TEXT = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME_TEXT = (
+    r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})($|,? \d|T\d)"
+)
 _A_TIME = "a time, whose later values no training row has"
 _EARLIEST_TIME = 10**7  # Less is a duration. Dates such as 20240101 are more, and so are epochs.
 _SMALLEST_HASH = 2**48

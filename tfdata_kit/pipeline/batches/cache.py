@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from tfdata_kit.native.config import pack
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.native.ops import functions
 from tfdata_kit.native.outputs import RAGGED, tensor_config
-from tfdata_kit.pipeline.batches.cache_file import CacheFile, CacheKey, Trailer, open_cache
+from tfdata_kit.pipeline.batches.cache_file import CacheFile, CacheKey, Pieces, Trailer, open_cache
 from tfdata_kit.pipeline.batches.dataset import Cut, made_ahead, parsed_batches
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.blocks import BlockPipeline
@@ -105,12 +105,10 @@ def _key(pipeline: BlockPipeline, layout: BatchLayout) -> CacheKey:
     return CacheKey(*(digest(as_json(part)) for part in (places, contents, recipe)))
 
 
-def _rows(
-    batches: tf.data.Dataset, info: RecordInfo
-) -> tuple[Iterator[np.ndarray], Callable[[], Trailer]]:
+def _rows(batches: tf.data.Dataset, info: RecordInfo) -> tuple[Pieces, Callable[[], Trailer]]:
     trailer: Trailer = {"rows": 0}
 
-    def pieces() -> Iterator[np.ndarray]:
+    def pieces() -> Pieces:
         # Runs that find the cache must hear of these too.
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)

@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -22,8 +22,9 @@ _END = struct.Struct("<QQI")  # The sizes of the rows and of the trailer, and th
 _log = logging.getLogger("tfdata_kit")
 
 Trailer = dict[str, Any]
+Pieces = Generator[np.ndarray, None, None]
 # Gives the rows, as arrays, and what makes the trailer after the last of them.
-Build = Callable[[], tuple[Iterable[np.ndarray], Callable[[], Trailer]]]
+Build = Callable[[], tuple[Pieces, Callable[[], Trailer]]]
 
 
 class CacheKey(NamedTuple):
@@ -89,7 +90,7 @@ def _remove_stale(directory: str, key: CacheKey) -> None:
 
 def _write(path: str, key: CacheKey, build: Build) -> None:
     pieces, finish = build()
-    with AtomicFile(path, is_only_writer=True).committing() as file:
+    with contextlib.closing(pieces), AtomicFile(path, is_only_writer=True).committing() as file:
         crc = 0
         for piece in pieces:
             file.write(piece.data)

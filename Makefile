@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-NATIVE_SOURCES := $(wildcard tfdata_kit/native/cc/*/*)
+NATIVE_SOURCES := $(shell find tfdata_kit/native/cc -type f)
 LIBRARY := tfdata_kit/native/libtdk_ops.so
 
 # CSV and LABEL reach the demo through the environment, unexpanded, so that neither make nor a
@@ -36,6 +36,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES) tools/fuzz/*.cc
+	$(CXX) -std=c++17 -fsyntax-only -Itfdata_kit/native/cc tools/fuzz/*.cc
 
 format: $(VENV)/installed
 	$(BIN)/ruff format .

@@ -38,8 +38,10 @@ Set CC and CXX to use a compiler that is installed under another name.
 def library(name: str) -> Extension:
     return Extension(
         f"tfdata_kit.native.libtdk_{name}",
-        sources=sorted(glob(f"{SOURCES}/common/*.cc") + glob(f"{SOURCES}/{name}/*.cc")),
-        depends=sorted(glob(f"{SOURCES}/*/*.h")),
+        sources=sorted(
+            p for d in ("common", name) for p in glob(f"{SOURCES}/{d}/**/*.cc", recursive=True)
+        ),
+        depends=sorted(glob(f"{SOURCES}/**/*.h", recursive=True)),
         include_dirs=[SOURCES],
         libraries=["dl"] if name == "ops" else [],
         extra_compile_args=FLAGS + LINK_FLAGS,

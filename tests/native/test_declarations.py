@@ -14,7 +14,9 @@ ELEMENTS = {"char": "uint8", "bool": "bool", "State": "uint8", "Span": "int32"}
 
 
 def exports(library):
-    sources = "".join(p.read_text() for p in (ROOT / "tfdata_kit/native/cc" / library).iterdir())
+    sources = "".join(
+        p.read_text() for p in (ROOT / "tfdata_kit/native/cc" / library).rglob("*.cc")
+    )
     found = re.findall(r"TDK_EXPORT (?:int64_t|void\*) tdk_(\w+)\((.*?)\) \{", sources, re.DOTALL)
     return {name: [" ".join(p.split()) for p in text.split(",") if p] for name, text in found}
 

@@ -1,9 +1,9 @@
 // The CSV splitter, and the number parsers on its cells. The first byte chooses the dialect.
 #include <vector>
 
-#include "core/csv.cc"
-#include "core/number.cc"
-#include "core/number_columns.cc"
+#include "core/tables/csv.cc"
+#include "core/tables/number.cc"
+#include "core/tables/number_columns.cc"
 
 using namespace tdk;
 

@@ -1,15 +1,15 @@
 // The protobuf code: checks, conversions, the feature statistics, the parser's locator and the
 // transforms' editor. Whatever one of them writes must be valid again.
-#include "common/messages.cc"
+#include "common/records/messages.cc"
 
 #include <vector>
 
-#include "common/conversion.cc"
-#include "common/instance_example.cc"
-#include "common/locator.cc"
-#include "common/monolith.cc"
+#include "common/records/conversion.cc"
+#include "common/records/instance_example.cc"
+#include "common/records/locator.cc"
+#include "common/records/monolith.cc"
 #include "core/feature_stats.cc"
-#include "ops/sample.cc"
+#include "ops/transforms/sample.cc"
 
 using namespace tdk;
 
@@ -30,7 +30,7 @@ void Locate(RecordType type, Bytes record, bool canonical) {
   std::vector<OutputSpec> specs;
   for (int64_t section = kNamedSection; section <= kFidSlotSection; ++section) {
     Packer spec;
-    spec << Bytes("a") << section << 6 << tf::kInt64 << -1 << kExactLength << 254 << 0 << 0 << 1
+    spec << Bytes("a") << section << 6 << kInt64Type << -1 << kExactLength << 254 << 0 << 0 << 1
          << 0 << 0 << Bytes();
     Config config(spec.bytes);
     specs.emplace_back(config);

@@ -1,4 +1,4 @@
-"""Tests of a LineId field, for `cc/ops/condition.h`."""
+"""Tests of a LineId field, for `cc/ops/transforms/condition.h`."""
 
 import numbers
 from collections.abc import Sequence

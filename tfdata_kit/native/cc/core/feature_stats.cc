@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "common/features.h"
+#include "common/records/features.h"
 #include "common/name_index.h"
 
 namespace tdk {

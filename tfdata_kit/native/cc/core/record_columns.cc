@@ -1,5 +1,5 @@
 // Reads features of records into Arrow's buffers. `native/record_columns.py` is the Python side.
-#include "common/locator.h"
+#include "common/records/locator.h"
 
 namespace tdk {
 namespace {

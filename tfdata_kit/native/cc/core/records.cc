@@ -1,7 +1,7 @@
 // Checks and converts blocks of records. `native/conversion.py` is the Python side.
 #include <memory>
 
-#include "common/conversion.h"
+#include "common/records/conversion.h"
 
 namespace tdk {
 namespace {

@@ -61,7 +61,7 @@ class Conversion:
         notices = notices + [Notice(text, True) for text in self._options.warnings]
         with contextlib.suppress(WrongGuess):
             return self._convert(self._reader.guessed(), notices)
-        return self._convert(self._reader.surveyed(), notices)
+        return self._convert(self._reader.inferred(), notices)
 
     def _convert(self, table: TypedTable, notices: list[Notice]) -> Report:
         job = ChunkJob(table, self._options, list(self._in_train))

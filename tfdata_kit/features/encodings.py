@@ -1,7 +1,7 @@
 """What fitting makes of each step: an encoding, which holds every number that it needs.
 
-Each is defined here, in NumPy. `cc/ops/parsing/encoding.cc` runs the same in the parser, from `settings`,
-and `training/serving/encoder_graph.py` in stock ops. `docs/formats.md` stores these fields by name.
+Each is defined here, in NumPy. `cc/ops/parsing/encoding.cc` runs the same in the parser, from
+`settings`, and `training/serving/` in stock ops. An encoder's file stores these fields by name.
 """
 
 from __future__ import annotations

@@ -14,7 +14,7 @@ from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.sources.files.dynamic import Predicate, dynamic_pipeline, kept_by
 from tfdata_kit.sources.files.matching import known_patterns
 from tfdata_kit.sources.opening import open_files
-from tfdata_kit.sources.options import KEYWORDS, ReadOptions
+from tfdata_kit.sources.options import KEYWORDS
 
 
 class DistributedFilePBDataset(RecordDataset):
@@ -73,14 +73,13 @@ class DistributedFilePBDataset(RecordDataset):
         order_matters = cycle_length is not None or block_length is not None
         texts = known_patterns(patterns)
         texts = texts and sorted(texts)
-        options = ReadOptions.of(
-            flags.with_framing(keywords),
+        options = flags.read_options(
+            keywords,
             buffer_size=buffer_size,
             input_pb_type=input_pb_type,
             output_pb_type=output_pb_type,
             feature_pruning_type=feature_pruning_type,
             use_snappy=use_snappy,
-            default_type=flags.data_type,
             follows_cluster=not (use_data_service or one_by_one or texts is None),
         )
         dynamic = functools.partial(dynamic_pipeline, patterns, texts, options, exclude_fn)

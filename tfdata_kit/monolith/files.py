@@ -15,7 +15,7 @@ from tfdata_kit.sources.files.matching import known_path
 from tfdata_kit.sources.files.plan import plan_files, plan_unknown_file
 from tfdata_kit.sources.files.steps import file_pipeline
 from tfdata_kit.sources.opening import open_files
-from tfdata_kit.sources.options import KEYWORDS, ReadOptions
+from tfdata_kit.sources.options import KEYWORDS
 
 
 class FilePBDataset(RecordDataset):
@@ -53,15 +53,13 @@ class FilePBDataset(RecordDataset):
         **keywords: Any,
     ) -> None:
         check_bool("disable_iterator_save_restore", disable_iterator_save_restore)
-        flags = read_flags()
-        options = ReadOptions.of(
-            flags.with_framing(keywords),
+        options = read_flags().read_options(
+            keywords,
             buffer_size=buffer_size,
             input_pb_type=input_pb_type,
             output_pb_type=output_pb_type,
             feature_pruning_type=feature_pruning_type,
             use_snappy=use_snappy,
-            default_type=flags.data_type,
         )
         path = known_path(file_name)
         if path is None:

@@ -4,7 +4,7 @@ import dataclasses
 import sys
 from typing import Any
 
-from tfdata_kit.sources.options import FRAMING_KEYWORDS
+from tfdata_kit.sources.options import FRAMING_KEYWORDS, ReadOptions
 
 
 def _flag(kind: str, text: str, default: Any = None) -> Any:
@@ -49,6 +49,9 @@ class Flags:
         own = (self.sort_id, self.kafka_dump, self.kafka_dump_prefix, self.lagrangex_header)
         pairs = zip(FRAMING_KEYWORDS, own, strict=True)
         return keywords | {name: flag for name, flag in pairs if keywords.get(name) is None}
+
+    def read_options(self, keywords: dict[str, Any], **settings: Any) -> ReadOptions:
+        return ReadOptions.of(self.with_framing(keywords), default_type=self.data_type, **settings)
 
 
 def define_flags() -> None:

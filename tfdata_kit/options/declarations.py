@@ -51,12 +51,12 @@ class Options:
     compression: Plain[str] = Option(
         "gzip",
         checks.compression,
-        "Of the shards.",
+        "How the shards are compressed.",
         choices=("gzip", "zlib", "none"),
         from_text=str.lower,
     )
     level: Plain[int | None] = _count(
-        "From 1, the fastest and the default, to 9, the smallest.", 1, 9
+        "The compression level: from 1, the fastest and the default, to 9, the smallest.", 1, 9
     )
     workers: Plain[int | None] = _count("Threads. By default one for each core.", 1)
     overwrite: Plain[bool] = _switch("Replace the split if it exists.")
@@ -109,7 +109,10 @@ class Options:
         metavar="CHAR",
     )
     quote: Plain[str | None] = Option(
-        '"', checks.quote, "The quote character; none if quotes are plain text.", metavar="CHAR"
+        '"',
+        checks.quote,
+        "The quote character, or none (None in Python) if quotes are plain text.",
+        metavar="CHAR",
     )
     escapes: Plain[str | None] = Option(
         None,
@@ -118,7 +121,10 @@ class Options:
         choices=("none", "spark", "mysql"),
     )
     encoding: Plain[str | None] = Option(
-        None, checks.encoding, "Any that Python knows, such as utf-16 or cp1252.", metavar="NAME"
+        None,
+        checks.encoding,
+        "Any encoding that Python knows, such as utf-16 or cp1252.",
+        metavar="NAME",
     )
     decimal: Plain[str | None] = Option(
         None, checks.decimal_mark, "The decimal mark: . or ,", metavar="MARK", choices=(".", ",")
@@ -126,14 +132,14 @@ class Options:
     time_format: Option[Mapping[str, str] | str | None, dict[str, str]] = Option(
         None,
         checks.time_formats,
-        f"For all columns or by column: {', '.join(checks.TIME_STYLES)} or a strptime pattern.",
+        f"How times are written, for all columns or by column: {', '.join(checks.TIME_STYLES)} or a strptime pattern.",
         metavar="[COL=]STYLE",
         repeats=Repeats.COLLECTED,
     )
     na: Option[Names | None, list[str]] = Option(
         None,
         checks.missing_marks,
-        "Further texts that mean a missing value, in text columns too.",
+        "Further texts that mean a missing value, in text columns too; repeatable.",
         metavar="TEXT",
         repeats=Repeats.COLLECTED,
     )
@@ -152,7 +158,10 @@ class Options:
     skip_footer: Plain[int | None] = _count("Rows to drop from the end of each file.", 0)
     pad_short_rows: Plain[bool] = _switch("Read a row's absent last cells as missing.")
     on_bad_row: Plain[str] = Option(
-        "error", checks.choice, "Stop, or keep them in a rejects file.", choices=("error", "skip")
+        "error",
+        checks.choice,
+        "Stop at a bad row, or skip it and keep it in a rejects file.",
+        choices=("error", "skip"),
     )
 
     split: Option[Mapping[str, float] | str | None, dict[str, float] | None] = Option(
@@ -173,17 +182,20 @@ class Options:
         metavar="COL=T1[,T2]",
     )
     shuffle: Plain[bool] = _switch("Shuffle all rows, through the disk.")
-    seed: Plain[int | None] = _count("Of the shuffle; 0 by default.", 0)
+    seed: Plain[int | None] = _count("The shuffle's seed; 0 by default.", 0)
     partition_by_time: Plain[str | None] = Option(
         None,
         checks.string,
         "A time column by which rows go into a YYYYMMDD/ directory for each UTC day.",
         metavar="COL",
     )
-    hourly: Plain[bool] = _switch("Give those an HH/ directory for each hour.")
+    hourly: Plain[bool] = _switch("Give each day's partition an HH/ directory for each hour.")
 
     progress: Plain[Callable[[Progress], None] | None] = Option(
-        None, checks.function, "Called now and then with a `Progress`.", flags=()
+        None,
+        checks.function,
+        "Called now and then with a `Progress`: the stage, and how far it is.",
+        flags=(),
     )
     executor: Plain[Executor | None] = Option(
         None,

@@ -39,6 +39,8 @@ def with_keywords_of(
             for keyword in inspect.signature(options).parameters.values()
         ]
         function.__signature__ = signature.replace(parameters=[*own, *keywords])
+        function.__annotations__.pop("keywords")
+        function.__annotations__ |= {keyword.name: keyword.annotation for keyword in keywords}
         if function.__doc__:  # Not under `python -OO`.
             entries = "\n".join(map(_entry, OPTIONS.values()))
             function.__doc__ = inspect.cleandoc(function.__doc__).replace("    {options}", entries)

@@ -33,7 +33,7 @@ class RecordDataset(TrackedDataset):
 
     tf.data spends about a microsecond on each element, so `batch`, `to_batches` and this package's
     transforms work on `blocks`, which are vectors of records. Stock methods that keep the elements
-    return a `RecordDataset` too.
+    return a `RecordDataset` too. Sources and transforms make these; the constructor is not public.
     """
 
     def __init__(self, pipeline: BlockPipeline) -> None:

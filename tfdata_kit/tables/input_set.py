@@ -7,14 +7,14 @@ from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.source import CsvSource
 from tfdata_kit.tables.names import match_names
-from tfdata_kit.tables.paths import InputStream, is_replayable
+from tfdata_kit.tables.paths import PARQUET_MAGIC, InputStream, is_replayable
 from tfdata_kit.tables.source import Chunk, Source
 
 
 def open_source(path: str, known: Sequence[str], options: Options) -> Source:
     stream = InputStream(path)
     try:
-        if not stream.magic.startswith(b"PAR1\x15"):
+        if not stream.magic.startswith(PARQUET_MAGIC):
             return CsvSource(path, stream, known, options)
         if not is_replayable(path):
             raise DataError(f"{stream.name}: Parquet cannot be piped. Name the file instead.")

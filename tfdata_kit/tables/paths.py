@@ -12,7 +12,8 @@ from tfdata_kit.io import decompression, filesystem
 from tfdata_kit.io.byte_stream import FileStream
 from tfdata_kit.tables.batch import Notice
 
-STDIN = "-"
+STDIN_ARGUMENT = "-"
+PARQUET_MAGIC = b"PAR1\x15"
 
 _TABLE_NAME = re.compile(
     r"\.(csv|tsv|psv|tab|parquet|pq)(\.(gz|bz2|xz|zst|zip|lz4|snappy|zlib|deflate))?$", re.I
@@ -26,12 +27,12 @@ def expand_inputs(inputs: Iterable[filesystem.PathLike]) -> tuple[list[str], lis
     skipped: list[str] = []
     repeated: list[str] = []
     for pattern in map(filesystem.normalize, inputs):
-        literal = pattern == STDIN or filesystem.exists(pattern)
+        literal = pattern == STDIN_ARGUMENT or filesystem.exists(pattern)
         matches = [pattern] if literal else filesystem.glob(pattern)
         if not matches or not pattern:
             raise filesystem.not_found(pattern, "No file matches")
         for match in matches:
-            is_directory = match != STDIN and filesystem.is_directory(match)
+            is_directory = match != STDIN_ARGUMENT and filesystem.is_directory(match)
             for path in _tables_in(match, skipped) if is_directory else [match]:
                 identity = path if filesystem.is_remote(path) else os.path.realpath(path)
                 if identity in files:
@@ -65,18 +66,18 @@ def _tables_in(directory: str, skipped: list[str]) -> list[str]:
 
 def is_replayable(path: str) -> bool:
     """False for stdin and pipes, which can be read only once."""
-    return path != STDIN and filesystem.is_replayable(path)
+    return path != STDIN_ARGUMENT and filesystem.is_replayable(path)
 
 
 class InputStream:
     """The bytes of one input. Compression is recognised by content."""
 
     def __init__(self, path: str) -> None:
-        self.name = "<stdin>" if path == STDIN else path
+        self.name = "<stdin>" if path == STDIN_ARGUMENT else path
         with contextlib.ExitStack() as stack:
             file = (
                 sys.stdin.buffer
-                if path == STDIN
+                if path == STDIN_ARGUMENT
                 else stack.enter_context(filesystem.open_input(path))
             )
             self._stream = FileStream(
@@ -90,7 +91,7 @@ class InputStream:
     def _refuse_other_containers(self, start: bytes) -> None:
         if start[257:] in (b"ustar\x0000", b"ustar  \0"):
             raise DataError(f"{self.name} is a tar archive. Unpack it and name the files.")
-        if self.compression and start.startswith(b"PAR1\x15"):
+        if self.compression and start.startswith(PARQUET_MAGIC):
             raise DataError(f"{self.name} is Parquet inside {self.compression}. Unpack it first.")
 
     @property

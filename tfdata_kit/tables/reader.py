@@ -1,7 +1,7 @@
 """The way into this package: any inputs as one table of typed Arrow.
 
 Types come from all rows, yet a file whose first rows are typical is read only once: take the
-`guessed` table, and if that raises `WrongGuess`, start over with the `surveyed` one.
+`guessed` table, and if that raises `WrongGuess`, start over with the `inferred` one.
 """
 
 import contextlib
@@ -135,7 +135,7 @@ class TableReader:
         """With the types of the first rows. Its chunks may raise `WrongGuess` too."""
         chunks = self._chunks()
         head = list(itertools.islice(chunks, 1 if self._inputs.replayable else _PIPE_HEAD_CHUNKS))
-        evidence = self._survey(head)
+        evidence = self._evidence(head)
         chunks = itertools.chain(_drain(head), chunks)
         if not self._inputs.replayable:
             return self._typed(chunks, self._typing.plan(evidence), None)
@@ -143,14 +143,14 @@ class TableReader:
             raise WrongGuess
         return self._typed(chunks, plan, evidence)
 
-    def surveyed(self) -> TypedTable:
+    def inferred(self) -> TypedTable:
         """With the types of all rows, which takes a pass of its own."""
-        return self._typed(self._chunks(), self._typing.plan(self._survey(self._chunks())), None)
+        return self._typed(self._chunks(), self._typing.plan(self._evidence(self._chunks())), None)
 
     def _chunks(self) -> Iterator[Chunk]:
         return self._inputs.chunks(self._projection.columns)
 
-    def _survey(self, chunks: Iterable[Chunk]) -> TypeEvidence:
+    def _evidence(self, chunks: Iterable[Chunk]) -> TypeEvidence:
         evidence, done = TypeEvidence(), 0
         with contextlib.closing(self._map(self._typing.look, chunks)) as results:
             for size, part in results:

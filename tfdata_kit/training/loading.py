@@ -14,7 +14,7 @@ from tfdata_kit.native.library import available_cores
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.sources.files.matching import known_patterns
 from tfdata_kit.sources.opening import open_files
-from tfdata_kit.sources.options import KEYWORDS, ReadOptions
+from tfdata_kit.sources.options import KEYWORDS
 
 Names = str | Sequence[str]
 
@@ -108,12 +108,10 @@ def load(
         "on_corrupt": on_corrupt,
     }
     use_snappy = file_keywords.pop("use_snappy", None)
-    flags = read_flags()
-    options = ReadOptions.of(
-        flags.with_framing(keywords | file_keywords),
+    options = read_flags().read_options(
+        keywords | file_keywords,
         input_pb_type=input_pb_type,
         use_snappy=use_snappy,
-        default_type=flags.data_type,
         guesses=True,
         follows_cluster=True,
     )

@@ -1,4 +1,4 @@
-"""Decides from a survey how each column is read: its type, decimal mark and date style."""
+"""Decides from the evidence how each column is read: its type, decimal mark and date style."""
 
 import re
 from collections.abc import Collection
@@ -51,7 +51,7 @@ class ColumnPlan:
 class TypePlan:
     columns: dict[ColumnRequest, ColumnPlan]
     notices: list[Notice] = field(compare=False)
-    # Whether to survey the whole input before converting. With decimal commas, a later 1.234
+    # Whether to look at the whole input before converting. With decimal commas, a later 1.234
     # fits the plan and yet is ambiguous, so converting would not notice it.
     needs_all_rows: bool = field(compare=False)
 
@@ -92,12 +92,12 @@ class TypePlanner:
     def __init__(
         self,
         requests: list[ColumnRequest],
-        survey: TypeEvidence,
+        evidence: TypeEvidence,
         separators: Collection[str],
         options: Options,
     ) -> None:
         self._evidence = {
-            request: _stated(request, survey.columns.get(request, {})) for request in requests
+            request: _stated(request, evidence.columns.get(request, {})) for request in requests
         }
         self._options = options
         self._notices: list[Notice] = []

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "common/records/features.h"
 #include "common/name_index.h"
+#include "common/records/features.h"
 
 namespace tdk {
 namespace {

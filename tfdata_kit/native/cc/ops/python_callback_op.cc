@@ -128,6 +128,7 @@ OpDefinition Definition(const char* name, bool stateful) {
           stateful};
 }
 
+// Released checkpoints and graphs hold these two names.
 const Registration<PythonCall> registration(Definition("TdkHostCall", false));
 const Registration<PythonCall> stateful_registration(Definition("TdkHostCallWithState", true));
 

@@ -1,8 +1,8 @@
 // Finds, in one record, the values that a parse's outputs want.
 #pragma once
 
-#include "common/records/messages.h"
 #include "common/name_index.h"
+#include "common/records/messages.h"
 #include "common/records/output_spec.h"
 
 namespace tdk {

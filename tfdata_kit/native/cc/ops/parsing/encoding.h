@@ -3,8 +3,8 @@
 // `features/encodings.py` defines each encoding, and explains the fields.
 #pragma once
 
-#include "common/records/locator.h"
 #include "common/lookup_table.h"
+#include "common/records/locator.h"
 #include "ops/parsing/output_column.h"
 #include "ops/transforms/transform.h"
 

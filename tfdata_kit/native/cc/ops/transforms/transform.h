@@ -7,9 +7,9 @@
 #include <memory>
 #include <mutex>
 
-#include "ops/transforms/item_pool.h"
 #include "ops/kernel.h"
 #include "ops/mapped_file.h"
+#include "ops/transforms/item_pool.h"
 #include "ops/transforms/sample.h"
 
 namespace tdk {

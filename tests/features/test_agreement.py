@@ -179,10 +179,9 @@ def test_ids_and_numbers_are_those_of_keras():
     text, digits, layers = tf.constant(rows["text"]), tf.as_string(rows["int"]), keras.layers
     x, normalization = np.array(rows["x"])[:, None], layers.Normalization()
     normalization.adapt(x[:60])
-    numbers = [str(value) for value in encoder.vocabulary("int")]
     expected = {
         "text": layers.StringLookup(vocabulary=encoder.vocabulary("text"), mask_token="")(text),
-        "int": layers.StringLookup(vocabulary=numbers, mask_token="")(digits),
+        "int": layers.StringLookup(vocabulary=encoder.vocabulary("int"), mask_token="")(digits),
         "text_hash": layers.Hashing(1000, mask_value="")(text),
         "int_hash": layers.Hashing(1000, mask_value="")(digits),
         "bucket": 1 + layers.Discretization([-10, 0, 25.5])(x[:, 0]),

@@ -72,6 +72,8 @@ def test_defaults(convert):
         "due": lambda i: f"{i % 28 + 1} Jan 2024" if i % 2 else "March 3 2024",
         "created_at": lambda i: 1_700_000_000 + draw.randrange(9999),
         "userId": lambda i: "" if i % 10 == 0 else f"{i % 7}.0",
+        "adgroupid": lambda i: i % 4,
+        "total_time_ns": lambda i: 10**7 * (1 + i % 50),
         "C7": lambda i: i % 5,
         "fid": lambda i: 2**60 + i % 3,
         "city": lambda i: f"c{i % 150}",
@@ -89,9 +91,9 @@ def test_defaults(convert):
     with pytest.warns(tk.DataWarning, match="Left out, as constant: 'same', 'place'"):
         encoder = tk.Encoder.fit(convert("\n".join(lines)).output, label="y")
     assert steps_of(encoder) == {
-        **dict.fromkeys(["userId", "C7", "fid"], "Lookup()"),
+        **dict.fromkeys(["userId", "adgroupid", "C7", "fid"], "Lookup()"),
         "city": "Lookup(min_count=2)",
-        **dict.fromkeys(["age", "paid", "wait_time"], "Numeric()"),
+        **dict.fromkeys(["age", "paid", "wait_time", "total_time_ns"], "Numeric()"),
         "views": "Numeric(log=True)",
         "flag": "Numeric(missing=0.0)",
     }
@@ -103,7 +105,7 @@ def test_defaults(convert):
         "'day', 'due', 'created_at'.",
     ]
     assert (encoder.classes, encoder.class_weight) == (["no", "yes"], {0: 0.625, 1: 2.5})
-    assert sorted(encoder.vocabulary("userId")) == list(range(7))
+    assert sorted(encoder.vocabulary("userId")) == list("0123456")
     rows = [line.split() for line in str(encoder).splitlines()]
     assert ["city", "Lookup(min_count=2)", "52", "0", "50"] in rows
     assert ["userId", "Lookup()", "9", "10", "0"] in rows
@@ -124,7 +126,7 @@ def test_an_id_is_the_same_however_it_is_written(training):
 def test_vocabularies_that_are_shared_or_given():
     rows = {"item": [7, 7, 9, None, 10], "seen": [[9, 9, 10], [], None, [9, 8, 2], [7]]}
     encoder = tk.Encoder.fit(rows, {"*": ft.Lookup(shared="items", min_count=2)})
-    assert encoder.vocabulary("item") == encoder.vocabulary("seen") == [9, 7, 10]
+    assert encoder.vocabulary("item") == encoder.vocabulary("seen") == ["9", "7", "10"]
     assert encoder.sizes == {"item": 5, "seen": 5}
     assert encoder.counts("item").tolist() == [1, 0, 1, 2, 1]
     assert encoder.counts("seen").tolist() == [2, 2, 3, 1, 1]
@@ -141,7 +143,7 @@ def test_ids_are_by_count_and_then_by_value():
     rows = {"text": ["b", "a", "é", "Z", "é", "[UNK]"], "number": [10, 9, -1, 100, 100, 2]}
     encoder = tk.Encoder.fit(rows, {"text": ft.Lookup(), "number": ft.Lookup(max_size=6)})
     assert encoder.vocabulary("text") == ["é", "Z", "a", "b"]
-    assert encoder.vocabulary("number") == [100, -1, 2, 9]
+    assert encoder.vocabulary("number") == ["100", "-1", "2", "9"]
     assert encoder.counts("text").sum() == encoder.counts("number").sum() == 6
 
 
@@ -158,7 +160,7 @@ def test_past_the_limit_of_distinct_values(monkeypatch):
         encoder = tk.Encoder.fit(rows, {"item": ft.Lookup(max_size=10), "*": "auto"})
     assert steps_of(encoder) == {"item": "Lookup(max_size=10)", "user": "Hash(1048576)"}
     assert max(sizes) <= 2500
-    assert (encoder.vocabulary("item")[0], encoder.counts("item")[2]) == (-5, 5000)
+    assert (encoder.vocabulary("item")[0], encoder.counts("item")[2]) == ("-5", 5000)
     assert encoder.counts("item").sum() == 20_000
 
 
@@ -187,7 +189,13 @@ def test_keys_choose_columns_and_their_order():
 
 @pytest.mark.parametrize(
     ("labels", "classes"),
-    [("1,3,3,2", [1, 2, 3]), ("0.0,1.0,1.0", [0, 1]), ("0,0.5,1", None), ("1,500", None)],
+    [
+        ("1,3,3,2", [1, 2, 3]),
+        ("0.0,1.0,1.0", [0, 1]),
+        ("0.0,2.0,1.0", [0, 1, 2]),
+        ("0,0.5,1", None),
+        ("1,500", None),
+    ],
 )
 def test_numbered_classes(labels, classes, convert):
     text = "x,y\n" + "".join(f"{i},{y}\n" for i, y in enumerate(labels.split(",")))
@@ -260,6 +268,31 @@ def test_mistaken_steps(steps, message, convert):
 def test_mistaken_arguments(make):
     with pytest.raises(tk.UsageError):
         make()
+
+
+def test_a_frames_types_choose_steps():
+    frame = {
+        "shelf": pa.array([7, 9, 7]).dictionary_encode(),
+        "xy": [np.array([0.0, 10]), None, np.array([2.0, 30])],
+        "big": np.array([2**64 - 1, 1, 1], np.uint64),
+        "mixed": [1, "a", None],
+        "y": ["a", None, "b"],
+    }
+    with pytest.warns(
+        tk.DataWarning, match="nor times: 'mixed'. The label 'y' is missing in 1 row"
+    ):
+        encoder = tk.Encoder.fit(frame, label="y")
+    assert pytest.approx(
+        1.5**0.5 * np.array([[-1, 0, 1]] * 2)
+    ) == encoder(frame, stack=True)["dense"].T
+    assert encoder.vocabulary("big") == ["1", str(2**64 - 1)] and encoder.ids == ["shelf", "big"]
+    assert tk.Encoder.fit(frame, ["shelf"]).notes == []
+
+
+def test_a_given_vocabulary_of_whole_numbers_is_read_like_them():
+    for values, given in ((["1.0", "2.0"], [2, 1]), ([1, 2], ["2.0", "1.0"])):
+        encoder = tk.Encoder.fit({"c": values}, {"c": ft.Lookup(vocabulary=given)})
+        assert encoder({"c": values})["c"].tolist() == [3, 2]
 
 
 def test_no_rows():

@@ -44,9 +44,11 @@ def encoder(convert):
     "changes",
     [
         {},
+        {"tags": ["['a', 'b']", "[]"], "at": ["2024-01-02 01:00:00+01:00", "2024-01-04T00:00:00Z"]},
+        {"c": pa.array(["x", None], pa.string_view())},
         {"xy": np.array([[1.0, 2], [3, 5]])},
         {"xy": None, "p": [1, 3], "q": [2.0, 5.0]},
-        {"n": [" 1.5", ""], "tags": ["a | b|", None], "on": ["true", "False"]},
+        {"n": [" 1.5", ""], "tags": ["a | b", None], "on": ["true", "False"]},
         {"n": [decimal.Decimal("1.5"), None], "on": [1, 0], "c": ["x", float("nan")]},
         {
             "at": ["2024-01-02", "2024-01-04 00:00:00"],
@@ -84,11 +86,15 @@ def test_pandas(encoder):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"n": ["1,5", "2"]}, "'n' was float32 in training, but now: .*'1,5'"),
+        ({"n": ["1,5", "2"]}, "reads 'n' as float32, but: .*'1,5'"),
         ({"n": [1, "x"]}, "'n' needs values of one type"),
         ({"n": [[1, 2], [3, 4]]}, "'n' has 2 values in a row, not 1"),
         ({"xy": [[1], [2]]}, "'xy' has 1 values in a row, not 2"),
-        ({"c": [{"a": 1}, {"a": 2}]}, "'c' was string in training"),
+        ({"c": [{"a": 1}, {"a": 2}]}, "reads 'c' as string, but"),
+        ({"c": [1.5, 2.0]}, "reads 'c' as string, but: it has values such as 1.5"),
+        ({"c": [True, False]}, "such as True"),
+        ({"n": TIMES}, "reads 'n' as float32"),
+        ({"at": ["soon", ""]}, "'soon' is no ISO 8601 time"),
         ({"c": ["x"]}, "one number of rows"),
         ({"c": "x"}, r"Pass a single row as \[row\]"),
         ({"c": None, "C": ["x", "x"]}, "no column 'c'"),
@@ -106,3 +112,14 @@ def test_many_unseen_values_and_cut_lists_warn(encoder):
         encoder(rows * 60 + [rows[0] | {"c": "new"}] * 40)
     with pytest.warns(tk.DataWarning, match="'tags' has lists of more than 2 values"):
         assert encoder([rows[0] | {"tags": ["b", "b", "a"]}])["tags"].tolist() == [[3, 3]]
+
+
+@pytest.mark.extras
+def test_polars(encoder):
+    optional("polars")
+    import polars as pl
+
+    frame = pl.DataFrame(PLAIN | {"unread": [2**100, 1]})
+    for own in (frame, frame.with_columns(pl.col("c").cast(pl.Categorical))):
+        assert_agree(encoder(own), EXPECTED)
+        assert tk.Encoder.fit(own, ["c", "tags"]).sizes == {"c": 3, "tags": 4}

@@ -39,7 +39,10 @@ def test_any_bytes_and_numbers_are_kept(tmp_path):
     (encoder := tk.Encoder.fit(rows, steps, label="y")).save(tmp_path)
     loaded = tk.Encoder.load(tmp_path)
     assert_agree(loaded(rows), encoder(rows))
-    assert (loaded.classes, loaded.vocabulary("n")) == (["a", "b"], [-(2**63), 0, 2**63 - 1])
+    assert (loaded.classes, loaded.vocabulary("n")) == (
+        ["a", "b"],
+        [str(n) for n in sorted(rows["n"])],
+    )
 
 
 def test_format_1():

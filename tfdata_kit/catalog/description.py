@@ -33,6 +33,8 @@ class Description:
         mixed: Float features that some records still hold as integers.
         is_stated: The user has named the schema, so any statistics are of other records.
         partial: Features whose statistics cover only the first of some merged datasets.
+        marks: What the conversion's `na` has read as missing, and raw rows so may hold.
+        of_sampling: Features that tell how a record was drawn, which no served row has.
     """
 
     schema: Schema
@@ -44,11 +46,13 @@ class Description:
     mixed: frozenset[str] = frozenset()
     is_stated: bool = False
     partial: frozenset[str] = frozenset()
+    marks: tuple[str, ...] = ()
+    of_sampling: frozenset[str] = frozenset()
 
     @classmethod
     def of_manifest(cls, manifest: Manifest, split: str | None = None) -> Description:
         statistics = {name: entry.statistics for name, entry in manifest.splits.items()}
-        return cls(manifest.schema, statistics, split)
+        return cls(manifest.schema, statistics, split, marks=tuple(manifest.inputs.na))
 
     def with_features(self, features: Iterable[Feature], on_request: bool) -> Description:
         """After a transform has written these. A scalar fits a known feature's shape."""
@@ -133,6 +137,8 @@ class Description:
             mixed=result.mixed | other.mixed,
             is_stated=self.is_stated or other.is_stated,
             partial=self.partial | other.partial | differing,
+            marks=tuple(dict.fromkeys(self.marks + other.marks)),
+            of_sampling=self.of_sampling | other.of_sampling,
         )
 
     def _moments(self, name: str) -> list[tuple[float | None, float | None]]:

@@ -23,6 +23,7 @@ Keep = Callable[[list[str]], list[str]]
 class Found:
     paths: list[str]
     index: IndexedFiles | None = None
+    patterns: Sequence[str] = ()
 
 
 def find_files(patterns: Sequence[str], split: str | None, keep: Keep = list) -> Found | None:
@@ -49,4 +50,4 @@ def find_files(patterns: Sequence[str], split: str | None, keep: Keep = list) ->
         found = find_index(kept_paths) or found._replace(files=[])
     if found:
         warn_of_absent_shards(found)
-    return Found(kept_paths, found)
+    return Found(kept_paths, found, patterns)

@@ -88,7 +88,8 @@ def find_index(paths: Sequence[str]) -> IndexedFiles | None:
         for name, entry in dataset.splits.items():
             statistics[name] = merge_features(statistics.get(name, {}), entry.statistics)
     splits = list(dict.fromkeys(split for _, split, _ in listed))
-    description = Description(datasets[0].schema, statistics, None if splits[1:] else splits[0])
+    split, marks = None if splits[1:] else splits[0], tuple(datasets[0].inputs.na)
+    description = Description(datasets[0].schema, statistics, split, marks=marks)
     return IndexedFiles([file for _, _, file in listed], description, splits)
 
 

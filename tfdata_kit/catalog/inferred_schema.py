@@ -84,7 +84,7 @@ def _stated_feature(name: str, spec: str) -> Feature:
 
 def _with_borrowed(stated: Description, borrowed: Description, record_type: PbType) -> Description:
     statistics = {split: stated.overall | own for split, own in borrowed.statistics.items()}
-    result = dataclasses.replace(stated, statistics=statistics)
+    result = dataclasses.replace(stated, statistics=statistics, marks=borrowed.marks)
     if record_type is PbType.INSTANCE and "label" in result.schema:  # Whose labels are floats.
         return result.with_features([Feature("label", "float32")], on_request=False)
     return result

@@ -35,6 +35,7 @@ class Definition:
     serving_types: For each column of `encodings`, the type that an exported model takes.
     class_indices: Of the labels that are text.
     class_counts: Of each label that is a few whole numbers: those, and the rows of each.
+    marks: The values of raw rows that are missing ones, by the conversion's `na`.
     notes: What fitting chose that the user may not expect.
     """
 
@@ -45,6 +46,7 @@ class Definition:
     label: str | list[str] | None
     class_indices: dict[str, ClassIndex]
     class_counts: dict[str, list[list[int]]]
+    marks: list[str]
     notes: list[str]
 
     @property

@@ -72,7 +72,8 @@ class Encoder:
         definition, tensors = self.definition, self.definition.tensors(stack)
         drifts = {name: Drift(encoding) for name, encoding in definition.encodings.items()}
         pieces: dict[str, list[np.ndarray]] = {name: [] for name in drifts}
-        for columns in frame_pieces(frame, map(definition.schema.__getitem__, self.columns)):
+        features = [definition.schema[name] for name in self.columns]
+        for columns in frame_pieces(frame, features, definition.marks):
             for name, encoding in definition.encodings.items():
                 pieces[name].append(encoding.apply(columns).reshape(-1, encoding.width))
                 drifts[name].add(columns[encoding.sources[0].column], pieces[name][-1])
@@ -91,6 +92,8 @@ class Encoder:
         """A `keras.Input` for each entry of `x`. One value a row has the shape `(batch,)`."""
         import keras
 
+        if stack:  # Takes the name "dense", which Keras would give the model's first such layer.
+            keras.layers.Dense(1)
         return {
             name: keras.Input(tensor.shape, dtype=tensor.dtype, name=name.replace("/", "\\"))
             for name, tensor in self.definition.tensors(stack).items()
@@ -150,9 +153,9 @@ class Encoder:
         pairs = self.definition.class_counts.get(label, [])
         return [value for value, _ in pairs], [count for _, count in pairs]
 
-    def vocabulary(self, name: str) -> list[Any]:
-        """The values of a `Lookup`'s ids from 2 on: text, or ints for a column of numbers."""
-        return self._lookup(name).vocabulary.tolist()
+    def vocabulary(self, name: str) -> list[str]:
+        """The values of a `Lookup`'s ids from 2 on, as the text that `StringLookup` takes."""
+        return list(map(str, self._lookup(name).vocabulary.tolist()))
 
     def counts(self, name: str) -> np.ndarray:
         """How often the training rows had each id of a `Lookup`, 0 and 1 included.

@@ -3,6 +3,9 @@
 A whole number's is its decimal text, however it is stored, and a missing value's is empty.
 """
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,6 +36,11 @@ def keys_of(values: pa.Array, has_whole_keys: bool = False) -> pa.BinaryArray:
     elif has_whole_keys:
         values = pc.replace_substring_regex(values, WHOLE_TEXT, r"\1")
     return values.cast(pa.binary()).fill_null(b"")
+
+
+def marked_numbers(marks: Iterable[str]) -> list[float]:
+    """Those of a conversion's marks for a missing value that are numbers."""
+    return [float(mark) for mark in marks if re.fullmatch(r"[-+]?\d+(\.\d*)?", mark)]
 
 
 def all_match(texts: pa.ChunkedArray, pattern: str) -> bool:

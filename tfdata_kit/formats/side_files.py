@@ -10,7 +10,7 @@ from tfdata_kit.io import filesystem
 
 _SIDE_NAME = re.compile(
     r"(readme|licen[cs]e|success|checksums|md5sums|sha\d+sums)(\..*)?|.*\.(jsonl?|txt|md|pbtxt|ya?ml"
-    r"|xml|html|log|[ct]sv|tfindex|index|idx|crc|md5|sha\d+|npy|pkl|png|lock|py|stats)",
+    r"|xml|html|log|[ct]sv|tfindex|index|idx|crc|md5|sha\d+|npy|pkl|png|lock|py|stats|rows)",
     re.IGNORECASE,
 )
 

@@ -132,7 +132,8 @@ class Options:
     time_format: Option[Mapping[str, str] | str | None, dict[str, str]] = Option(
         None,
         checks.time_formats,
-        f"How times are written, for all columns or by column: {', '.join(checks.TIME_STYLES)} or a strptime pattern.",
+        f"How times are written, for all columns or by column: {', '.join(checks.TIME_STYLES)} or "
+        "a strptime pattern.",
         metavar="[COL=]STYLE",
         repeats=Repeats.COLLECTED,
     )

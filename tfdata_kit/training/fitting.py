@@ -15,6 +15,7 @@ from tfdata_kit.errors import UsageError, check_int, check_keywords, warn_data
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.pipeline.runtime.interrupts import keyboard_interrupts
 from tfdata_kit.training.epochs import Epochs
+from tfdata_kit.training.model_io import note_training
 from tfdata_kit.training.run_state import RunState
 from tfdata_kit.training.tf_errors import own_message_first
 
@@ -46,6 +47,7 @@ def fit(
     if not isinstance(dataset, tf.data.Dataset):
         raise UsageError(f"fit takes a tf.data.Dataset, not {type(dataset).__name__}.")
     _check_keywords(model, fit_args)
+    note_training(model, dataset)
     with model.distribute_strategy.scope():
         is_distributed = tf.distribute.has_strategy()
     if save_every is not None:

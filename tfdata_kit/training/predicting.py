@@ -14,7 +14,12 @@ from tfdata_kit.errors import UsageError, listing, warn_data
 from tfdata_kit.pipeline.batches.dataset import Batching
 from tfdata_kit.pipeline.batches.plain import KEPT_GAP
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
-from tfdata_kit.training.model_io import check_model, model_inputs, named_outputs
+from tfdata_kit.training.model_io import (
+    check_model,
+    model_inputs,
+    named_outputs,
+    warn_of_another_encoder,
+)
 from tfdata_kit.training.tf_errors import own_message_first
 
 
@@ -22,7 +27,8 @@ def predict(model: keras.Model, dataset: tf.data.Dataset) -> pa.Table:
     """A row for each row of the batches: the columns of their `keep=`, and the model's results.
 
     One output is the column "prediction", and several have their own names. For a score of each
-    class of an encoder's text label, the column "class" names the best.
+    class of an encoder's text label, the column "class" names the best. A result that has a kept
+    column's name becomes `predicted_<name>`.
     """
     check_model(model, "predict")
     if not isinstance(dataset, tf.data.Dataset):
@@ -31,7 +37,8 @@ def predict(model: keras.Model, dataset: tf.data.Dataset) -> pa.Table:
         raise UsageError("This dataset never ends. Leave out repeat, or use take.")
     batching = Batching.of(dataset)
     layout = batching and batching.layout
-    kept = layout.kept if layout else {}
+    kept, encoder = (layout.kept, layout.options.encode) if layout else ({}, None)
+    warn_of_another_encoder(model, encoder)
     if batching and batching.shuffles and not kept:
         warn_data("Nothing tells which shuffled row a prediction is of. Pass load keep=.")
     x_spec = _x(dataset.element_spec)
@@ -45,14 +52,14 @@ def predict(model: keras.Model, dataset: tf.data.Dataset) -> pa.Table:
         if layout and kept:
             x = layout.without_kept(x)
         outputs = model(model_inputs(model, x), training=False)
-        return named_outputs(model, outputs, layout.options.encode if layout else None)
+        return named_outputs(model, outputs, encoder)
 
     def table(x: Any, named: Mapping[str, Any]) -> pa.Table:
-        if both := kept.keys() & named.keys():
-            raise UsageError(f"The model's results have the name {listing(both)} of keep= too.")
         schema = layout.description.schema if layout else {}
         columns = {name: _kept_column(schema[name], x[key]) for name, key in kept.items()}
-        return pa.table(columns | {name: _result_column(own) for name, own in named.items()})
+        for name, values in named.items():
+            columns[f"predicted_{name}" if name in kept else name] = _result_column(values)
+        return pa.table(columns)
 
     is_eager = getattr(model, "run_eagerly", False)
     run = results if is_eager else tf.function(results, input_signature=[x_spec])

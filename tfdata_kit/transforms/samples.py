@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.record_types import PbType
@@ -103,6 +104,19 @@ def with_features(info: RecordInfo, *features: Feature, on_request: bool = True)
         if first_features is None
         else lambda: first_features() and [*first_features(), *names],
     )
+
+
+def with_sampling_feature(info: RecordInfo, feature: Feature) -> RecordInfo:
+    """It is in plain batches, but no encoder takes it unasked."""
+    info = with_features(info, feature, on_request=False)
+    if (describe := info.describe) is None:
+        return info
+
+    def marked() -> Description:
+        known = describe()
+        return dataclasses.replace(known, of_sampling=known.of_sampling | {feature.name})
+
+    return dataclasses.replace(info, describe=marked)
 
 
 def with_weight(info: RecordInfo, corrector: str | None) -> RecordInfo:

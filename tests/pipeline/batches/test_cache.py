@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import shutil
 
@@ -7,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
+from tests.compatibility.programs import forget_global_seed
 from tests.features.samples import OPTIONS, as_rows, assert_agree, clicks, joined
 from tests.support import FIXTURES, started, tf_example
 from tfdata_kit.pipeline.batches import cache, cache_file
@@ -78,6 +80,14 @@ def test_stale_ones_are_replaced(convert, path, encoder, directory, writes):
     assert sorted(str(file) for file in directory.iterdir()) == sorted(writes[1:])
 
 
+def test_a_growing_pattern_keeps_one(record_file, tmp_path, directory):
+    record = tf_example({"n": {"int64_list": {"value": [1]}}}).SerializeToString()
+    for count in (1, 2):
+        record_file([record], f"logs/{count}.tfrecord")
+        assert len(tk.load(tmp_path / "logs" / "*", cache=directory, batch_size=1)) == count
+    assert len(os.listdir(directory)) == 1
+
+
 def test_whatever_changes_a_row_changes_the_key(convert, record_file, directory):
     def numbers(records, **options):
         return joined(records.to_batches(cache=directory, **options))["n"].tolist()
@@ -142,9 +152,10 @@ def test_format_1(directory, writes, monkeypatch):
     """Its name holds its dataset's path, so the key is given."""
     shutil.copytree(FIXTURES / "cache_v1", directory)
     monkeypatch.setattr(cache, "_key", lambda *_: cache_file.CacheKey("a", "b", "c"))
-    options = {"features": ["id"], "split": "none", "shuffle": True, "seed": 1}
-    batches = tk.load(FIXTURES / "dataset_v1", cache=directory, **options)
-    assert (joined(batches)["id"].tolist(), writes) == (None, [])
+    forget_global_seed()
+    options = {"features": ["n"], "label": "label", "shuffle": True, "seed": 1}
+    x, _ = joined(tk.load(FIXTURES / "checkpoint_v1" / "dataset", cache=directory, **options))
+    assert (x["n"].tolist(), writes) == (json.loads((directory / "order.json").read_text()), [])
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_unseen_values_are_counted_and_many_warn(convert, encoder):
     (stats,) = batches.stats()
     assert stats["unseen"] == {"item": 0, "seen": 0, "site": 40}
     assert (stats["values"]["seen"], stats["cut"]) == (180, {"seen": 120})
-    assert set(x["item"]) == {encoder.vocabulary("item").index(3) + 2}
+    assert set(x["item"]) == {encoder.vocabulary("item").index("3") + 2}
 
 
 def test_labels(convert):
@@ -103,6 +103,36 @@ def test_labels(convert):
     assert both.classes == {"y": ["cat", "dog"], "z": None}
     with pytest.warns(tk.DataWarning, match="The model gets 'x' in x too"):
         tk.load(path, encode=encoder, weight="x")
+
+
+@pytest.mark.parametrize(
+    ("training", "options", "later"),
+    [
+        ("a|b,0", {"lists": {"c": "|"}}, "a|b,0"),
+        ("1.5,0\nbeta,1", {}, "1.5,0"),
+        ("true,0\nperhaps,1", {}, "true,0"),
+        ("a,0", {}, "a,yes"),
+    ],
+)
+def test_data_whose_types_change_its_meaning_is_refused(training, options, later, convert):
+    path = convert(f"c,y\n{training}\n", header=True, **options).output
+    encoder = tk.Encoder.fit(path, {"c": ft.Hash(9)}, label="y")
+    with pytest.raises(tk.UsageError, match="with the training dataset as its schema"):
+        tk.load(convert(f"c,y\n{later}\n", header=True).output, encode=encoder)
+
+
+def test_an_encoder_of_a_frame_fits_its_converted_file(convert):
+    frame = {"x": [-0.1, 0.7, 1.1, 1.4, 93.994] * 4, "far": [2**24 + 0.9, 2**24 + 4.9] * 10}
+    rows = "".join(f"{x},{far}\n" for x, far in zip(*frame.values(), strict=True))
+    encoder = tk.Encoder.fit(frame, {"*": ft.Buckets(5), "on": ft.Buckets([0.7], column="x")})
+    assert_agree(joined(tk.load(convert("x,far\n" + rows).output, encode=encoder)), encoder(frame))
+
+
+def test_a_samplers_own_features_are_left_out(path):
+    records = tk.PBDataset(path, fields=tk.Fields(label="click", item_id="item"))
+    options = {"negative_label": 0, "start_num": 5, "probability_feature": "q"}
+    samples = records.negative_gen(1, item_features=["item"], **options)
+    assert "q" not in tk.Encoder.fit(samples, {"row": None, "*": "auto"}, label="click").columns
 
 
 def test_mistakes(path, encoder, convert):

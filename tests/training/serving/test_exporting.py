@@ -137,6 +137,42 @@ def test_names_that_are_no_identifiers(tmp_path):
     assert first["prediction"].numpy() == pytest.approx(expected[:1])
 
 
+def test_marks_for_missing_values_hold_for_raw_rows(convert, tmp_path):
+    path = convert("days,job\n999,a\n2,unknown\n4,b\n", na=["999", "unknown"]).output
+    encoder, raw = tk.Encoder.fit(path), {"days": [999.0, 2.0], "job": ["a", "unknown"]}
+    assert {n: x.tolist() for n, x in encoder(raw).items()} == {
+        "days": [0, pytest.approx(-(1.5**0.5))],
+        "job": [2, 0],
+    }
+    plain = tk.load(path, features=["days"], missing="mean", stack=True)
+    for model, batches in (
+        (model_for(encoder), tk.load(path, encode=encoder)),
+        (keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]), plain),
+    ):
+        tk.export(model, batches, tmp_path / "model")
+        serve = tf.saved_model.load(str(tmp_path / "model")).signatures["serving_default"]
+        specs = serve.structured_input_signature[1]
+        served = serve(**{n: tf.constant(raw[n], spec.dtype) for n, spec in specs.items()})
+        expected = tk.predict(model, batches)["prediction"].to_pylist()[:2]
+        assert served["prediction"].numpy().ravel() == pytest.approx(expected)
+
+
+def test_a_sequential_model_of_numbers_and_another_encoder(path, tmp_path):
+    encoder = tk.Encoder.fit(path, ["price"], label="click")
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    batches = tk.load(path, encode=encoder, stack=True)
+    tk.export(model, encoder, tmp_path / "model")
+    assert_serves(tmp_path / "model", path, tk.predict(model, batches))
+    keras.backend.clear_session()  # So that the next Dense layer would be named "dense".
+    inputs = encoder.keras_inputs(stack=True)
+    model = keras.Model(inputs, keras.layers.Dense(1)(keras.ops.hstack(list(inputs.values()))))
+    model.compile("sgd", "mse")
+    tk.fit(model, batches, verbose=0)
+    other = tk.Encoder.fit({"price": [1.0, 2.0]})
+    with pytest.warns(tk.DataWarning, match="trained with another encoder"):
+        tk.predict(model, tk.load(path, encode=other, stack=True))
+
+
 def test_mistakes_leave_the_directory_alone(path, tmp_path):
     encoder = tk.Encoder.fit(path, ["price"])
     model = model_for(encoder)

@@ -110,15 +110,12 @@ class EncodingBuilder:
         return self._key_source(self._summaries[name])
 
     def _vocabulary(self, name: str) -> tuple[Vocabulary, bool]:
-        """With whether its text is all whole numbers."""
         if name not in self._vocabularies:
             sharers = self._sharers(name)
             columns = {self._assigned[sharer].columns[0] for sharer in sharers}
             summaries = [self._summaries[column] for column in sorted(columns)]
             step = self._common_step(sharers)
-            is_whole = step.vocabulary is None and all(map(lookups.has_whole_keys, summaries))
-            vocabulary = lookups.fit_vocabulary(step, summaries, is_whole)
-            self._vocabularies |= dict.fromkeys(sharers, (vocabulary, is_whole))
+            self._vocabularies |= dict.fromkeys(sharers, lookups.fit_vocabulary(step, summaries))
         return self._vocabularies[name]
 
     def _sharers(self, name: str) -> dict[str, Lookup]:

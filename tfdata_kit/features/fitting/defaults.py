@@ -13,10 +13,13 @@ from tfdata_kit.features.steps import Hash, Lookup, Numeric, Step
 
 HASHED_SIZE = 1 << 20
 _ID_NAME = re.compile(
-    r"(.* )?(ids?|uu?id|key|code|zip|zipcode|postcode|sku|category|type)( \d+)?"
-    r"|(user|item|movie|product|customer|session|ad)(id)?|(c|cat|slot) \d+|index|row|unnamed 0"
+    r"(.* )?id( .*)?|(.* )?(ids|uu?id|key|code|zip|zipcode|postcode|sku|category|type)( \d+)?"
+    r"|user|item|movie|product|customer|session|ad|(c|cat|slot) \d+|index|row|unnamed 0"
+    r"|.*(user|item|movie|product|customer|session|\bad|group|campaign|shop|store|order|video)id"
 )
-_TIME_NAME = re.compile(r"(.* )?(time|timestamp|datetime|date|ts|at)( (s|ms|us|ns|utc))?")
+_TIME_NAME = re.compile(
+    r"(.*(time|timestamp|date)|(.* )?(ts|at|created|updated|day|hour))( (s|ms|us|ns|utc))?"
+)
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME_TEXT = (
     r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
@@ -65,7 +68,7 @@ def _is_useless(column: ColumnSummary) -> str | None:
     feature, first = column.feature, column.statistics[0]
     if not column.present:
         return "without any value"
-    is_late = (first.min or 0) >= _EARLIEST_TIME
+    is_late = (first.min or 0) >= max(_EARLIEST_TIME, (first.max or 0) / 10)
     if feature.type in TIME_UNITS or (is_late and _has_name(column, _TIME_NAME)):
         return _A_TIME
     if not feature.is_numeric or feature.is_list or column.missing:
@@ -107,7 +110,7 @@ def _is_ids(column: ColumnSummary) -> bool:
     if feature.type == "bool":
         return False
     is_hash = max(map(abs, ends)) >= _SMALLEST_HASH
-    return feature.is_list or is_hash or column.has_stored_counts or _has_name(column, _ID_NAME)
+    return feature.is_list or is_hash or column.is_category or _has_name(column, _ID_NAME)
 
 
 def _has_heavy_tail(column: ColumnSummary) -> bool:

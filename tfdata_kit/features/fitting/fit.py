@@ -20,15 +20,18 @@ Summaries = dict[str, ColumnSummary]
 def fit_definition(rows: TrainingRows, steps: Any, label: Any) -> Definition:
     labels = label_names(label, rows.schema)
     assigned = assign(steps, rows.schema, labels, rows.on_request)
+    if odd := [name for name in assigned if name in rows.unusable and not assigned[name].step]:
+        rows.notes.append(f"Left out, as neither numbers, text nor times: {listing(odd)}.")
+        assigned = {name: own for name, own in assigned.items() if name not in odd}
     if not assigned:
-        raise UsageError("No column is left to encode, besides the label.")
+        raise UsageError("No column is left to encode. Name some, or add {'*': 'auto'}.")
     names = [name for _, columns in assigned.values() for name in columns] + labels
     summaries = {n: ColumnSummary(rows.schema[n], rows.statistics.get(n)) for n in names}
     for name in labels:
         labelling.measure_label(summaries[name])
     count = _measure(rows, assigned, summaries)
     for name in labels:
-        labelling.check_label(summaries[name])
+        labelling.check_label(summaries[name], rows.notes)
 
     assigned = _with_defaults(assigned, summaries, rows.notes)
     builder = EncodingBuilder(assigned, summaries, rows.overall, rows.notes, count)
@@ -44,6 +47,7 @@ def fit_definition(rows: TrainingRows, steps: Any, label: Any) -> Definition:
         label if isinstance(label, str) else labels or None,
         {name: builder.class_index(name) for name in texts},
         {name: counts for name, counts in numbered.items() if counts},
+        list(rows.marks),
         rows.notes,
     )
     if rows.notes:
@@ -57,17 +61,18 @@ def _measure(rows: TrainingRows, assigned: dict[str, Assignment], summaries: Sum
         for name in columns if step else ():
             _want(step, summaries[name])
     by_default = [summaries[columns[0]] for step, columns in assigned.values() if step is None]
+    counted = []
     for name, batches in rows.stored_counts():
         column = summaries.get(name)
         if column and (column in by_default or Measure.COUNTS in column.wanted):
-            column.has_stored_counts = True
+            counted.append(column)
             for batch in batches:
                 column.counts.add_pairs(batch)
     for column in by_default:
+        column.is_category = column in counted or column.feature.name in rows.categories
         column.wanted |= default_measures(column)
-    for column in summaries.values():
-        if column.has_stored_counts:
-            column.wanted &= ~Measure.COUNTS
+    for column in counted:
+        column.wanted &= ~Measure.COUNTS
     count = rows.count
     if unknown := [column for column in summaries.values() if column.wanted]:
         count = 0

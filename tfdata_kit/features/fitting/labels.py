@@ -2,31 +2,33 @@
 
 import math
 
-from tfdata_kit.errors import UsageError
+from tfdata_kit.errors import UsageError, counted
 from tfdata_kit.features.fitting.summary import ColumnSummary, Measure
 
 _MOST_NUMBERED_CLASSES = 100
 
 
 def measure_label(column: ColumnSummary) -> None:
-    may_be_classes = column.feature.type == "int64" and not column.feature.shape
+    may_be_classes = not column.feature.shape
     if column.is_known:
         may_be_classes &= _is_narrow(column) and not _two_classes(column)
     if may_be_classes or not column.feature.is_numeric:
         column.wanted |= Measure.COUNTS
 
 
-def check_label(column: ColumnSummary) -> None:
+def check_label(column: ColumnSummary, notes: list[str]) -> None:
     name = column.feature.name
     if not column.present:
         raise UsageError(f"The label {name!r} has no value in any training row.")
+    if column.missing and not column.feature.shape:
+        notes.append(f"The label {name!r} is missing in {counted(column.missing, 'row')}.")
     if not column.feature.is_numeric and column.counts.table() and column.counts.is_past_limit:
         raise UsageError(f"The label {name!r} has over {column.counts.limit:,} classes.")
 
 
 def numbered_classes(column: ColumnSummary) -> list[list[int]]:
     """Each value and its count, or nothing if this is a label to regress."""
-    if column.feature.shape or not _is_narrow(column):
+    if column.feature.shape or column.fraction is not None or not _is_narrow(column):
         return []
     table = column.counts.table().sort_by("values")
     return _two_classes(column) or [list(row.values()) for row in table.to_pylist()]

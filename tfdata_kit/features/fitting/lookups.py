@@ -14,14 +14,24 @@ from tfdata_kit.features.vocabulary import Vocabulary
 from tfdata_kit.native.ids import FIRST_ID, MISSING_ID, UNSEEN_ID
 
 
-def has_whole_keys(column: ColumnSummary) -> bool:
+def _has_whole_keys(column: ColumnSummary) -> bool:
     """Text that is all whole numbers is read like them, as one file has "3" and another "3.0"."""
     return column.feature.is_numeric or all_match(column.counts.table()["values"], WHOLE_TEXT)
 
 
-def fit_vocabulary(step: Lookup, columns: Sequence[ColumnSummary], is_whole: bool) -> Vocabulary:
-    if step.vocabulary is not None:
-        return Vocabulary.given(step.vocabulary)
+def fit_vocabulary(step: Lookup, columns: Sequence[ColumnSummary]) -> tuple[Vocabulary, bool]:
+    """With whether its text is all whole numbers."""
+    is_whole = all(map(_has_whole_keys, columns))
+    if step.vocabulary is None:
+        return _most_frequent(step, columns, is_whole), is_whole
+    given = Vocabulary.given(step.vocabulary)
+    if is_whole := is_whole and all_match(given.keys, WHOLE_TEXT):
+        keys = keys_of(given.keys, True)
+        given = given if keys.equals(given.keys) else Vocabulary.given(keys.to_pylist())
+    return given, is_whole
+
+
+def _most_frequent(step: Lookup, columns: Sequence[ColumnSummary], is_whole: bool) -> Vocabulary:
     tables = [column.counts.table() for column in columns]
     is_text = not all(column.feature.is_numeric for column in columns)
     if is_text:

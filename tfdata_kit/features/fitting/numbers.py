@@ -63,4 +63,7 @@ def borders(step: Buckets, column: ColumnSummary) -> list[float]:
     values, repeats = np.unique(quantiles, return_counts=True)
     # A value that fills a bucket gets it to itself, or a column of mostly zeros would have one.
     after = np.searchsorted(sample, values[repeats > 1], "right")
-    return np.union1d(values[1:], sample[after[after < len(sample)]]).tolist()
+    firsts = np.union1d(values[1:], sample[after[after < len(sample)]])
+    # Midway to the value below, so that one which is rounded on its way here keeps its bucket.
+    below = sample[np.searchsorted(sample, firsts) - 1]
+    return np.where((middles := below / 2 + firsts / 2) > below, middles, firsts).tolist()

@@ -31,6 +31,7 @@ class ColumnSummary:
     """Attributes:
     wanted: What only a pass can tell.
     statistics, log_statistics: For each position, as a manifest has them.
+    is_category: The user has said so, by `--vocab` or a frame's type.
     fraction: One value that is no whole number, if there is any.
     sample: Of the finite values.
     """
@@ -41,7 +42,7 @@ class ColumnSummary:
         self.statistics = known or [Statistics()] * feature.width
         self.log_statistics = [Statistics()] * feature.width
         self.counts = self._counts(MOST_DISTINCT, False)
-        self.has_stored_counts = False
+        self.is_category = False
         self.fraction: float | None = None
         self.sample, self._lots = np.zeros(0), np.zeros(0)
         self._random = np.random.RandomState(0)  # Whose draws no NumPy will change.

@@ -1,11 +1,14 @@
 """The rows that an encoder is fitted on, and what is known of them before they are read."""
 
+import contextlib
 import dataclasses
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+import pyarrow as pa
 
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.file_scan import iter_blocks, with_guessed_type
@@ -18,9 +21,9 @@ from tfdata_kit.catalog.shards import read_block
 from tfdata_kit.catalog.statistics import FeatureStatistics
 from tfdata_kit.catalog.vocabulary import Pair, read_vocabulary
 from tfdata_kit.convert.parallel import Workers, ordered_map
-from tfdata_kit.errors import UsageError, listing
+from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.features.cells import Cells
-from tfdata_kit.features.frames import frame_pieces, frame_schema
+from tfdata_kit.features.frames import frame_feature, frame_pieces
 from tfdata_kit.formats.record_file import FileFormat
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
@@ -29,7 +32,7 @@ from tfdata_kit.native.locations import NAMED
 from tfdata_kit.native.outputs import RAGGED, Output
 from tfdata_kit.native.record_columns import read_columns
 from tfdata_kit.native.records import Records
-from tfdata_kit.tables.frames import frame_table, is_frame
+from tfdata_kit.tables.frames import arrow_column, frame_columns, is_frame
 
 SCHEMA_BYTES = 64 << 20
 _PIECE_BYTES = 8 << 20
@@ -41,6 +44,7 @@ class TrainingRows:
     """Attributes:
     read: Makes the one pass, over the given columns.
     on_request: Columns that no glob matches.
+    unusable, categories: Columns of a frame that hold no feature, or are typed as categories.
     count, statistics, stored_counts: Of exactly these rows, if a manifest has them.
     overall: Of all splits, which must get the same shapes and types.
     """
@@ -48,6 +52,9 @@ class TrainingRows:
     schema: Schema
     read: Callable[[list[Feature]], Pieces]
     on_request: Collection[str] = ()
+    unusable: Collection[str] = ()
+    categories: Collection[str] = ()
+    marks: Collection[str] = ()
     count: int | None = None
     statistics: FeatureStatistics = field(default_factory=dict)
     overall: FeatureStatistics = field(default_factory=dict)
@@ -70,11 +77,23 @@ def training_rows(data: Any, split: str | None, schema: Any) -> TrainingRows:
         )
     if schema is not None:
         raise UsageError("schema= is for records. A frame has its own types.")
-    table = frame_table(data)
-    rows = TrainingRows(frame_schema(table), functools.partial(frame_pieces, table))
-    if others := [name for name in table.column_names if name not in rows.schema]:
-        rows.notes.append(f"Left out, as neither numbers, text nor times: {listing(others)}.")
-    return rows
+    return _of_frame(frame_columns(data))
+
+
+def _of_frame(columns: dict[str, Any]) -> TrainingRows:
+    schema, unusable, categories = {}, set(), set()
+    for name in columns:
+        feature = None
+        with contextlib.suppress(DataError):
+            columns[name] = arrow_column(name, columns[name])
+            feature = frame_feature(name, columns[name])
+        schema[name] = feature or Feature(name, "string")
+        if not feature:
+            unusable.add(name)
+        elif pa.types.is_dictionary(columns[name].type):
+            categories.add(name)
+    read = functools.partial(frame_pieces, columns)
+    return TrainingRows(schema, read, unusable=unusable, categories=categories)
 
 
 def _of_paths(patterns: list[str], split: str | None, schema: Any) -> TrainingRows:
@@ -166,12 +185,16 @@ def _of_records(
 
         def piece(records: Records) -> dict[str, Cells]:
             columns = read_columns(records, record_type, outputs, checked)
-            return {f.name: Cells.of(f, c) for f, c in zip(features, columns, strict=True)}
+            return {f.name: Cells.of_lists(f, c) for f, c in zip(features, columns, strict=True)}
 
         return ordered_map(piece, _joined(blocks), Workers(1))
 
     return TrainingRows(
-        description.schema, read, description.on_request, overall=description.overall
+        description.schema,
+        read,
+        description.on_request | description.of_sampling,
+        marks=description.marks,
+        overall=description.overall,
     )
 
 

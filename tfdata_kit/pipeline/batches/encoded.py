@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.schema import TIME_UNITS
+from tfdata_kit.catalog.schema import FLOAT_TYPES, TIME_UNITS
 from tfdata_kit.errors import UsageError, listing, warn_data
 from tfdata_kit.features.definition import Tensor
 from tfdata_kit.features.drift import drift_warnings
@@ -65,7 +65,8 @@ class EncodedColumns:
         self._trained, self._description = definition.schema, description
         self.tensors = definition.tensors(stack)
         self.labels = {n: Tensor.of(e) for n, e in definition.class_indices.items() if n in targets}
-        self._check(encoder.columns, targets)
+        self._columns = encoder.columns
+        self._check(encoder, targets)
         self._every_tensor = [*self.tensors.values(), *self.labels.values()]
         encodings = [encoding for tensor in self._every_tensor for encoding in tensor.encodings]
         self.inputs = [self._input(e, source) for e in encodings for source in e.sources]
@@ -78,27 +79,44 @@ class EncodedColumns:
         with tf.device("CPU"):
             self._tables = tf.constant(np.concatenate([np.zeros(0, np.int64), *tables]))
 
-    def _check(self, columns: list[str], targets: list[str]) -> None:
-        description = self._description
+    def _check(self, encoder: Encoder, targets: list[str]) -> None:
+        description, columns = self._description, self._columns
         if absent := [name for name in columns if name not in description.schema]:
             raise UsageError(
                 f"The encoder reads {listing(absent)}, which this data lacks. If they are only "
-                "missing in all its rows, pass to_batches the training dataset as schema=."
+                "missing in all its rows, give their types to PBDataset(...).to_batches(schema=)."
             )
         if leaked := [name for name in targets if name in columns]:
             warn_data(
                 f"The model gets {listing(leaked)} in x too, as the encoder reads it. Leave it out "
                 "there, with the step None."
             )
-        for name in [*columns, *self.labels]:
-            then, now = self._trained[name], description.schema[name]
-            longest = description.overall[name][0].max_length if now.is_list else now.width
-            is_longer = not then.is_list and (longest or then.width) != then.width
-            if is_longer or (now.type != then.type and {now.type, then.type} <= TIME_UNITS.keys()):
+        encodings = encoder.definition.encodings.values()
+        as_text = {s.column for e in encodings for s in e.sources if not s.has_whole_keys}
+        for name in (name for name in self._trained if name in columns or name in targets):
+            if not self._fits(name, takes_floats=name in columns and name not in as_text):
                 raise UsageError(
-                    f"{name!r} is {now.describe()} here, but the encoder was fitted on "
-                    f"{then.describe()}. Convert the data with the training dataset as its schema."
+                    f"{name!r} is {description.schema[name].describe()} here, but the encoder was "
+                    f"fitted on {self._trained[name].describe()}. Convert this data with the "
+                    "training dataset as its schema."
                 )
+
+    def _fits(self, name: str, takes_floats: bool) -> bool:
+        """Whether the values would mean what they did in training."""
+        description = self._description
+        then, now = self._trained[name], description.schema[name]
+        if _is_blank(description, name):
+            return True
+        longest = description.overall[name][0].max_length if now.is_list else now.width
+        if not then.is_list and (longest or then.width) != then.width:
+            return False
+        if not now.is_numeric:
+            is_unsplit = bool(then.separator) and not now.shape
+            is_parsed = name in self._columns and then.type not in ("bool", *TIME_UNITS)
+            return not is_unsplit and (is_parsed or not then.is_numeric)
+        if not then.is_numeric:
+            return now.type == "int64" or (takes_floats and now.type in FLOAT_TYPES)
+        return now.type == then.type or now.type not in TIME_UNITS
 
     def _input(self, encoding: Encoding, source: Source) -> Output:
         name, description = source.column, self._description
@@ -177,10 +195,10 @@ class EncodedColumns:
 
 def present_label(encoder: Encoder, description: Description) -> str | list[str] | None:
     """The encoder's, unless this is data to score, which has no value of it."""
-    for name in encoder.definition.labels:
-        if name not in description.schema:
-            return None
-        own = description.own[name]
-        if description.knows(name) and not any(p.count or p.infinite for p in own):
-            return None
-    return encoder.label
+    labels = encoder.definition.labels
+    is_there = all(n in description.schema and not _is_blank(description, n) for n in labels)
+    return encoder.label if is_there else None
+
+
+def _is_blank(description: Description, name: str) -> bool:
+    return description.knows(name) and not any(p.count or p.infinite for p in description.own[name])

@@ -33,11 +33,13 @@ class FilePlan(SourcePlan):
     Attributes:
         paths: None if they are known only when the graph runs.
         wanted: The numbers of the records to keep, if not all.
+        patterns: That the paths were found by, and tomorrow's will be.
     """
 
     paths: Sequence[str] | None
     cycle: Cycle = Cycle()
     wanted: slice | None = None
+    patterns: Sequence[str] = ()
 
     @functools.cached_property
     def facts(self) -> dict[str, Any]:
@@ -55,14 +57,15 @@ class FilePlan(SourcePlan):
     def stored_input(self) -> tuple[Any, Any]:
         if self.paths is None:
             raise UsageError("cache= needs file names that are known beforehand.")
-        place = [list(map(filesystem.absolute, self.paths)), repr(self.wanted)]
-        return place, list(map(filesystem.checksum, self.paths))
+        share, patterns = self.options.share, self.patterns or self.paths
+        place = [list(map(filesystem.absolute, patterns)), share.number, share.workers]
+        return place, [list(map(filesystem.checksum, self.paths)), repr(self.wanted)]
 
 
 def plan_files(found: Found, options: ReadOptions, cycle: Cycle) -> FilePlan:
     paths, index = found.paths, found.index
     options = options.for_index() if index else options.for_files(paths)
-    whole = FilePlan(options=options, paths=paths, cycle=cycle)
+    whole = FilePlan(options=options, paths=paths, cycle=cycle, patterns=found.patterns)
     if index:
         for file in () if options.format.skip_damage else index.files:
             shards.check_size(file.path, file.shard)

@@ -20,12 +20,13 @@ Columns = Mapping[str, RawColumn]
 class EncoderGraph:
     """Attributes:
     schema, types: Of the columns that it reads.
+    marks: The raw values that are missing ones.
     resources: What a SavedModel must hold besides the ops.
     """
 
     def __init__(self, encoder: Encoder, stack: bool) -> None:
         definition = encoder.definition
-        self.types = definition.serving_types
+        self.types, self.marks = definition.serving_types, definition.marks
         self.schema = {name: definition.schema[name] for name in self.types}
         self._tensors = definition.tensors(stack)
         lookups = (e for e in definition.encodings.values() if isinstance(e, LookedUp))

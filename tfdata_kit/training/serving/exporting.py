@@ -16,7 +16,13 @@ from tfdata_kit.io import filesystem
 from tfdata_kit.io.atomic import atomic_directory
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
-from tfdata_kit.training.model_io import check_model, input_names, model_inputs, named_outputs
+from tfdata_kit.training.model_io import (
+    check_model,
+    input_names,
+    model_inputs,
+    named_outputs,
+    warn_of_another_encoder,
+)
 from tfdata_kit.training.serving.encoder_graph import EncoderGraph
 from tfdata_kit.training.serving.plain_graph import PlainGraph
 from tfdata_kit.training.serving.raw import INPUT_TYPES, RawColumn
@@ -45,8 +51,10 @@ def export(
             default, integers that had gaps in training, or are lists, are taken as float64.
     """
     check_model(model, "export")
-    directory = _checked_directory(path)
     graph, own_encoder = _graph(model, encoder, stack)
+    directory = _checked_directory(path)
+    warn_of_another_encoder(model, own_encoder)
+    stored = layout.description.schema if (layout := getattr(encoder, "layout", None)) else None
     types = graph.types | _checked_types(inputs or {}, graph.types)
 
     def results(columns: dict[str, RawColumn]) -> dict[str, tf.Tensor]:
@@ -55,13 +63,14 @@ def export(
 
     @graph_function
     def of_tensors(tensors: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        columns = {n: RawColumn.of_tensor(f, tensors[names[n]]) for n, f in graph.schema.items()}
         return results(
-            {n: RawColumn.of_tensor(f, tensors[names[n]]) for n, f in graph.schema.items()}
+            {n: c.unmarked(graph.marks) if graph.marks else c for n, c in columns.items()}
         )
 
     @graph_function
     def of_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-        return results(RawColumn.of_examples(graph.schema, examples))
+        return results(RawColumn.of_examples(graph.schema, examples, stored))
 
     names = _argument_names(list(graph.schema))
     specs = {
@@ -100,7 +109,7 @@ def _graph(
     if isinstance(source, Encoder):
         if stack is None:
             names = set(input_names(model) or ()) - set(source.definition.tensors(False))
-            stack = not names.isdisjoint({DENSE, IDS})
+            stack = not names.isdisjoint({DENSE, IDS}) or (len(names) == 1 and not source.sizes)
         return EncoderGraph(source, check_bool("stack", stack)), source
     if not isinstance(source, tf.data.Dataset):
         raise UsageError(

@@ -21,6 +21,7 @@ class PlainGraph:
             name: serving_type(f, description.overall[name], layout.output(name).dtype == "int64")
             for name, f in self.schema.items()
         }
+        self.marks = list(description.marks)
         self.resources: list[Any] = []
 
     def x(self, columns: Mapping[str, RawColumn]) -> Any:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from tfdata_kit.catalog.schema import Feature, Schema
-from tfdata_kit.features.keys import NO_KEY, TINY, WHOLE_TEXT
+from tfdata_kit.features.keys import NO_KEY, TINY, WHOLE_TEXT, marked_numbers
 
 INPUT_TYPES = ("string", "int64", "int32", "float32", "float64", "bool")
 _STORED = {"string": tf.string, "float32": tf.float32, "float64": tf.string}
@@ -29,20 +30,36 @@ class RawColumn(NamedTuple):
             return cls(feature, tf.cast(values, tf.float64), ~tf.math.is_nan(values))
         return cls(feature, tf.cast(values, tf.int64), tf.ones_like(values, tf.bool))
 
-    @classmethod
-    def of_examples(cls, schema: Schema, examples: tf.Tensor) -> dict[str, RawColumn]:
-        specs = {n: tf.io.RaggedFeature(_STORED.get(f.type, tf.int64)) for n, f in schema.items()}
-        parsed = tf.io.parse_example(examples, specs)
-        return {name: cls._of_ragged(feature, parsed[name]) for name, feature in schema.items()}
+    def unmarked(self, marks: Sequence[str]) -> RawColumn:
+        """Without the values that mean a missing one."""
+        if self.values.dtype == tf.string:
+            values, known = self.values, tf.constant(marks, tf.string)
+        else:
+            known = tf.constant(marked_numbers(marks), tf.float64)
+            values = self.numbers()
+            if self.feature.type == "float32":
+                known = tf.cast(tf.cast(known, tf.float32), tf.float64)
+        is_mark = tf.reduce_any(tf.equal(values[..., None], known), -1)
+        return self._replace(is_there=self.is_there & ~is_mark)
 
     @classmethod
-    def _of_ragged(cls, feature: Feature, rows: tf.RaggedTensor) -> RawColumn:
+    def of_examples(
+        cls, schema: Schema, examples: tf.Tensor, stored: Schema | None = None
+    ) -> dict[str, RawColumn]:
+        """`stored` has the types in the records, if they are not those of training."""
+        types = {name: (stored or schema)[name].type for name in schema}
+        specs = {n: tf.io.RaggedFeature(_STORED.get(own, tf.int64)) for n, own in types.items()}
+        parsed = tf.io.parse_example(examples, specs)
+        return {name: cls._of_ragged(f, parsed[name], types[name]) for name, f in schema.items()}
+
+    @classmethod
+    def _of_ragged(cls, feature: Feature, rows: tf.RaggedTensor, stored_type: str) -> RawColumn:
         lengths, width = rows.row_lengths(), None if feature.is_list else feature.width
         values = rows.to_tensor(shape=[None, width])
         if width:
             fits = tf.equal(lengths, 0) | tf.equal(lengths, width)
             values = checked(values, fits, f"{feature.name!r} takes {width} value(s) in a row")
-        if feature.type == "float64":
+        if stored_type == "float64":
             values = _parsed(values, tf.float64)
         column = cls.of_tensor(feature, values if feature.shape else values[:, 0])
         is_inside = tf.sequence_mask(lengths, width or tf.shape(values)[1])

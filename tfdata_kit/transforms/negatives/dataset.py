@@ -32,6 +32,7 @@ from tfdata_kit.transforms.samples import (
     expect_if_renamed,
     require_numbers,
     with_features,
+    with_sampling_feature,
     with_weight,
 )
 from tfdata_kit.transforms.transform import Transform
@@ -196,7 +197,7 @@ class NegativeGenDataset(RecordDataset):
         is_unweighted = settings["real_weight"] == settings["sampled_weight"] == 1
         info = with_weight(info, None if is_unweighted else "negative_gen")
         if probability_feature:
-            info = with_features(info, Feature(probability_feature, "float32"), on_request=False)
+            info = with_sampling_feature(info, Feature(probability_feature, "float32"))
         if info.record_type is PbType.TF_EXAMPLE and actions:
             info = with_features(info, Feature(event_field(info, "actions")["name"], "int64"))
         if info.record_type is PbType.TF_EXAMPLE and negative_label % 1:

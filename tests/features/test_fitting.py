@@ -282,9 +282,10 @@ def test_a_frames_types_choose_steps():
         tk.DataWarning, match="nor times: 'mixed'. The label 'y' is missing in 1 row"
     ):
         encoder = tk.Encoder.fit(frame, label="y")
-    assert pytest.approx(
-        1.5**0.5 * np.array([[-1, 0, 1]] * 2)
-    ) == encoder(frame, stack=True)["dense"].T
+    assert (
+        pytest.approx(1.5**0.5 * np.array([[-1, 0, 1]] * 2))
+        == encoder(frame, stack=True)["dense"].T
+    )
     assert encoder.vocabulary("big") == ["1", str(2**64 - 1)] and encoder.ids == ["shelf", "big"]
     assert tk.Encoder.fit(frame, ["shelf"]).notes == []
 

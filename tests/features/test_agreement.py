@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.features.samples import assert_agree, joined
-from tests.support import tf_example
+from tests.support import quick_first, tf_example
 from tfdata_kit import features as ft
 from tfdata_kit.native.ids import fingerprints
 from tfdata_kit.native.text import Text
@@ -128,7 +128,7 @@ def as_tensor(rows, name, dtype):
     return tf.constant(filled, dtype)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", quick_first(range(6), 2))
 @pytest.mark.filterwarnings("ignore::tfdata_kit.DataWarning")
 def test_three_executions_agree(seed, record_file):
     draw, stack = random.Random(seed), bool(seed % 2)

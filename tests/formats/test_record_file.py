@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.formats.samples import CODECS, P, instances, tf_examples, word
 from tests.messages import frame
-from tests.support import listed
+from tests.support import listed, quick_first
 from tfdata_kit import PbType
 
 
@@ -58,7 +58,7 @@ def test_plain_files_that_start_like_a_codec_and_records_above_the_buffer(write,
     assert listed(tk.PBDataset(write(frame(record) * 2), 64, has_sort_id=False)) == [record] * 2
 
 
-@pytest.mark.parametrize("container", ["framed", "tfrecord"])
+@pytest.mark.parametrize("container", quick_first(["framed", "tfrecord"]))
 def test_a_file_cut_anywhere_gives_its_whole_records_and_then_the_offset(
     record_file, write, container
 ):

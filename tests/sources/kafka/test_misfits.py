@@ -100,7 +100,7 @@ def test_a_misfit_before_other_steps(fast_topic):
 
 
 def test_an_encoder_gives_the_schema_and_its_misfits_cost_only_themselves(fast_topic):
-    frame = {"n": [7, 7, 8], "mass": [1.0, 2.0, 3.0]}
+    frame = {"n": [7, 7, 8], "mass": [1.0, 2.0, 2.0**24 + 1]}
     steps = {"n": tk.features.Lookup(), "mass": tk.features.Numeric(normalize=False)}
     encoder = tk.Encoder.fit(frame, steps)
     fast_topic.send(

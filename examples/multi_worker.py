@@ -21,6 +21,11 @@ import tfdata_kit as tk
 BATCH = 50
 
 
+def say(line: str) -> None:
+    """In one write, or the two workers' lines could run together."""
+    print(line + "\n", end="", flush=True)
+
+
 def train(path: str, epochs: int) -> None:
     import keras
     import tensorflow as tf
@@ -50,9 +55,9 @@ def train(path: str, epochs: int) -> None:
 
     for epoch in range(epochs):
         losses = [float(train_step(batch)) for batch in batches]
-        print(f"epoch {epoch}: {len(losses)} steps, loss {np.mean(losses):.4f}", flush=True)
+        say(f"epoch {epoch}: {len(losses)} steps, loss {np.mean(losses):.4f}")
     slope, offset = (weight.item() for weight in model.get_weights())
-    print(f"y = {slope:.4f} x + {offset:.4f}", flush=True)
+    say(f"y = {slope:.4f} x + {offset:.4f}")
 
 
 def start_two_workers(epochs: int) -> int:

@@ -19,7 +19,7 @@ build: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,kafka,dask,plot,dev]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,kafka,dask,s3,plot,dev]"
 	touch $@ $(LIBRARY)
 
 $(LIBRARY): $(NATIVE_SOURCES) setup.py
@@ -29,7 +29,7 @@ demo: build
 	@$(BIN)/python examples/demo.py $${DEMO_CSV:+--csv="$$DEMO_CSV"} $${DEMO_LABEL:+--label="$$DEMO_LABEL"}
 
 test: build
-	$(BIN)/python -m pytest -n 3 --dist loadfile -m "not slow"
+	$(BIN)/python -m pytest -n 3 --dist loadfile -m "not slow and not s3"
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -23,6 +23,9 @@ _EXPORTS = {
     "formats.record_types": ["CompressionType", "FeaturePruningType", "PbType", "data_source_key"],
     "formats.record_writer": ["RecordWriter"],
     "catalog.vocabulary": ["value_counts", "vocabulary"],
+    "catalog.commits.expiry": ["expire"],
+    "catalog.commits.upkeep": ["Upkeep"],
+    "convert.growth.compaction": ["compact"],
     "convert.api": ["csv_to_tfrecord"],
     "convert.report": ["Progress", "Report"],
     "features.encoder": ["Encoder"],
@@ -76,10 +79,13 @@ _PACKAGES: dict[str | None, str] = {
 }
 
 if TYPE_CHECKING:
+    from tfdata_kit.catalog.commits.expiry import expire as expire
+    from tfdata_kit.catalog.commits.upkeep import Upkeep as Upkeep
     from tfdata_kit.catalog.manifest import read_manifest as read_manifest
     from tfdata_kit.catalog.vocabulary import value_counts as value_counts
     from tfdata_kit.catalog.vocabulary import vocabulary as vocabulary
     from tfdata_kit.convert.api import csv_to_tfrecord as csv_to_tfrecord
+    from tfdata_kit.convert.growth.compaction import compact as compact
     from tfdata_kit.convert.report import Progress as Progress
     from tfdata_kit.convert.report import Report as Report
     from tfdata_kit.errors import DataError as DataError

@@ -24,7 +24,7 @@ def edit(convert):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d, s: d.update(format_version=2), "newer format version 2"),
+        (lambda d, s: d.update(format_version=3), "newer format version 3"),
         (lambda d, s: s.update(name="../train_00000-of-00001.tfrecord.gz"), "not a shard"),
         (lambda d, s: s.update(name="/etc/passwd"), "not a shard"),
         (lambda d, s: d.update(pending={"obsolete": ["../x"]}), "not a file of the dataset"),

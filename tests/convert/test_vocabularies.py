@@ -14,7 +14,7 @@ def column(cells):
 
 @pytest.mark.parametrize("spell", [int, "w{}], é".format], ids=["numbers", "text"])
 def test_counts_and_order_across_many_batches(convert, small_pieces, monkeypatch, spell):
-    monkeypatch.setattr("tfdata_kit.convert.value_counter._BATCH_VALUES", 300)
+    monkeypatch.setattr("tfdata_kit.catalog.vocabulary.counter._BATCH_VALUES", 300)
     cells = list(map(spell, np.random.default_rng(0).integers(0, 2000, 4000).tolist()))
     output = convert(column(cells), vocab="v,n", header=True).output
     pairs = sorted(Counter(cells).items(), key=lambda pair: (-pair[1], pair[0]))

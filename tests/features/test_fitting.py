@@ -11,18 +11,19 @@ import tfdata_kit as tk
 from tests.features.samples import OPTIONS, STEPS, assert_agree, clicks
 from tests.support import run_python, tf_example
 from tfdata_kit import features as ft
+from tfdata_kit.catalog import shards
 from tfdata_kit.features.fitting import key_counts, summary, training_rows
 
 
 @pytest.fixture
 def blocks_read(monkeypatch):
-    read, original = collections.Counter(), training_rows.read_block
+    read, original = collections.Counter(), shards.read_block
 
-    def counting(path, compression, block):
+    def counting(path, compression, block, *data):
         read[path, block] += 1
-        return original(path, compression, block)
+        return original(path, compression, block, *data)
 
-    monkeypatch.setattr(training_rows, "read_block", counting)
+    monkeypatch.setattr(shards, "read_block", counting)
     return read
 
 

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from tfdata_kit.io.atomic import AtomicFile, durable_file
+from tfdata_kit.io.atomic import AtomicFile
 
 
 def contents(directory):
@@ -37,12 +37,6 @@ def test_the_file_is_on_disk_before_it_replaces_the_earlier_one(path, tmp_path, 
     assert contents(tmp_path)["a [1]"] == b"old"
     file.commit()
     assert (contents(tmp_path), steps) == ({"a [1]": b"newer"}, [5, "rename", "directory"])
-
-
-def test_a_durable_file_is_synced_whole(path, steps):
-    with durable_file(path) as file:
-        file.write(b"newer")
-    assert steps == [5]
 
 
 def test_an_interrupted_block_leaves_only_the_earlier_file(path, tmp_path):

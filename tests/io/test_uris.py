@@ -11,6 +11,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import tfdata_kit as tk
 from tests.support import listed, snapshot, stock_rows
+from tfdata_kit.pipeline.runtime.private_tf import dataset_graph
 
 
 @pytest.fixture
@@ -69,6 +70,7 @@ def test_records_are_read_with_the_options_and_without_showing_secrets(store, co
     files = snapshot(convert("n\n1\n2\n").output)
     store("away").pipe({f"/bucket/data/{name}": data for name, data in files.items()})
     batches = tk.PBDataset([f"{store.root}/data?region=away&token=sesame"], **how).to_batches()
+    assert b"sesame" not in dataset_graph(batches)
     assert listed(batches)[0]["n"].tolist() == [1, 2]
     (shard,) = (name for name in files if name.endswith(".gz"))
     store("away").pipe(f"/bucket/data/{shard}", files[shard][:-9])

@@ -21,6 +21,10 @@ _KINDS = {
 }
 
 
+def stored_kinds(type_name: str) -> ValueKind:
+    return _KINDS.get(type_name, ValueKind.INT64 | ValueKind.FID_V1 | ValueKind.FID_V2)
+
+
 @dataclass(frozen=True)
 class Description:
     """A schema, and statistics by split.
@@ -153,8 +157,7 @@ class Description:
         """How records may store a feature."""
         if self.locations.get(name, NAMED).section is Section.LINE_ID:
             return LINE_ID_FIELDS[name].kind
-        integers = ValueKind.INT64 | ValueKind.FID_V1 | ValueKind.FID_V2
-        kinds = _KINDS.get(self.schema[name].type, integers)
+        kinds = stored_kinds(self.schema[name].type)
         return kinds | ValueKind.INT64 if name in self.mixed else kinds
 
     def largest(self, name: str) -> float:

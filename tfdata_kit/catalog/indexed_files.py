@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.manifest import Block, Manifest, Shard, parse_manifest, read_manifest
-from tfdata_kit.catalog.patterns import dataset_root
+from tfdata_kit.catalog.manifest import Block, Manifest, Shard, parse_manifest
+from tfdata_kit.catalog.manifest.part_index import contents_of
+from tfdata_kit.catalog.snapshot import Snapshot, dataset_root
 from tfdata_kit.catalog.statistics import merge_features
 from tfdata_kit.errors import DataError, counted, listing, warn_data
 from tfdata_kit.io import filesystem
@@ -37,28 +38,20 @@ def files_of_split(manifest: Manifest, name: str | None) -> IndexedFiles:
     return IndexedFiles(files, Description.of_manifest(manifest, name), [name])
 
 
-def listed_shards(paths: Sequence[str]) -> list[tuple[Manifest, str, IndexedFile]]:
+def listed_shards(
+    paths: Sequence[str], snapshot: Snapshot | None = None
+) -> list[tuple[Manifest, str, IndexedFile]]:
     """Each path's manifest, split and entry; nothing unless all are shards of datasets."""
-    root_of = functools.cache(dataset_root)
-
-    @functools.cache
-    def dataset(root: str) -> tuple[Manifest, dict[str, Shard]]:
-        manifest = read_manifest(root)
-        return manifest, {s.name: s for entry in manifest.splits.values() for s in entry.shards}
-
-    listed = []
+    listed, snapshot = [], snapshot or Snapshot()
     for path in paths:
-        split = naming.split_of_shard(os.path.basename(path))
-        root = root_of(os.path.dirname(path)) if split else None
-        if split is None or root is None:
+        if not (place := snapshot.place(path)):
             return []
-        manifest, shards = dataset(root)
-        name = path[len(root) :].lstrip("/")
-        if name not in shards:
+        manifest, split = snapshot.manifest(place[0]), naming.split_of_shard(place[1]) or ""
+        if not (shard := snapshot.shard(*place)):
             raise DataError(
                 f"{path} is not in its dataset's manifest. Check with `tfdata-kit verify`."
             )
-        file = IndexedFile(path, manifest.splits[split].compression, shards[name])
+        file = IndexedFile(path, manifest.splits[split].compression, shard)
         listed.append((manifest, split, file))
     return listed
 
@@ -69,17 +62,27 @@ def check_still_listed(path: str, block: Block) -> None:
     if (root := dataset_root(os.path.dirname(path))) is None:
         return
     manifest = _parsed(filesystem.read_all(os.path.join(root, naming.MANIFEST)), root)
-    shards = (shard for split in manifest.splits.values() for shard in split.shards)
-    if not any(path.endswith(shard.name) and block in shard.blocks for shard in shards):
+    name = path[len(root) :].lstrip("/")
+    split, partition = naming.split_of_shard(name) or "", naming.partition_of(name)
+    parts = manifest.splits[split].parts if split in manifest.splits else ()
+    every = contents_of(root, split, [part for part in parts if part.partition == partition])
+    if any(s.name == name and block in s.blocks for own in every for s in own.shards):
+        return
+    if manifest.history and not any(name in entry.files for entry in manifest.history.dropped):
+        raise DataError(
+            f"{path} was dropped after its dataset was opened, and has now been cleaned up. Load "
+            "the dataset again. To keep such files for longer, pass --keep-days."
+        )
+    if not manifest.history:
         raise DataError(
             f"{root} has been converted again since it was opened, which replaced {path}. Load the "
             "dataset again."
         )
 
 
-def find_index(paths: Sequence[str]) -> IndexedFiles | None:
+def find_index(paths: Sequence[str], snapshot: Snapshot | None = None) -> IndexedFiles | None:
     """The index of `paths`, if all are shards of converted datasets."""
-    if not (listed := listed_shards(paths)):
+    if not (listed := listed_shards(paths, snapshot)):
         return None
     datasets = list({id(manifest): manifest for manifest, _, _ in listed}.values())
     statistics: dict = {}

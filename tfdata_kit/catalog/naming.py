@@ -1,6 +1,8 @@
 """The names inside a dataset's directory."""
 
+import datetime
 import re
+import secrets
 from collections.abc import Iterable
 
 from tfdata_kit.errors import UsageError
@@ -11,10 +13,17 @@ LOCK = "_tfdata_kit_lock"
 
 _SPLIT = r"[^\W_][\w.-]{0,59}"
 _SUFFIXES = {"gzip": ".tfrecord.gz", "zlib": ".tfrecord.zlib", "none": ".tfrecord"}
+RUN = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}")
+PARTITION = re.compile(r"(?:\d{8}(?:/\d\d)?)?")
+_RUN = rf"(?:\.{RUN.pattern})?"
+_RUN_TIME = "%Y%m%dT%H%M%S"
 _SHARD = re.compile(
-    rf"(?:\d{{8}}/(?:\d\d/)?)?(?P<split>{_SPLIT})_\d{{5}}-of-\d{{5}}\.tfrecord(?:\.gz|\.zlib)?"
+    rf"(?:\d{{8}}/(?:\d\d/)?)?(?P<split>{_SPLIT})_\d{{5}}-of-\d{{5}}{_RUN}"
+    r"\.tfrecord(?:\.gz|\.zlib)?"
 )
-_SIDE_FILE = re.compile(rf"_vocabulary_{_SPLIT}\.json|_rejects_{_SPLIT}\.jsonl")
+_SIDE_FILE = re.compile(
+    rf"_vocabulary_{_SPLIT}{_RUN}\.json|_(?:rejects|index)_{_SPLIT}{_RUN}\.jsonl|_seen{_RUN}\.arrow"
+)
 MAX_SHARDS = 99_999
 
 
@@ -31,10 +40,50 @@ def check_split_name(name: str) -> str:
     return name
 
 
-def shard_name(partition: str, split: str, index: int, count: int, compression: str) -> str:
+def new_run() -> str:
+    """In format 2, a file's name has the run that wrote it, so that none is ever written twice."""
+    return f"{datetime.datetime.now(datetime.timezone.utc):{_RUN_TIME}}-{secrets.token_hex(4)}"
+
+
+def companion(run: str) -> str:
+    """For the files with which `run` brings a dataset to format 2."""
+    return f"{run[:-8]}{int(run[-8:], 16) ^ 1:08x}"
+
+
+def run_of(name: str) -> str | None:
+    match = re.search(rf"\.({RUN.pattern})(\.[a-z]+)+$", name)
+    return match[1] if match else None
+
+
+def started_at(run: str) -> float:
+    moment = datetime.datetime.strptime(run.partition("-")[0], _RUN_TIME)
+    return moment.replace(tzinfo=datetime.timezone.utc).timestamp()
+
+
+def _dotted(run: str | None) -> str:
+    return f".{run}" if run else ""
+
+
+def shard_name(
+    partition: str, split: str, index: int, count: int, compression: str, run: str | None
+) -> str:
     """`partition` is "", "YYYYMMDD" or "YYYYMMDD/HH"."""
-    name = f"{split}_{index:05d}-of-{count:05d}{_SUFFIXES[compression]}"
+    name = f"{split}_{index:05d}-of-{count:05d}{_dotted(run)}{_SUFFIXES[compression]}"
     return f"{partition}/{name}" if partition else name
+
+
+def partition_of(shard: str) -> str:
+    return shard.rpartition("/")[0]
+
+
+def compression_of(shard: str) -> str:
+    return next(name for name, suffix in _SUFFIXES.items() if shard.endswith(suffix))
+
+
+def readable_partition(partition: str) -> str:
+    """As `start=` and `end=` take it."""
+    hour = partition[9:]
+    return f"{partition[:4]}-{partition[4:6]}-{partition[6:8]}" + f"T{hour}" * bool(hour)
 
 
 def split_of_shard(name: str) -> str | None:
@@ -60,12 +109,20 @@ def unstaged(path: str) -> str:
     return path.replace(f"/{STAGING}/", "/")
 
 
-def vocabulary_name(split: str) -> str:
-    return f"_vocabulary_{split}.json"
+def vocabulary_name(split: str, run: str | None = None) -> str:
+    return f"_vocabulary_{split}{_dotted(run)}.json"
 
 
-def rejects_name(split: str) -> str:
-    return f"_rejects_{split}.jsonl"
+def rejects_name(split: str, run: str | None) -> str:
+    return f"_rejects_{split}{_dotted(run)}.jsonl"
+
+
+def index_name(split: str, run: str) -> str:
+    return f"_index_{split}.{run}.jsonl"
+
+
+def seen_name(run: str) -> str:
+    return f"_seen.{run}.arrow"
 
 
 def is_dataset_file(name: str) -> bool:

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfdata_kit.catalog import naming
-from tfdata_kit.catalog.manifest import has_manifest, read_manifest
+from tfdata_kit.catalog.manifest import has_manifest
+from tfdata_kit.catalog.snapshot import Snapshot
 from tfdata_kit.errors import DataError, UsageError, check_int, listing, warn_data
 from tfdata_kit.formats.side_files import without_side_files
 from tfdata_kit.io import filesystem, globbing, uris
@@ -57,49 +58,49 @@ def _hour(name: str, value: Any) -> int:
     return check_int(name, int(value) if is_digits else value or 0, 0, 23)
 
 
-def dataset_root(directory: str) -> str | None:
-    """The converted dataset that `directory` is, or is a day or hour of."""
-    partition = re.search(r"(^|/)\d{8}(/\d\d)?/?$", directory)
-    for root in (
-        directory,
-        directory[: partition.start() + len(partition[1])] if partition else None,
-    ):
-        if root is not None and has_manifest(root):
-            return root
-    return None
-
-
 def match_files(pattern: str) -> list[str]:
+    snapshot = Snapshot()
+    return list(filter(snapshot.is_current, _match_files(snapshot, pattern)))
+
+
+def _match_files(snapshot: Snapshot, pattern: str) -> list[str]:
     """The files that match, in name order.
 
     Directories do not, but for those of a converted dataset, which stand for their shards. That
     lets the hourly pattern `YYYYMMDD/HH*` read `YYYYMMDD/HH/`.
     """
-    files = []
-    for path in globbing.glob(pattern):
-        if not filesystem.is_directory(path):
+    files, paths = [], globbing.glob(pattern)
+    kinds = filesystem.each(filesystem.is_directory, paths, pattern)
+    for path, is_directory in zip(paths, kinds, strict=True):
+        if not is_directory:
             files.append(path)
-        elif dataset_root(path) is not None:
+        elif snapshot.root_of(path) is not None:
             files += [p for p in globbing.walk(path) if naming.split_of_shard(os.path.basename(p))]
     return list(dict.fromkeys(files))  # `**` matches a directory and also what is in it.
 
 
-def expand_patterns(patterns: Iterable[str], split: str | None = None) -> list[str]:
+def expand_patterns(
+    patterns: Iterable[str], split: str | None = None, snapshot: Snapshot | None = None
+) -> list[str]:
     """The files of each pattern in turn.
 
     A directory named outright stands for all files below it, or if it is a converted dataset, for
     one split.
     """
-    files, unmatched = [], []
+    files, unmatched, snapshot = [], [], snapshot or Snapshot()
     for pattern in patterns:
-        if not filesystem.is_directory(pattern):
-            matches = without_side_files(match_files(pattern))
-        elif has_manifest(pattern):
-            manifest = read_manifest(pattern)
+        is_directory = filesystem.is_directory(pattern)
+        if is_directory and has_manifest(pattern):
+            manifest = snapshot.manifest(pattern)
             shards = manifest.splits[manifest.choose_split(split)].shards
             matches = [manifest.path_of(shard.name) for shard in shards]
         else:
-            matches = without_side_files(_files_below(pattern))
+            find = _files_below if is_directory else _match_files
+            matches = find(snapshot, pattern)
+            if matches != [pattern]:
+                # Files come before the commit that lists them, so look again after reading that.
+                matches = find(snapshot, pattern) if snapshot.opens_any(matches) else matches
+                matches = without_side_files(list(filter(snapshot.is_current, matches)))
         files += matches
         unmatched += [] if matches else [pattern]
     if files and unmatched:
@@ -107,7 +108,11 @@ def expand_patterns(patterns: Iterable[str], split: str | None = None) -> list[s
     return files
 
 
-def _files_below(directory: str) -> list[str]:
-    if filesystem.exists(os.path.join(directory, naming.STAGING)):
+def _files_below(snapshot: Snapshot, directory: str) -> list[str]:
+    paths = list(globbing.walk(directory))
+    if filesystem.exists(os.path.join(directory, naming.STAGING)) or (
+        filesystem.is_remote(directory)
+        and any(naming.run_of(path) and not snapshot.place(path) for path in paths)
+    ):
         raise DataError(f"The conversion into {directory} has not finished. Wait, or run it again.")
-    return list(globbing.walk(directory))
+    return paths

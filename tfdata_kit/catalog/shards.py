@@ -1,18 +1,22 @@
 """Reads and checks the shards that a manifest indexes."""
 
+import collections
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from isal import isal_zlib
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.manifest import Block, Manifest, Shard
+from tfdata_kit.catalog.manifest.part_index import load_blocks
 from tfdata_kit.errors import DamagedData, DataError
 from tfdata_kit.formats.block_codec import BlockCodec
-from tfdata_kit.io import filesystem
+from tfdata_kit.io import filesystem, requests
 from tfdata_kit.native.framing import TFRECORD_HEADER, scan_tfrecords
 from tfdata_kit.native.records import Records
+
+_BLOCKS_AHEAD = 32
 
 
 def _damage(path: str, offset: int | None, problem: str) -> DamagedData:
@@ -39,10 +43,19 @@ def check_size(path: str, shard: Shard) -> None:
         raise _damage(path, min(size, shard.bytes), problem)
 
 
-def read_block(path: str, compression: str, block: Block) -> Records:
-    with _open(path) as file:
-        file.seek(block.offset)
-        data = filesystem.read_exactly(file, block.size)
+def fetch_block(path: str, block: Block) -> bytes:
+    """As it is stored. From a store, this is one request."""
+    for candidate in dict.fromkeys((path, naming.unstaged(path))):
+        try:
+            return filesystem.read_range(candidate, block.offset, block.size)
+        except FileNotFoundError:
+            continue
+    raise _damage(path, None, "the shard is missing")
+
+
+def read_block(path: str, compression: str, block: Block, data: bytes | None = None) -> Records:
+    """`data` is what `fetch_block` has given, if that was called ahead of time."""
+    data = fetch_block(path, block) if data is None else data
     # The block's checksum covers every byte, so the records' own need not be checked again.
     return _decode(path, compression, block, data, check_crcs=False)
 
@@ -73,11 +86,35 @@ def frame_starts(frames: bytes, records: int) -> list[int]:
     return [*(scan.starts - TFRECORD_HEADER).tolist(), scan.consumed]
 
 
-def iter_split(manifest: Manifest, name: str) -> Iterator[Records]:
-    split = manifest.splits[name]
-    for shard in split.shards:
+def read_in_order(files: Iterable[tuple[str, str, Shard]]) -> Iterator[Records]:
+    """Each block of these paths, compressions and shards. Those in a store are fetched ahead."""
+    files = list(files)
+    load_blocks(shard for _, _, shard in files)
+    waiting: collections.deque = collections.deque()
+
+    def take(most_waiting: int) -> Iterator[Records]:
+        while len(waiting) > most_waiting:
+            path, compression, block, fetching = waiting.popleft()
+            yield read_block(path, compression, block, fetching and fetching.result())
+
+    for path, compression, shard in files:
+        is_remote = filesystem.is_remote(path)
         for block in shard.blocks:
-            yield read_block(manifest.path_of(shard.name), split.compression, block)
+            fetching = requests.pool().submit(fetch_block, path, block) if is_remote else None
+            waiting.append((path, compression, block, fetching))
+            yield from take(_BLOCKS_AHEAD)
+    yield from take(0)
+
+
+def iter_shards(manifest: Manifest, shards: Iterable[Shard]) -> Iterator[Records]:
+    return read_in_order(
+        (manifest.path_of(s.name), naming.compression_of(s.name), s) for s in shards
+    )
+
+
+def iter_split(manifest: Manifest, name: str) -> Iterator[Records]:
+    for shard in manifest.splits[name].shards:
+        yield from iter_shards(manifest, [shard])
 
 
 def verify_shard(path: str, compression: str, shard: Shard) -> None:

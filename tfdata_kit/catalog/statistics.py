@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfdata_kit.catalog.schema import Schema
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -89,6 +91,15 @@ def _finite(value: float) -> float | None:
 
 # By feature, one entry for each position.
 FeatureStatistics = dict[str, list[Statistics]]
+
+
+def under_schema(statistics: FeatureStatistics, records: int, schema: Schema) -> FeatureStatistics:
+    """With the features that came after these records, as missing from all of them."""
+    return {
+        name: statistics.get(name)
+        or [Statistics(missing=records, max_length=0 if f.is_list else None)] * f.width
+        for name, f in schema.items()
+    }
 
 
 def merge_features(first: FeatureStatistics, second: FeatureStatistics) -> FeatureStatistics:

@@ -7,11 +7,11 @@ import contextlib
 import dataclasses
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tfdata_kit.cli.output import byte_size, print_json, print_table, say, warn
-from tfdata_kit.errors import counted
+from tfdata_kit.errors import counted, excerpt
 from tfdata_kit.options.declarations import OPTIONS, Options
 from tfdata_kit.options.option import Option
 from tfdata_kit.spelling import errors_spelled, for_command_line
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tfdata_kit.convert.report import Progress, Report
 
 _MESSAGES_SHOWN = 40
+_DRIFT_SHOWN = 60
 _FLAGGED = [option for option in OPTIONS.values() if option.flags]
 
 
@@ -28,7 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sections = {"output": parser.add_argument_group("output")}
     section = sections["output"]
     section.add_argument(
-        "-o", "--output", required=True, metavar="DIR", help="The dataset's directory."
+        "-o",
+        "--output",
+        required=True,
+        metavar="DIR",
+        help="The dataset's directory, or its s3:// URI.",
     )
     for option in _FLAGGED:
         if title := option.section:
@@ -54,10 +59,12 @@ def _settings(option: Option) -> dict[str, Any]:
 def run(arguments: argparse.Namespace) -> int:
     from tfdata_kit.convert.api import convert
 
-    given = ((option, getattr(arguments, option.keyword)) for option in _FLAGGED)
+    every = ((option, getattr(arguments, option.keyword)) for option in _FLAGGED)
+    typed = getattr(arguments, "given", ())
+    given = ((o, value) for o, value in every if value != o.default or o.keyword in typed)
     values = {option.keyword: value if option.is_path else _utf8(value) for option, value in given}
     with errors_spelled(for_command_line), _progress_display() as progress:
-        options = Options(**values, progress=progress)
+        options = Options.of(values | {"progress": progress})
         report = convert(arguments.inputs, arguments.output, options).spelled(for_command_line)
     for text in _first_few(report.warnings):
         warn(text)
@@ -125,7 +132,30 @@ def _describe_input(detected: dict[str, Any]) -> str:
     return ", ".join(filter(None, parts))
 
 
+def _print_drift(entries: Sequence[dict[str, Any]]) -> None:
+    def row(entry: dict[str, Any]) -> tuple[object, ...]:
+        unseen = entry["unseen"]
+        text = ""
+        if unseen:
+            text = f"{'about ' * unseen['is_estimate']}{unseen['values']:,}"
+            examples = ", ".join(excerpt(str(value), 20) for value in unseen["examples"])
+            text += f" ({unseen['share']:.0%}): {examples}" if unseen["values"] else ""
+        shares = (f"{entry[key]:.1%}" for key in ("missing", "rest_missing"))
+        means, odd = (entry["mean"], entry["rest_mean"]), ", ".join(entry["stands_out"])
+        return entry["day"] or "new rows", entry["column"], *shares, *means, text, odd
+
+    shown = sorted(entries, key=lambda entry: not entry["stands_out"])[:_DRIFT_SHOWN]
+    say("Drift against the rest:")
+    header = ("day", "column", "missing", "rest", "mean", "rest", "unseen values", "stands out")
+    print_table(header, map(row, entries if len(shown) == len(entries) else shown))
+    if hidden := len(entries) - len(shown):
+        say(f"  ... and {hidden:,} more; --json lists all.")
+
+
 def _print_summary(report: Report) -> None:
+    if not report.rows:
+        say(f"Added nothing to {report.output}")
+        return
     rows, shards = counted(report.rows, "row"), counted(report.shards, "shard")
     say(f"Wrote {rows} to {shards} in {report.output}")
     say(
@@ -139,7 +169,10 @@ def _print_summary(report: Report) -> None:
     splits = [(n, s["rows"], s["shards"], byte_size(s["bytes"])) for n, s in report.splits.items()]
     print_table(("split", "rows", "shards", "size"), splits)
     say()
-    print_table(("feature", "type"), report.features.items())
+    if report.drift:
+        _print_drift(report.drift)
+    else:
+        print_table(("feature", "type"), report.features.items())
     if report.notices:
         say()
     for text in _first_few(report.notices):

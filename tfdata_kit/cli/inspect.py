@@ -4,43 +4,73 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tfdata_kit.cli.output import byte_size, print_json, print_table, say
 from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
-from tfdata_kit.errors import counted
+from tfdata_kit.errors import UsageError, counted
 
 if TYPE_CHECKING:
     from tfdata_kit.catalog.manifest import Manifest
     from tfdata_kit.catalog.schema import Schema
     from tfdata_kit.catalog.statistics import FeatureStatistics
 
-add_arguments = add_target_arguments
-
 _MOST_POSITIONS_SHOWN = 16
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target_arguments(parser)
+    parser.add_argument("--start", metavar="DAY", help="the first day or hour, such as 2024-01-02")
+    parser.add_argument("--end", metavar="DAY", help="the day or hour to stop before")
+
+
 def run(arguments: argparse.Namespace) -> int:
-    target = open_target(arguments)
+    from tfdata_kit.catalog.selection import Selection
+
+    target, selection = open_target(arguments), Selection.of(arguments.start, arguments.end)
     if isinstance(target, Files):
+        if selection.is_window:
+            raise UsageError("--start and --end need the directory of one converted dataset.")
         _inspect_files(target, arguments.json)
         return 0
+    names = [name for name, split in target.splits.items() if split.period] or [*target.splits]
+    target = selection.apply(target, names if arguments.split is None else [arguments.split])
+    if selection.is_window and arguments.split is None:
+        target = dataclasses.replace(target, splits={name: target.splits[name] for name in names})
     if arguments.split is not None:
         name = target.choose_split(arguments.split)
         target = dataclasses.replace(target, splits={name: target.splits[name]})
     if arguments.json:
-        print_json({"records": sum(s.records for s in target.splits.values()), **target.to_json()})
+        records = sum(split.records for split in target.splits.values())
+        print_json({"records": records, "partitions": _partitions(target), **target.to_json()})
     else:
         _print_dataset(target)
     return 0
 
 
+def _partitions(manifest: Manifest) -> dict[str, int]:
+    """The records of each day or hour."""
+    from tfdata_kit.catalog.naming import readable_partition
+
+    records: Counter[str] = Counter()
+    for part in (p for split in manifest.splits.values() for p in split.parts if p.partition):
+        records[readable_partition(part.partition)] += part.records
+    return dict(sorted(records.items()))
+
+
 def _print_dataset(manifest: Manifest) -> None:
-    say(manifest.directory)
+    say(manifest.directory + f", version {manifest.version}" * bool(manifest.history))
+    if names := list(_partitions(manifest)):
+        ends = " to ".join(dict.fromkeys([names[0], names[-1]]))
+        say(f"{counted(len(names), 'partition')}: {ends}")
+    dropped = manifest.history.dropped if manifest.history else ()
+    if kept := sum(len(entry.files) for entry in dropped if entry.parts):
+        say(f"{counted(kept, 'dropped file')} kept for runs that still read them")
     say()
     splits = [
-        (name, s.records, len(s.shards), byte_size(sum(x.bytes for x in s.shards)), s.compression)
+        (name, s.records, len(s.shards), byte_size(s.bytes), s.compression)
         for name, s in manifest.splits.items()
     ]
     print_table(("split", "records", "shards", "size", "compression"), splits)

@@ -7,12 +7,23 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from tfdata_kit import __version__
-from tfdata_kit.cli import csv2tfrecord, fedavg, head, inspect, patterns, produce, serve, verify
+from tfdata_kit.cli import (
+    compact,
+    csv2tfrecord,
+    expire,
+    fedavg,
+    head,
+    inspect,
+    patterns,
+    produce,
+    serve,
+    verify,
+)
 from tfdata_kit.cli.output import plain_warnings, print_json
 from tfdata_kit.cli.repeats import Parser
 from tfdata_kit.errors import DataError, UsageError, printable
 
-_COMMANDS = (csv2tfrecord, inspect, head, verify, patterns, produce, serve, fedavg)
+_COMMANDS = (csv2tfrecord, inspect, head, verify, expire, compact, patterns, produce, serve, fedavg)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -2,15 +2,19 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from tfdata_kit.catalog.commits.opening import with_output
+from tfdata_kit.convert import cluster
 from tfdata_kit.convert.conversion import Conversion
-from tfdata_kit.convert.output_directory import locked_output
-from tfdata_kit.convert.parallel import Workers, dask_workers
+from tfdata_kit.convert.parallel import Workers
 from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.errors import UsageError, warn_data
 from tfdata_kit.io.filesystem import PathLike, normalize
+from tfdata_kit.io.store_settings import s3_options
+from tfdata_kit.io.uris import untagged
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.options.signature import with_keywords_of
@@ -34,7 +38,7 @@ def csv_to_tfrecord(
 
     Args:
         inputs: Files, globs, directories, URIs, or "-" for stdin.
-        output: The dataset's directory.
+        output: The dataset's directory, on a disk or in an object store.
         {options}
 
     Raises:
@@ -42,7 +46,7 @@ def csv_to_tfrecord(
         UsageError: An option is.
     """
     with errors_spelled(for_python):
-        report = convert(inputs, output, Options(**keywords))
+        report = convert(inputs, output, Options.of(keywords))
     report = report.spelled(for_python)
     for text in report.warnings:
         warn_data(text)
@@ -54,18 +58,30 @@ def convert(
 ) -> Report:
     if not isinstance(output, str | bytes | os.PathLike):
         raise UsageError(f"output= takes the path of a directory, not {output!r}.")
-    found, notices = _expand(inputs)
+    (found, notices), path = _expand(inputs, options), _located(output, options)
+    if options.schema is not None:
+        options.schema = normalize(options.schema, options.storage_options)
     notify = options.progress or (lambda _: None)
     waiting = Progress("Waiting for another run on this directory")
     own = contextlib.nullcontext(Workers(options.workers or available_cores(), options.executor))
-    with (
-        dask_workers(options.scheduler) if options.scheduler else own as workers,
-        locked_output(normalize(output), lambda: notify(waiting)) as directory,
-    ):
-        return Conversion(found, directory, options, notify, workers).run(notices)
+    paths = [path, *(given for given in found if isinstance(given, str))]
+    with cluster.connected(options.scheduler, paths) if options.scheduler else own as workers:
+        return with_output(
+            path,
+            lambda opened: Conversion(opened, options, notify, workers).run(found, notices),
+            lambda: notify(waiting),
+        )
 
 
-def _expand(inputs: Any) -> tuple[Sequence[str | Source], list[Notice]]:
+def _located(path: PathLike, options: Options) -> str:
+    """Dask's workers may lack the `AWS_*` variables, so for them those become options too."""
+    text = normalize(path, options.storage_options)
+    if options.scheduler and re.match(r"s3a?://[^/?@]*(/|$)", untagged(text)):
+        return normalize(text, s3_options(options.storage_options or {}))
+    return text
+
+
+def _expand(inputs: Any, options: Options) -> tuple[Sequence[str | Source], list[Notice]]:
     if isinstance(inputs, Source):
         return [inputs], []
     # Iterating over a table, a dict or an open file would make paths of its names or lines.
@@ -78,4 +94,4 @@ def _expand(inputs: Any) -> tuple[Sequence[str | Source], list[Notice]]:
                 f"inputs= takes paths, not {type(path).__name__}. Save a table that is in memory "
                 "as a Parquet or CSV file, and name that."
             )
-    return expand_inputs(paths)
+    return expand_inputs([_located(path, options) for path in paths])

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tfdata_kit.catalog.measuring import Measured, count_values
 from tfdata_kit.catalog.schema import FLOAT_TYPES
-from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics
+from tfdata_kit.catalog.statistics import Statistics
+from tfdata_kit.convert.growth.taken import fingerprint
 from tfdata_kit.convert.routing import Router
 from tfdata_kit.convert.spool import block_borders
 from tfdata_kit.errors import DataError, UsageError
@@ -25,19 +27,15 @@ from tfdata_kit.tables.reader import TypedTable
 
 
 @dataclass
-class EncodedRows:
-    """What one chunk adds to one split."""
-
-    statistics: FeatureStatistics
-    value_counts: dict[str, pa.Table]
-    blocks: list[tuple[PackedBlock, Any]] = field(default_factory=list)
-
-
-@dataclass
 class ChunkResult:
+    """`measured` and `blocks` have an entry for each split."""
+
+    file: str
     tally: Tally
-    parts: list[EncodedRows]
     bad_rows: list[BadRow]
+    measured: list[Measured] = field(default_factory=list)
+    fingerprint: int = 0
+    blocks: list[list[tuple[PackedBlock, Any]]] = field(default_factory=list)
     # When rows still have to be reordered: each one's split, partition and frame, not blocks.
     unsorted: tuple[np.ndarray, np.ndarray, pa.Array] | None = None
 
@@ -50,8 +48,8 @@ class ChunkJob:
     """
 
     def __init__(self, table: TypedTable, options: Options, compared: Collection[str]) -> None:
-        self._options, self.vocabulary = options, table.counted
-        schema = table.schema
+        self.options, self.vocabulary = options, table.counted
+        schema = self.schema = table.schema
         comparable = [n for n in compared if n in schema and schema[n].type not in FLOAT_TYPES]
         self.counted = list(dict.fromkeys([*self.vocabulary, *comparable]))
         self.router = Router(table.cuts, options)
@@ -64,22 +62,20 @@ class ChunkJob:
         encoder = ExampleEncoder(batch.features)
         rows, bad_rows = self._good_rows(batch, encoder)
 
-        splits = self.router.splits(batch)[rows]
-        parts = []
-        for index in range(len(self._options.split_names)):
+        tally = replace(batch.tally, rows=len(rows), rejected_rows=len(bad_rows))
+        result, splits = ChunkResult(batch.file, tally, bad_rows), self.router.splits(batch)[rows]
+        for index in range(len(self.options.split_names)):
             own = rows[splits == index]
             statistics = {name: _statistics(column, own) for name, column in features.items()}
             counts = {name: _value_counts(name, features[name], own) for name in self.counted}
-            parts.append(
-                EncodedRows(statistics, counts, [] if self.reorders else self._blocks(encoder, own))
-            )
-
-        tally = replace(batch.tally, rows=len(rows), rejected_rows=len(bad_rows))
-        result = ChunkResult(tally, parts, bad_rows)
+            result.measured.append(Measured(statistics, counts))
+            result.blocks.append([] if self.reorders else self._blocks(encoder, own, result))
         if self.reorders:
-            buffers = np.append(0, np.cumsum(encoder.frame_sizes[rows])), encoder.encode(rows)
+            sizes, hours = encoder.frame_sizes[rows], self.router.partitions(batch)[rows]
+            buffers = np.append(0, np.cumsum(sizes)), encoder.encode(rows)
             frames = arrays.from_buffers(pa.large_binary(), len(rows), None, *buffers)
-            result.unsorted = (splits, self.router.partitions(batch)[rows], frames)
+            result.unsorted = (splits, hours, frames)
+            result.fingerprint = fingerprint(buffers[1], sizes, hours)
         return result
 
     def _good_rows(self, batch: Batch, encoder: ExampleEncoder) -> tuple[np.ndarray, list[BadRow]]:
@@ -89,15 +85,19 @@ class ChunkJob:
             batch.reject(row, problem, OVERSIZE_REMEDY) for row in np.flatnonzero(~fits).tolist()
         ]
         bad_rows = sorted(batch.bad_rows + oversize, key=lambda row: row.line)
-        if bad_rows and self._options.on_bad_row == "error":
+        if bad_rows and self.options.on_bad_row == "error":
             raise DataError(bad_rows[0].message())
         return np.flatnonzero(fits), bad_rows
 
-    def _blocks(self, encoder: ExampleEncoder, rows: np.ndarray) -> list[tuple[PackedBlock, Any]]:
-        return [
-            self.codec.pack(encoder.encode(rows[start:end]), end - start)
-            for start, end in block_borders(encoder.frame_sizes[rows])
-        ]
+    def _blocks(
+        self, encoder: ExampleEncoder, rows: np.ndarray, result: ChunkResult
+    ) -> list[tuple[PackedBlock, Any]]:
+        blocks, sizes = [], encoder.frame_sizes[rows]
+        for start, end in block_borders(sizes):
+            frames = encoder.encode(rows[start:end])
+            result.fingerprint += fingerprint(frames, sizes[start:end])
+            blocks.append(self.codec.pack(frames, end - start))
+        return blocks
 
 
 def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
@@ -135,5 +135,4 @@ def _value_counts(name: str, column: pa.Array, rows: np.ndarray) -> pa.Table:
                 f"{spell('vocab', name)}: the column holds floats. Pass "
                 f"{spell('types', name, 'string')}."
             )
-        values = arrays.from_numbers(floats.astype(np.int64))
-    return pa.Table.from_struct_array(values.value_counts())
+    return count_values(values)

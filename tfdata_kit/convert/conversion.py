@@ -1,160 +1,219 @@
-"""One run: from the inputs' typed Arrow to a published dataset and its report."""
+"""One run: from the inputs' typed Arrow to a committed dataset."""
 
 import contextlib
+import copy
 import functools
-import os
-import time
 from collections.abc import Callable, Sequence
 
+from tfdata_kit.catalog.commits.output import Outdated, Output
+from tfdata_kit.catalog.commits.side_files import parts_of
 from tfdata_kit.catalog.manifest import Manifest, Split, read_manifest
 from tfdata_kit.catalog.schema import Schema
+from tfdata_kit.catalog.vocabulary.seen import read_seen
+from tfdata_kit.convert.account import Intake, Yardstick
 from tfdata_kit.convert.chunk_job import ChunkJob
-from tfdata_kit.convert.output_directory import OutputDirectory
+from tfdata_kit.convert.cluster import TASKS_PER_THREAD, Cluster
+from tfdata_kit.convert.growth import recipe
+from tfdata_kit.convert.growth.change import Addition, recognises_input
+from tfdata_kit.convert.growth.taken import AlreadyTaken, stamp, taken_by
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.convert.report import Progress, Report
-from tfdata_kit.convert.unseen_values import commonest_in_train, unseen_values
-from tfdata_kit.convert.writer import SplitsWriter
+from tfdata_kit.convert.reporting import Reporter
+from tfdata_kit.convert.unseen_values import commonest_in_train
+from tfdata_kit.convert.writer import Writing, Written, write_here
 from tfdata_kit.errors import DataError, UsageError, listing
+from tfdata_kit.io import filesystem, uris
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import Notice
+from tfdata_kit.tables.paths import input_name, is_replayable
 from tfdata_kit.tables.reader import TableReader, TypedTable, WrongGuess
 from tfdata_kit.tables.source import Source
+
+Input = str | Source
 
 
 class Conversion:
     def __init__(
         self,
-        inputs: Sequence[str | Source],
-        output: OutputDirectory,
+        output: Output,
         options: Options,
         progress: Callable[[Progress], None],
-        workers: Workers,
+        workers: Workers | Cluster,
     ) -> None:
-        self._started, self._map = (
-            time.perf_counter(),
-            functools.partial(ordered_map, workers=workers),
+        self._output, self._existing, self._progress = output, output.existing, progress
+        self._cluster = workers if isinstance(workers, Cluster) else None
+        self._workers = workers.workers if isinstance(workers, Cluster) else workers
+        existing, self._shown = output.existing, uris.untagged(output.path)
+        options = (
+            recipe.following(existing, options)
+            if existing and options.grows
+            else copy.copy(options)
         )
-        self._output, self._options, self._progress = output, options, progress
-        self._kept = self._splits_to_keep()
-        earlier = output.existing if self._kept else None
-        if options.schema is not None:
-            earlier = read_manifest(options.schema)
-        finding_types = functools.partial(self._tell, "Finding types")
-        self._reader = TableReader(inputs, earlier, options, self._map, finding_types)
-        replaced = options.split_names if options.schema is None else []
-        self._in_train = commonest_in_train(earlier, replaced)
+        if options.replace_partitions and not options.partition_by_time:
+            raise UsageError(f"{spell('replace_partitions')} needs {spell('partition_by_time')}.")
+        self._options, self._kept = options, self._splits_to_keep(options)
+        self._earlier = existing if self._kept else None
+        if options.schema is not None and not (existing and options.grows):
+            self._earlier = read_manifest(options.schema)
+        self._taken = (
+            taken_by(existing, options.split_names) if recognises_input(options) else set()
+        )
+        self._reporter = Reporter(output, options, [] if options.grows else list(self._kept))
+        self._stamps: list[str] = []
 
-    def _tell(self, stage: str, done: int) -> None:
-        self._progress(Progress(stage, done, self._reader.size))
-
-    def _splits_to_keep(self) -> dict[str, Split]:
-        existing = self._output.existing.splits if self._output.existing else {}
-        replaced = [name for name in self._options.split_names if name in existing]
-        if replaced and not self._options.overwrite:
+    def _splits_to_keep(self, options: Options) -> dict[str, Split]:
+        existing = self._existing.splits if self._existing else {}
+        replaced = [name for name in options.split_names if name in existing and not options.grows]
+        if replaced and not options.overwrite:
             raise UsageError(
-                f"{self._output.path} already has the split {listing(replaced)}. Replace it with "
-                f"{spell('overwrite')}, or add another split with {spell('name')}."
+                f"{self._shown} already has the split {listing(replaced)}. Add to it with "
+                f"{spell('append')}, replace it with {spell('overwrite')}, or add another split "
+                f"with {spell('name')}."
             )
         return {name: split for name, split in existing.items() if name not in replaced}
 
-    def run(self, notices: list[Notice]) -> Report:
-        notices = notices + [Notice(text, True) for text in self._options.warnings]
+    def run(self, inputs: Sequence[Input], notices: list[Notice]) -> Report:
+        reporter = self._reporter
+        reporter.notices = notices + [Notice(text, True) for text in self._options.warnings]
+        paths = [path for path in inputs if isinstance(path, str)] if self._options.grows else []
+        stamps = list(filesystem.each(stamp, paths, next(iter(paths), "")))
+        self._stamps = list(filter(None, stamps))
+        reporter.skipped = [
+            _name(p) for p, own in zip(paths, stamps, strict=True) if own in self._taken
+        ]
+        while left := _without(inputs, set(reporter.skipped)):
+            try:
+                return self._read(left)
+            except (AlreadyTaken, Outdated) as reason:
+                known = reason.args[0] if reason.args else []
+                pipes = [g for g in left if isinstance(g, str) and not is_replayable(g)]
+                if lost := [name for name in map(_name, pipes) if name not in known]:
+                    cause = (
+                        f"has taken {listing(known, 5)} before"
+                        if known
+                        else "has changed meanwhile"
+                    )
+                    raise DataError(
+                        f"{self._shown} {cause}, and {lost[0]} cannot be read again. Nothing was "
+                        "added. Run again."
+                    ) from None
+                if not known:
+                    raise
+                reporter.skipped += known
+        return reporter.of_nothing()
+
+    def _read(self, inputs: Sequence[Input]) -> Report:
+        map_chunks = functools.partial(ordered_map, workers=self._workers)
+        finding_types = functools.partial(self._tell, "Finding types")
+        self._reader = TableReader(inputs, self._earlier, self._options, map_chunks, finding_types)
+        notices = self._divide(inputs, self._cluster) if self._cluster else []
         with contextlib.suppress(WrongGuess):
             return self._convert(self._reader.guessed(), notices)
         return self._convert(self._reader.inferred(), notices)
 
+    def _tell(self, stage: str, done: int) -> None:
+        self._progress(Progress(stage, done, self._reader.size))
+
+    def _divide(self, inputs: Sequence[Input], cluster: Cluster) -> list[Notice]:
+        paths = [path for path in inputs if isinstance(path, str)]
+        if self._options.shuffle:
+            cause = f"{spell('shuffle')} sorts all rows in one place"
+        elif not self._reader.replayable or len(paths) < len(inputs):
+            cause = "only this process can read the input"
+        elif not cluster.shares_storage(paths, self._output.begin(self._options.grows)):
+            cause = "some worker cannot reach the input or the output"
+        else:
+            self._reader.divide(TASKS_PER_THREAD * cluster.threads)
+            return []
+        return [Notice(f"All rows passed through this process, since {cause}.")]
+
     def _convert(self, table: TypedTable, notices: list[Notice]) -> Report:
-        job = ChunkJob(table, self._options, list(self._in_train))
-        schema = self._checked_schema(table.schema)
-        self._output.reset_staging()
-        with (
-            contextlib.closing(SplitsWriter(self._output.staging, job, self._options)) as writer,
-            contextlib.closing(self._map(job, table.chunks)) as results,
-        ):
-            for result in results:
-                writer.add(result)
-                self._tell("Converting", writer.tally.input_bytes)
-            self._check_not_empty(writer)
-            self._tell("Writing shards", writer.tally.input_bytes)
-            splits = writer.finish()
-        notes = (
-            self._output.existing.inputs if self._kept and self._output.existing else table.notes
-        )
-        manifest = Manifest(self._output.path, schema, self._kept | splits, notes)
-        self._output.publish(manifest, list(splits))
-        notices = notices + table.notices
-        for counters in writer.counters:
-            for name in filter(self._in_train.__contains__, counters):
-                notices += unseen_values(name, self._in_train[name], counters[name])
-        return self._report(schema, splits, writer, notices)
+        options, existing = self._options, self._existing
+        schema, yardstick = self._checked_schema(table.schema), self._yardstick()
+        job = ChunkJob(table, options, list(yardstick.in_train))
+        if existing and options.grows:
+            recipe.check_alike(existing, options, table.counted)
+        destination = self._output.begin(options.grows)
+        writing = Writing(table, job, destination, yardstick, self._check, self._tell)
+        if self._cluster and self._reader.stretches:
+            written = self._cluster.write(writing, self._reader.stretches)
+        else:
+            written = write_here(writing, self._workers, self._output.scratch)
+        new = Manifest(self._output.path, schema, self._splits(written, table), table.notes)
+        addition = None
+        if destination.run:
+            addition = Addition(
+                existing, yardstick.seen, new, written.summary.seen, options, destination
+            )
+            result = self._output.commit(addition) or new
+        else:
+            notes = existing.inputs if self._kept and existing else table.notes
+            result = Manifest(new.directory, schema, self._kept | new.splits, notes)
+            self._output.publish(result, list(new.splits))
+        self._reporter.notices += notices + table.notices + written.summary.notices
+        return self._reporter.of(new, result, written, self._reader, addition)
+
+    def _yardstick(self) -> Yardstick:
+        options = self._options
+        if options.grows:
+            return Yardstick({}, read_seen(self._existing) if self._existing else None)
+        replaced = options.split_names if options.schema is None else []
+        return Yardstick(commonest_in_train(self._earlier, replaced), None)
+
+    def _splits(self, written: Written, table: TypedTable) -> dict[str, Split]:
+        options = self._options
+        splits: dict[str, Split] = {}
+        taken = list(dict.fromkeys([*written.intake.fingerprints.values(), *self._stamps]))
+        every = zip(options.split_names, written.summary.splits, written.shards, strict=True)
+        for name, (statistics, described, side_files), shards in every:
+            splits[name] = Split(
+                options.compression,
+                shards,
+                statistics,
+                side_files,
+                parts_of(shards, described),
+                recipe.recipe_of(options, table.counted),
+                [] if splits else taken,
+            )
+        return splits
 
     def _checked_schema(self, schema: Schema) -> Schema:
-        if not (self._kept and self._output.existing):
+        if not (self._kept and self._existing):
             return schema
-        existing = self._output.existing.schema
-        for name in existing | schema:
+        existing = self._existing.schema
+        for name in existing if self._options.add_columns else existing | schema:
             before, now = (
                 s[name].describe() if name in s else "absent" for s in (existing, schema)
             )
             if before == now and existing[name].columns != schema[name].columns:
                 before, now = (listing(s[name].columns) for s in (existing, schema))
             if before != now:
+                is_new = self._options.grows and name not in existing
                 raise UsageError(
-                    f"All splits in {self._output.path} share one schema, but {name!r} is {before} "
-                    f"in {listing(self._kept)} and would be {now} here. Drop the option that "
-                    "changes it, or convert every split into a new directory."
+                    f"All splits in {self._shown} share one schema, but {name!r} is {before} in "
+                    f"{listing(self._kept)} and would be {now} here. "
+                    + (f"Add it with {spell('add_columns')}, drop" if is_new else "Drop")
+                    + " the option that changes it, or convert every split into a new directory."
                 )
-        return existing
+        return existing | {name: f for name, f in schema.items() if name not in existing}
 
-    def _check_not_empty(self, writer: SplitsWriter) -> None:
-        if writer.tally.rows:
+    def _check(self, intake: Intake) -> None:
+        if known := [name for name, own in intake.fingerprints.items() if own in self._taken]:
+            raise AlreadyTaken(known)
+        if intake.tally.rows:
             return
-        if writer.first_bad_row:
-            raise DataError(f"Every row is bad. The first: {writer.first_bad_row.describe()}.")
+        if intake.first_bad_row:
+            raise DataError(f"Every row is bad. The first: {intake.first_bad_row.describe()}.")
         names = [found["file"] for found in self._reader.detected]
         raise DataError(
             f"{listing(names, 5)} has a header but no rows. If that line is data, pass "
             f"{spell('header', False)}."
         )
 
-    def _report(
-        self, schema: Schema, splits: dict[str, Split], writer: SplitsWriter, notices: list[Notice]
-    ) -> Report:
-        tally, path = writer.tally, self._output.path
-        rejects = os.path.join(path, writer.rejects_name) if tally.rejected_rows else None
-        notices = notices + tally.summary(rejects)
-        notices += [
-            Notice(f"Split {n!r} has no rows.", True) for n in splits if not splits[n].records
-        ]
-        if self._kept:
-            text = f"Kept the earlier splits {listing(self._kept)}, and their schema."
-            may_overlap = len(splits) > 1
-            notices.append(
-                Notice(text + " Their rows may be in the new ones too." * may_overlap, may_overlap)
-            )
-        sizes = {
-            name: {
-                "rows": s.records,
-                "shards": len(s.shards),
-                "bytes": sum(x.bytes for x in s.shards),
-            }
-            for name, s in splits.items()
-        }
-        return Report(
-            output=path,
-            rows=tally.rows,
-            shards=sum(size["shards"] for size in sizes.values()),
-            bytes_in=self._reader.size or tally.input_bytes,
-            bytes_out=sum(size["bytes"] for size in sizes.values()),
-            seconds=time.perf_counter() - self._started,
-            splits=sizes,
-            features={name: feature.describe() for name, feature in schema.items()},
-            inputs=self._reader.detected,
-            blank_rows=tally.blank_rows,
-            rejected_rows=tally.rejected_rows,
-            padded_rows=tally.padded_rows,
-            rejects_file=rejects,
-            narrowed={column: count for (column, _), count in tally.narrowed.items()},
-            warnings=[notice.text for notice in notices if notice.is_warning],
-            notices=[notice.text for notice in notices if not notice.is_warning],
-        )
+
+def _name(given: Input) -> str:
+    return input_name(given) if isinstance(given, str) else given.name
+
+
+def _without(inputs: Sequence[Input], names: set[str]) -> list[Input]:
+    return [given for given in inputs if _name(given) not in names]

@@ -1,17 +1,12 @@
 """Runs work on threads or on a cluster, in order and with little of it in memory."""
 
-import contextlib
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
-from tfdata_kit.errors import UsageError
-from tfdata_kit.options.declarations import spell
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_CONNECT_SECONDS = 15
 
 
 class Workers(NamedTuple):
@@ -49,22 +44,3 @@ def ordered_map(
             future.cancel()
         if not workers.executor:
             pool.shutdown()
-
-
-@contextlib.contextmanager
-def dask_workers(address: str) -> Iterator[Workers]:
-    try:
-        from distributed import Client
-        from distributed import TimeoutError as DaskTimeout  # The built-in only from Python 3.11.
-    except ImportError:
-        raise UsageError(f'{spell("scheduler")} needs Dask: pip install ".[dask]"') from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, DaskTimeout) as error:
-        raise OSError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, _CONNECT_SECONDS)
-        except DaskTimeout:
-            raise OSError(f"The Dask scheduler at {address} has no workers.") from None
-        yield Workers(sum(client.nthreads().values()), client.get_executor(pure=False))

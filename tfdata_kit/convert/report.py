@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from tfdata_kit.options.progress import Progress as Progress  # Released pickles look for it here.
@@ -20,6 +20,13 @@ class Report:
         narrowed: For each column that lost digits, how many of its values did.
         warnings: What was dropped or reinterpreted.
         notices: Other guesses, each with the flag that overrides it.
+        version: The dataset's, afterwards.
+        partitions: The days or hours that got rows.
+        replaced_rows: Those that the new ones have replaced.
+        skipped_inputs: Those that the dataset had taken before.
+        drift: For each appended `day` and `column`: its `missing` share and `mean`, the
+            `rest_missing` and `rest_mean` of the other rows, its `unseen` values if it has a
+            vocabulary, and which of these `stands_out`.
     """
 
     output: str
@@ -37,7 +44,13 @@ class Report:
     narrowed: dict[str, int]
     warnings: list[str]
     notices: list[str]
-    padded_rows: int = field(default=0, kw_only=True)
+    _: KW_ONLY
+    padded_rows: int = 0
+    version: int = 0
+    partitions: Sequence[str] = ()
+    replaced_rows: int = 0
+    skipped_inputs: Sequence[str] = ()
+    drift: Sequence[dict[str, Any]] = ()
 
     def spelled(self, speller: Callable[[str], str]) -> Report:
         warnings, notices = (list(map(speller, texts)) for texts in (self.warnings, self.notices))

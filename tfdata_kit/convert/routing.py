@@ -59,9 +59,9 @@ def hash_rows(columns: Sequence[pa.Array]) -> np.ndarray:
         own = _hash_values(values)
         if splits is not None:
             positions = np.arange(len(own)) - np.repeat(splits[:-1], np.diff(splits))
-            sums = np.cumsum(np.append(np.uint64(0), _mix(own + positions.astype(np.uint64))))
+            sums = np.cumsum(np.append(np.uint64(0), mix(own + positions.astype(np.uint64))))
             own = np.diff(sums[splits])
-        hashes = _mix(hashes + np.uint64(0x9E3779B97F4A7C15) + own * arrays.presence(column))
+        hashes = mix(hashes + np.uint64(0x9E3779B97F4A7C15) + own * arrays.presence(column))
     return hashes
 
 
@@ -72,13 +72,13 @@ def _hash_values(array: pa.Array) -> np.ndarray:
         ).hashes()
     values = arrays.numbers(array)
     with np.errstate(over="ignore"):
-        hashes = _mix(values.astype(np.float32).view(np.uint32).astype(np.uint64))
+        hashes = mix(values.astype(np.float32).view(np.uint32).astype(np.uint64))
     whole = (np.abs(values) < 2.0**63) & (np.floor(values) == values)
     hashes[whole] = _hash_values(arrays.from_numbers(values[whole].astype(np.int64)))
     return hashes
 
 
-def _mix(x: np.ndarray) -> np.ndarray:
+def mix(x: np.ndarray) -> np.ndarray:
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return x ^ (x >> np.uint64(31))

@@ -4,27 +4,28 @@ Equal shards in input order need the number of rows, which is known only at the 
 copies compressed blocks as they are, and opens only the one at each border.
 """
 
-import bisect
 import contextlib
 import hashlib
 import itertools
 import math
-import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 
 from tfdata_kit.catalog import naming
+from tfdata_kit.catalog.commits.output import Destination
 from tfdata_kit.catalog.manifest import Block, Shard
 from tfdata_kit.catalog.shards import frame_starts
 from tfdata_kit.convert.parallel import Workers, ordered_map
-from tfdata_kit.errors import UsageError
+from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.formats.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
-from tfdata_kit.io.atomic import durable_file
+from tfdata_kit.io import filesystem
 from tfdata_kit.options.declarations import spell
 
 SHARD_BYTES = 128_000_000
+_BLOCKS_AT_ONCE = 16
 
 
 def block_borders(frame_sizes: np.ndarray) -> list[tuple[int, int]]:
@@ -37,100 +38,134 @@ def block_borders(frame_sizes: np.ndarray) -> list[tuple[int, int]]:
     return list(itertools.pairwise(sorted({0, *cuts.tolist(), len(ends)})))
 
 
-class _ShardRange(NamedTuple):
+class Spooled(NamedTuple):
+    """Where a block waits, and the range of its records that is wanted."""
+
+    path: str
+    offset: int
+    block: PackedBlock
+    low: int
+    high: int
+
+
+class ShardJob(NamedTuple):
     name: str
-    start: int  # In rows of the whole spool.
-    end: int
+    blocks: list[Spooled]
+
+
+class Cutter(NamedTuple):
+    """Makes the shards of one split: `shards` for each partition, which differ by at most a row."""
+
+    destination: Destination
+    split: str
+    codec: BlockCodec
+    shards: int | None
+
+    def plan(self, partitions: dict[str, list[Spooled]]) -> Iterator[ShardJob]:
+        # Format 1 shows a split without rows as an empty shard.
+        for partition, blocks in (partitions or ({} if self.destination.run else {"": []})).items():
+            rows, size = sum(s.high for s in blocks), sum(s.block.size for s in blocks)
+            total = self.shards or max(1, min(math.ceil(size / SHARD_BYTES), rows))
+            if total > naming.MAX_SHARDS:
+                raise UsageError(
+                    f"This would take {total:,} shards. Ask for fewer with {spell('shards')}."
+                )
+            (even, spare), left = divmod(rows, total), blocks[::-1]
+            for index in range(total):
+                name = naming.shard_name(
+                    partition,
+                    self.split,
+                    index,
+                    total,
+                    self.codec.compression,
+                    self.destination.run,
+                )
+                yield ShardJob(name, _take(left, even + (index < spare)))
+
+    def write(self, job: ShardJob) -> Shard:
+        digest = hashlib.sha256()
+        packed: list[PackedBlock] = []
+        index = []
+        with self.destination.writing(job.name) as file:
+
+            def write(data: Any) -> None:
+                file.write(data)
+                digest.update(data)
+
+            write(self.codec.header())
+            for block, data in self._pieces(job.blocks):
+                packed.append(block)
+                index.append(Block(file.tell(), *block[:4]))
+                write(data)
+            write(self.codec.trailer(packed))
+            size = file.tell()
+        return Shard(job.name, sum(b.records for b in index), size, digest.hexdigest(), index)
+
+    def _pieces(self, blocks: list[Spooled]) -> Iterator[tuple[PackedBlock, Any]]:
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            some = blocks[start : start + _BLOCKS_AT_ONCE]
+            fetched = filesystem.each(_fetch, some, some[0].path)
+            for (_, _, block, low, high), data in zip(some, fetched, strict=True):
+                if high - low == block.records:
+                    yield block, data
+                else:
+                    frames = self.codec.unpack(data, block.raw_size)
+                    starts = frame_starts(frames, block.records)
+                    yield self.codec.pack(frames[starts[low] : starts[high]], high - low)
+
+
+def _fetch(spooled: Spooled) -> bytes:
+    data = filesystem.read_range(spooled.path, spooled.offset, spooled.block.size)
+    if isal_zlib.crc32(data) != spooled.block.crc32:
+        raise DataError(f"{spooled.path} has changed while this run needed it. Run again.")
+    return data
+
+
+def _take(left: list[Spooled], rows: int) -> list[Spooled]:
+    """From the end of `left`."""
+    taken = []
+    while rows:
+        spooled = left.pop()
+        if (high := min(spooled.low + rows, spooled.high)) < spooled.high:
+            left.append(spooled._replace(low=high))
+        taken.append(spooled._replace(high=high))
+        rows -= high - spooled.low
+    return taken
 
 
 class Spool:
-    def __init__(self, staging: str, split: str, codec: BlockCodec) -> None:
-        self._staging, self._split, self._codec = staging, split, codec
-        self._file = open(os.path.join(staging, f"_{split}.spool"), "w+b")  # noqa: SIM115
-        self._blocks: list[PackedBlock] = []
-        self._offsets = [0]
-        self._first_rows = [0]
-        self._partitions: dict[str, int] = {}  # The first block of each. They come one by one.
+    """Attributes:
+    partitions: The blocks of each. They come one partition after the other.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path, self._size = path, 0
+        self._file = open(path, "w+b")  # noqa: SIM115
+        self.partitions: dict[str, list[Spooled]] = {}
 
     def append(self, partition: str, block: PackedBlock, data: Any) -> None:
         self._file.write(data)
-        self._partitions.setdefault(partition, len(self._blocks))
-        self._blocks.append(block)
-        self._offsets.append(self._offsets[-1] + block.size)
-        self._first_rows.append(self._first_rows[-1] + block.records)
+        spooled = Spooled(self.path, self._size, block, 0, block.records)
+        self.partitions.setdefault(partition, []).append(spooled)
+        self._size += block.size
+
+    def flush(self) -> None:
+        self._file.flush()
 
     def close(self) -> None:
         # After a full disk, closing would raise that error again.
         with contextlib.suppress(OSError):
             self._file.close()
 
-    def write_shards(self, count: int | None, workers: int) -> list[Shard]:
-        """Writes `count` shards for each partition, which differ by at most one row."""
-        self._file.flush()
+    def write_shards(self, cutter: Cutter, workers: int) -> list[Shard]:
+        self.flush()
         # Last to first, so that the spool shrinks as the shards grow.
-        ranges = list(self._plan(count))[::-1]
-        shards = []
-        with contextlib.closing(
-            ordered_map(self._write_shard, ranges, Workers(workers))
-        ) as results:
-            for shard_range, shard in zip(ranges, results, strict=True):
+        jobs, shards = list(cutter.plan(self.partitions))[::-1], []
+        if filesystem.is_remote(cutter.destination.directory):  # Uploads mostly wait.
+            workers = max(workers, 8)
+        with contextlib.closing(ordered_map(cutter.write, jobs, Workers(workers))) as results:
+            for job, shard in zip(jobs, results, strict=True):
                 shards.append(shard)
-                needed = bisect.bisect_left(self._first_rows, shard_range.start)
-                self._file.truncate(self._offsets[needed])
+                for first in job.blocks[:1]:
+                    self._file.truncate(first.offset + first.block.size * bool(first.low))
         return shards[::-1]
-
-    def _plan(self, count: int | None) -> Iterator[_ShardRange]:
-        partitions = self._partitions or {"": 0}
-        borders = itertools.pairwise([*partitions.values(), len(self._blocks)])
-        for partition, (first, last) in zip(partitions, borders, strict=True):
-            start, rows = self._first_rows[first], self._first_rows[last] - self._first_rows[first]
-            size = self._offsets[last] - self._offsets[first]
-            total = count or max(1, min(math.ceil(size / SHARD_BYTES), rows))
-            if total > naming.MAX_SHARDS:
-                raise UsageError(
-                    f"This would take {total:,} shards. Ask for fewer with {spell('shards')}."
-                )
-            even, spare = divmod(rows, total)
-            for index in range(total):
-                name = naming.shard_name(
-                    partition, self._split, index, total, self._codec.compression
-                )
-                end = start + even + (index < spare)
-                yield _ShardRange(name, start, end)
-                start = end
-
-    def _pieces(self, start: int, end: int) -> Iterator[tuple[PackedBlock, Any]]:
-        index = bisect.bisect_right(self._first_rows, start) - 1
-        while start < end:
-            block, first = self._blocks[index], self._first_rows[index]
-            data = os.pread(self._file.fileno(), block.size, self._offsets[index])
-            low, high = start - first, min(end - first, block.records)
-            if high - low == block.records:
-                yield block, data
-            else:
-                frames = self._codec.unpack(data, block.raw_size)
-                starts = frame_starts(frames, block.records)
-                yield self._codec.pack(frames[starts[low] : starts[high]], high - low)
-            start, index = first + high, index + 1
-
-    def _write_shard(self, shard: _ShardRange) -> Shard:
-        path = os.path.join(self._staging, shard.name)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        digest = hashlib.sha256()
-        packed: list[PackedBlock] = []
-        index = []
-        with durable_file(path) as file:
-
-            def write(data: Any) -> None:
-                file.write(data)
-                digest.update(data)
-
-            write(self._codec.header())
-            for block, data in self._pieces(shard.start, shard.end):
-                packed.append(block)
-                index.append(Block(file.tell(), *block[:4]))
-                write(data)
-            write(self._codec.trailer(packed))
-            return Shard(
-                shard.name, shard.end - shard.start, file.tell(), digest.hexdigest(), index
-            )

@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator
 
 from tfdata_kit.catalog.manifest import Manifest
-from tfdata_kit.catalog.vocabulary import Pair, Value, read_vocabulary
-from tfdata_kit.convert.value_counter import ValueCounter
+from tfdata_kit.catalog.vocabulary.counter import ValueCounter
+from tfdata_kit.catalog.vocabulary.files import Pair, Value
+from tfdata_kit.catalog.vocabulary.merging import read_vocabulary
 from tfdata_kit.errors import excerpt
 from tfdata_kit.tables.batch import Notice
 

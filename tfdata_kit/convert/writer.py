@@ -1,102 +1,63 @@
-"""Gathers the results of chunks, in order, into the staged files of each split."""
+"""Writes a run's files from this process. The work on each chunk may still be done elsewhere."""
 
 import contextlib
-import json
-import os
-from typing import Any, TextIO
+from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
-
-from tfdata_kit.catalog import naming
-from tfdata_kit.catalog.manifest import Split
-from tfdata_kit.catalog.statistics import FeatureStatistics, merge_features
-from tfdata_kit.catalog.vocabulary import write_vocabulary
-from tfdata_kit.convert.chunk_job import ChunkJob, ChunkResult
+from tfdata_kit.catalog.commits.output import Destination
+from tfdata_kit.catalog.manifest import Shard
+from tfdata_kit.convert.account import Account, Intake, Summary, Yardstick
+from tfdata_kit.convert.chunk_job import ChunkJob
+from tfdata_kit.convert.collector import Collector
 from tfdata_kit.convert.parallel import Workers, ordered_map
-from tfdata_kit.convert.reordering import Reordering
-from tfdata_kit.convert.spool import Spool
-from tfdata_kit.convert.unseen_values import VALUES_JUDGED
-from tfdata_kit.convert.value_counter import ValueCounter
-from tfdata_kit.formats.block_codec import PackedBlock
-from tfdata_kit.io.atomic import durable_file, sync_file
+from tfdata_kit.convert.spool import Cutter
 from tfdata_kit.native.library import available_cores
-from tfdata_kit.options.declarations import Options
-from tfdata_kit.spelling import for_command_line
-from tfdata_kit.tables.batch import BadRow, Tally
+from tfdata_kit.tables.reader import TypedTable
 
 
-class SplitsWriter:
-    def __init__(self, staging: str, job: ChunkJob, options: Options) -> None:
-        self._staging, self._job, self._options = staging, job, options
-        names = options.split_names
-        self._spools = [Spool(staging, name, job.codec) for name in names]
-        self._statistics: list[FeatureStatistics] = [{} for _ in names]
-        self.counters = [{feature: ValueCounter() for feature in job.counted} for _ in names]
-        self._reordering = Reordering(staging, options) if job.reorders else None
-        self._rejects: TextIO | None = None
-        self.rejects_name = naming.rejects_name(names[0])
-        self.first_bad_row: BadRow | None = None
-        self.tally = Tally()
+class Writing(NamedTuple):
+    """What to write.
 
-    def add(self, result: ChunkResult) -> None:
-        self.tally.add(result.tally)
-        for index, part in enumerate(result.parts):
-            self._statistics[index] = merge_features(self._statistics[index], part.statistics)
-            for name, counts in part.value_counts.items():
-                counter = self.counters[index][name]
-                # What is not stored is only compared with train's, for which a part will do.
-                if name in self._job.vocabulary or counter.size < VALUES_JUDGED:
-                    counter.add(counts)
-            for block, data in part.blocks:
-                self._spools[index].append("", block, data)
-        if self._reordering and result.unsorted:
-            self._reordering.add(*result.unsorted)
-        for row in result.bad_rows:
-            self._reject(row)
+    Attributes:
+        check: Is called once all input has been read, and may stop the run.
+        tell: Takes a stage, and how many of the input's bytes it has covered.
+    """
 
-    def _reject(self, row: BadRow) -> None:
-        if self._rejects is None:
-            self.first_bad_row = row
-            path = os.path.join(self._staging, self.rejects_name)
-            self._rejects = open(path, "w", encoding="ascii")  # noqa: SIM115
-        fields = ("file", "line", "column", "value", "problem", "row")
-        row = row._replace(problem=for_command_line(row.problem))
-        self._rejects.write(json.dumps({name: getattr(row, name) for name in fields}) + "\n")
+    table: TypedTable
+    job: ChunkJob
+    destination: Destination
+    yardstick: Yardstick
+    check: Callable[[Intake], None]
+    tell: Callable[[str, int], None]
 
-    def finish(self) -> dict[str, Split]:
-        options = self._options
-        threads = options.workers or available_cores()
-        if self._reordering:
-            packed = ordered_map(self._pack, self._reordering.blocks(), Workers(threads))
-            with contextlib.closing(packed):
-                for split, partition, block, data in packed:
-                    self._spools[split].append(partition, block, data)
-        splits = {}
-        for index, name in enumerate(options.split_names):
-            shards = self._spools[index].write_shards(options.shards, threads)
-            splits[name] = Split(
-                options.compression, shards, self._statistics[index], self._side_files(index, name)
-            )
-        return splits
 
-    def _pack(self, block: tuple[int, int, np.ndarray, int]) -> tuple[int, str, PackedBlock, Any]:
-        split, hour, frames, records = block
-        return split, self._job.router.partition_name(hour), *self._job.codec.pack(frames, records)
+class Written(NamedTuple):
+    intake: Intake
+    summary: Summary
+    shards: list[list[Shard]]  # By split.
 
-    def _side_files(self, index: int, split: str) -> list[str]:
-        names = []
-        if features := {n: self.counters[index][n].most_common() for n in self._job.vocabulary}:
-            names.append(naming.vocabulary_name(split))
-            with durable_file(os.path.join(self._staging, names[-1])) as file:
-                write_vocabulary(file, features)
-        if self._rejects and index == 0:
-            names.append(self.rejects_name)
-            sync_file(self._rejects)
-        return names
 
-    def close(self) -> None:
-        for spool in self._spools:
-            spool.close()
-        if self._rejects:
-            with contextlib.suppress(OSError):
-                self._rejects.close()
+def cutters(job: ChunkJob, destination: Destination) -> list[Cutter]:
+    options = job.options
+    return [Cutter(destination, name, job.codec, options.shards) for name in options.split_names]
+
+
+def write_here(writing: Writing, workers: Workers, scratch: str) -> Written:
+    table, job, destination, yardstick, check, tell = writing
+    threads, done = job.options.workers or available_cores(), 0
+    with (
+        contextlib.closing(Collector(scratch, job)) as collector,
+        contextlib.closing(Account(destination, job, yardstick)) as account,
+        contextlib.closing(ordered_map(job, table.chunks, workers)) as results,
+    ):
+        for result in results:
+            collector.add(result)
+            account.add(result)
+            tell("Converting", done := done + result.tally.input_bytes)
+        check(intake := account.intake)
+        tell("Writing shards", done)
+        collector.finish(threads, account.add_partition)
+        pairs = zip(collector.spools, cutters(job, destination), strict=True)
+        shards = [spool.write_shards(cutter, threads) for spool, cutter in pairs]
+        summary = account.finish([list(spool.partitions) for spool in collector.spools])
+    return Written(intake, summary, shards)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfdata_kit.catalog.selection import Selection
 from tfdata_kit.display import format_table
 from tfdata_kit.errors import UsageError, printable, suggests_keywords, unknown_name, warn_data
 from tfdata_kit.features import stored
@@ -44,6 +45,10 @@ class Encoder:
         label: str | Sequence[str] | None = None,
         split: str | None = None,
         schema: PathLike | Mapping[str, str] | None = None,
+        start: Any = None,
+        end: Any = None,
+        version: int | None = None,
+        storage_options: filesystem.StorageOptions = None,
     ) -> Encoder:
         """Learns from the training rows, in one pass at most. Needs no TensorFlow.
 
@@ -55,17 +60,20 @@ class Encoder:
             label: The column, or columns, of `y`. Text becomes a class index.
             split: By default the only split, or else "train".
             schema: For records without a manifest, as `to_batches` takes it.
+            start: With `end`, `version` and `storage_options`, as in `load`.
         """
-        return cls(fit_definition(training_rows(data, split, schema), steps, label))
+        selection = Selection.of(start, end, version)
+        rows = training_rows(data, split, schema, selection, storage_options)
+        return cls(fit_definition(rows, steps, label))
 
     @classmethod
-    def load(cls, path: PathLike) -> Encoder:
+    def load(cls, path: PathLike, *, storage_options: filesystem.StorageOptions = None) -> Encoder:
         """From the directory that `save` or `tfdata_kit.export` has written."""
-        return cls(stored.read_definition(filesystem.normalize(path)))
+        return cls(stored.read_definition(filesystem.normalize(path, storage_options)))
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, storage_options: filesystem.StorageOptions = None) -> None:
         """Writes one JSON file into the directory `path`, atomically."""
-        stored.write_definition(self.definition, filesystem.normalize(path))
+        stored.write_definition(self.definition, filesystem.normalize(path, storage_options))
 
     def __call__(self, frame: Any, *, stack: bool = False) -> dict[str, np.ndarray]:
         """The `x` of a DataFrame, an Arrow table, a dict of columns or a list of dicts."""

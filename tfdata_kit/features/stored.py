@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfdata_kit.catalog.schema import Feature
-from tfdata_kit.errors import DataError, UsageError
+from tfdata_kit.errors import DataError
 from tfdata_kit.features.definition import Definition
 from tfdata_kit.features.encodings import (
     Bucketed,
@@ -22,7 +22,6 @@ from tfdata_kit.features.encodings import (
 )
 from tfdata_kit.features.vocabulary import Vocabulary
 from tfdata_kit.io import filesystem
-from tfdata_kit.io.atomic import AtomicFile
 
 FORMAT_VERSION = 1
 FILE_NAME = "encoder.json"
@@ -36,12 +35,9 @@ def checksum(definition: Definition) -> str:
 
 
 def write_definition(definition: Definition, directory: str) -> None:
-    if filesystem.is_remote(directory):
-        raise UsageError(f"An encoder needs a local or mounted directory, not {directory}.")
     document = _document(definition)
     document = {"format_version": FORMAT_VERSION, "checksum": _checksum(document)} | document
-    os.makedirs(directory, exist_ok=True)
-    with AtomicFile(os.path.join(directory, FILE_NAME)).committing() as file:
+    with filesystem.writing(os.path.join(directory, FILE_NAME)) as file:
         file.write(json.dumps(document, allow_nan=False).encode() + b"\n")
 
 

@@ -1,7 +1,6 @@
 """`FedAvg`."""
 
 import json
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,7 +26,7 @@ from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.io.json_values import as_json, digest
 from tfdata_kit.pipeline.external_state import below, check_facts, nested
 from tfdata_kit.training import variables
-from tfdata_kit.training.archive import archive_path, read_archive, write_archive
+from tfdata_kit.training.archive import archive_path, has_archive, read_archive, write_archive
 from tfdata_kit.training.checkpoint import refusing
 
 _KIND = "fedavg"
@@ -173,7 +172,7 @@ class FedAvg:
         check_int("rounds", rounds, 0)
         check_int("evaluate_every", evaluate_every, 1)
         path = checkpoint_dir and archive_path(checkpoint_dir)
-        if path and os.path.exists(path):
+        if path and has_archive(path):
             self._restore(str(path))
         if test_data is not None:
             test_data = self._as_clients("test_data", test_data)

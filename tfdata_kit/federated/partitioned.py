@@ -144,7 +144,8 @@ def from_dataset(
     def column(name: Any) -> np.ndarray:
         if not isinstance(name, str):
             raise UsageError("This needs label=, with one feature's name.")
-        batches = load(path, split=split, features=[name], batch_size=2**16, shard_num=1)
+        same_rows: dict[str, Any] = {"split": split, "version": manifest.version, "shard_num": 1}
+        batches = load(path, features=[name], batch_size=2**16, **same_rows)
         return np.concatenate([class_labels(b[name]) for b in batches.as_numpy_iterator()])
 
     key = partitioner.column or label

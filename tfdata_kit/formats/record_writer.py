@@ -12,7 +12,6 @@ from tfdata_kit.errors import DataError, UsageError, suggests_keywords, unknown_
 from tfdata_kit.formats.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
 from tfdata_kit.formats.record_types import CompressionType, data_source_key, member_of
 from tfdata_kit.io import filesystem, snappy
-from tfdata_kit.io.atomic import AtomicFile
 from tfdata_kit.io.decompression import SUFFIXES
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, Framing, frame_tfrecords
 
@@ -46,9 +45,8 @@ class RecordWriter:
         lagrangex_header: bool = False,
     ) -> None:
         self._path = filesystem.normalize(path)
-        directory, name = os.path.split(self._path)
-        if filesystem.is_remote(self._path) or not name:
-            raise UsageError(f"RecordWriter writes a local file, which {self._path!r} is not.")
+        if not (name := os.path.basename(self._path)):
+            raise UsageError(f"RecordWriter writes a file, which {self._path!r} is not.")
         flags = (has_sort_id is not None, kafka_dump, kafka_dump_prefix, lagrangex_header)
         asked = container or ("tfrecord" if "tfrec" in name.lower() else None)
         self._is_framed_by_default = not (asked or any(flags))
@@ -77,8 +75,7 @@ class RecordWriter:
         self._blocks: list[PackedBlock] = []
         self._waiting: list[bytes] = []
         self._waiting_bytes = 0
-        os.makedirs(directory or ".", exist_ok=True)
-        self._file = AtomicFile(self._path)
+        self._file = filesystem.new_file(self._path)
         self._file.write(self._codec.header())
 
     def write(

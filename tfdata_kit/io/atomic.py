@@ -96,14 +96,6 @@ def atomic_directory(path: str) -> Iterator[str]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-@contextlib.contextmanager
-def durable_file(path: str) -> Iterator[BinaryIO]:
-    """A file that is written in place, for a directory that is published by other means."""
-    with open(path, "wb") as file:
-        yield file
-        sync_file(file)
-
-
 def sync_file(file: IO[Any]) -> None:
     file.flush()
     os.fsync(file.fileno())

@@ -93,6 +93,14 @@ class FileStream(ByteStream):
                 f"{self.name}: the zip data is damaged or cut off ({error}). Fetch the file again."
             ) from None
 
+    def skip_to(self, offset: int) -> None:
+        """In a file that is not compressed."""
+        self._file.seek(offset)
+        self._pieces = self._stored = _Stored(
+            decompression.pieces_of(self._file, 4 * _STORED_BYTES)
+        )
+        self._stored.count = offset
+
     @property
     def position(self) -> int:
         return self._file.tell() if self.codec == "zip" else super().position

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from tfdata_kit.io import uris
+from tfdata_kit.io.object_store import ObjectStore
 from tfdata_kit.io.stores import store_of
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -18,6 +19,10 @@ def _is_hidden(name: str) -> bool:
 def walk(directory: str) -> Iterator[str]:
     """Every file below `directory` in name order, except those hidden by a `_` or `.`."""
     store = store_of(directory)
+    if isinstance(store, ObjectStore):  # One listing, instead of a request for each name.
+        every = sorted(name.split("/") for name in store.files(directory))
+        yield from (os.path.join(directory, *n) for n in every if not any(map(_is_hidden, n)))
+        return
     for name in sorted(store.names(directory)):
         if not _is_hidden(name):
             path = os.path.join(directory, name)

@@ -1,7 +1,8 @@
 """Where a path's bytes are: on a disk, or in the store that its URI names.
 
-A URI goes to Arrow (`s3://`, `gs://`, `hdfs://`, ...). A scheme that Arrow does not know goes to
-`tf.io.gfile`, which is the only case in which `io` loads TensorFlow.
+A bucket goes to obstore if it is written, or if keys or options are given for it. Other URIs go to
+Arrow, which also knows `hdfs://`, profiles and public buckets. A scheme that Arrow does not know
+goes to `tf.io.gfile`, which is the only case in which `io` loads TensorFlow.
 """
 
 import errno
@@ -13,7 +14,11 @@ import re
 from typing import Any, Protocol
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.io import uris
+from tfdata_kit.io import object_store, uris
+from tfdata_kit.io.object_store import ObjectStore
+from tfdata_kit.io.store_settings import settings_of
+
+_buckets: dict[tuple[int, str, str], ObjectStore] = {}
 
 
 # Not Arrow's own interface: its local files cannot be pipes or have names that are not UTF-8, and
@@ -29,8 +34,36 @@ class Store(Protocol):
 
 
 def store_of(path: str) -> Store:
-    parts = uris.split(uris.with_secrets(path))
-    return _remote(parts[0]) if parts else _Local()
+    if not (parts := uris.split(uris.with_secrets(path))):
+        return _Local()
+    root = uris.untagged(parts[0])
+    has_keys = object_store.is_s3(root) and "AWS_ACCESS_KEY_ID" in os.environ
+    if uris.options_of(path) or (has_keys and _is_bucket(root) and _has_obstore()):
+        return bucket_of(path)
+    return _remote(root)
+
+
+def bucket_of(path: str) -> ObjectStore:
+    root = uris.untagged((uris.split(path) or (path,))[0])
+    if not _is_bucket(root):
+        raise UsageError(
+            f"{uris.untagged(path)} can only be read, and takes no storage_options=. Use a local "
+            "or mounted path, or a plain s3://, gs:// or az:// URI, with no keys or options in it."
+        )
+    settings = settings_of(object_store.is_s3(root), uris.options_of(path))
+    key = (os.getpid(), root, repr(settings))
+    if key not in _buckets:
+        _buckets[key] = ObjectStore(root, settings)
+    return _buckets[key]
+
+
+def _is_bucket(root: str) -> bool:
+    return root.partition("://")[0] in object_store.SCHEMES and not re.search("[?@]", root)
+
+
+@functools.cache
+def _has_obstore() -> bool:
+    return bool(importlib.util.find_spec("obstore"))
 
 
 @functools.cache

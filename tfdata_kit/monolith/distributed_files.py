@@ -71,7 +71,7 @@ class DistributedFilePBDataset(RecordDataset):
         one_by_one = check_bool("enable_dynamic_sharding", flags.enable_dynamic_sharding)
         cycle = _cycle(flags, num_parallel_calls)
         order_matters = cycle_length is not None or block_length is not None
-        texts = known_patterns(patterns)
+        texts = known_patterns(patterns, keywords.get("storage_options"))
         texts = texts and sorted(texts)
         options = flags.read_options(
             keywords,

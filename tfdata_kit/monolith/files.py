@@ -36,8 +36,9 @@ class FilePBDataset(RecordDataset):
         use_snappy: True or False overrides the detection of Hadoop snappy.
         **keywords: `has_sort_id` (True by default), `kafka_dump`, `kafka_dump_prefix` and
             `lagrangex_header`, which default to their flags; `compression_type`; `on_corrupt`;
-            `split`; `fields`; `shard_index`, `shard_num`, `input_context` and `remainder`, which
-            `load` explains. `TF_CONFIG` is not consulted.
+            `fields`; and `split`, `start`, `end`, `version`, `storage_options`, `shard_index`,
+            `shard_num`, `input_context` and `remainder`, which `load` explains.
+            `TF_CONFIG` is not consulted.
     """
 
     @suggests_keywords(*KEYWORDS)
@@ -61,7 +62,7 @@ class FilePBDataset(RecordDataset):
             feature_pruning_type=feature_pruning_type,
             use_snappy=use_snappy,
         )
-        path = known_path(file_name)
+        path = known_path(file_name, keywords.get("storage_options"))
         if path is None:
             pipeline = file_pipeline(plan_unknown_file(options), tf.reshape(file_name, [1]))
         elif path == STDIN:

@@ -33,7 +33,7 @@ def _columns(help: str, check: Any = checks.names_or_keys, **more: Any) -> NameL
     return Option(None, check, help, metavar="COL,COL", repeats=Repeats.JOINED, **more)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class Options:
     """Each is given as a Python value or as its flag's text, and checked as it is assigned."""
 
@@ -60,6 +60,25 @@ class Options:
     )
     workers: Plain[int | None] = _count("Threads. By default one for each core.", 1)
     overwrite: Plain[bool] = _switch("Replace the split if it exists.")
+
+    append: Plain[bool] = Option(
+        False,
+        checks.switch,
+        "Add the rows, under the dataset's own schema, partitioning, split rule and vocabularies.",
+        section="growing",
+    )
+    replace_partitions: Plain[bool] = _switch(
+        "Likewise, but in place of the days or hours that the input holds."
+    )
+    take_again: Plain[bool] = _switch("Append even input that the dataset has taken before.")
+    add_columns: Plain[bool] = _switch("Take new columns too. Older rows have them as missing.")
+    keep_days: Plain[float | None] = Option(
+        None,
+        checks.days,
+        "How long the files of replaced rows stay, for runs that still read them; 7 by default.",
+        metavar="DAYS",
+        from_text=float,
+    )
 
     columns: NameList = _columns("The columns to keep, besides packed ones.", section="features")
     types: Option[Mapping[str, Any] | Names | None, dict[str, str]] = Option(
@@ -99,6 +118,7 @@ class Options:
         is_path=True,
     )
     allow_missing_columns: Plain[bool] = _switch("Read absent columns as missing values.")
+    hive_columns: Plain[bool] = _switch("Make columns of directories such as date=2024-01-01/.")
 
     separator: Plain[str | None] = Option(
         None,
@@ -205,6 +225,12 @@ class Options:
         "reads the input and writes the output.",
         flags=(),
     )
+    storage_options: Plain[Mapping[str, Any] | None] = Option(
+        None,
+        checks.unchecked,
+        "The endpoint and keys of an object store, in place of the `AWS_*` variables.",
+        flags=(),
+    )
     scheduler: Plain[str | None] = Option(
         None,
         checks.unchecked,
@@ -213,7 +239,15 @@ class Options:
         metavar="ADDRESS",
     )
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        """Remembers which were `given`: an append follows the dataset in all others."""
+        options = cls(**keywords)
+        options.given = frozenset(keywords)
+        return options
+
     def __post_init__(self) -> None:
+        self.given: frozenset[str] = frozenset()
         self.warnings = _header_warnings(self.header)
         self.header = None if self.header is None else check_bool("header", self.header)
         for is_broken, message in self._rules():
@@ -222,12 +256,23 @@ class Options:
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers get all but what lives in the caller's process."""
-        return vars(self) | {"progress": None, "executor": None}
+        return vars(self) | dict.fromkeys(("progress", "executor", "storage_options"))
 
     def _rules(self) -> list[tuple[Any, str]]:
         """Those that involve more than one option."""
         split, split_at = spell("split"), spell("split_at")
+        growing = f"{spell('append')} or {spell('replace_partitions')}"
         return [
+            (
+                self.grows and self.overwrite,
+                f"{spell('overwrite')} replaces whole splits, so it cannot go with {growing}.",
+            ),
+            (self.take_again and not self.grows, f"{spell('take_again')} needs {spell('append')}."),
+            (self.add_columns and not self.grows, f"{spell('add_columns')} needs {growing}."),
+            (
+                self.keep_days is not None and not (self.grows or self.overwrite),
+                f"{spell('keep_days')} needs {spell('overwrite')}, {growing}.",
+            ),
             (
                 not isinstance(self.schema, str | bytes | os.PathLike | None),
                 f"{spell('schema')} takes the directory of an earlier dataset, not "
@@ -270,6 +315,10 @@ class Options:
                 "executor= takes a concurrent.futures.Executor, and excludes scheduler=.",
             ),
         ]
+
+    @property
+    def grows(self) -> bool:
+        return self.append or self.replace_partitions
 
     @property
     def split_names(self) -> list[str]:

@@ -40,12 +40,14 @@ class ExternalState:
         uncacheable: Likewise why `cache=` cannot keep its batches.
         shares_itself: Whether trainers share this source without the service.
         is_whole: Whether this is a source that every trainer would read in full.
+        dataset_version: If this is a source of converted datasets, what `version=` would take.
     """
 
     unsavable: str | None = None
     undistributable: str | None = None
     uncacheable: str | None = None
     shares_itself = is_whole = False
+    dataset_version: Any = None
 
     def __init__(self, name: str, facts: Callable[[], dict[str, Any]] = dict) -> None:
         self.name, self.facts = name, facts

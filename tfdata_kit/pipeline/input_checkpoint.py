@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -10,11 +11,13 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.io.json_values import as_json
-from tfdata_kit.pipeline.external_state import Pieces, below, check_facts, nested
+from tfdata_kit.pipeline.external_state import ExternalState, Pieces, below, check_facts, nested
+from tfdata_kit.pipeline.reopening import reopen
 from tfdata_kit.pipeline.runtime import private_tf
 from tfdata_kit.pipeline.tracked import external_state_of
 
 _SETTLE_SECONDS = 60
+FACTS, VERSIONS = "parts.json", "versions.json"
 
 
 class InputCheckpoint:
@@ -53,7 +56,9 @@ class InputCheckpoint:
             for index, state in enumerate(self._states):
                 pieces |= nested(f"part{index}", state.save())
             if self.version() == before:
-                return pieces | {"parts.json": json.dumps(self._facts()).encode()}
+                versions = [state.dataset_version for state in self._states]
+                facts = {FACTS: _facts(self._states), VERSIONS: versions}
+                return pieces | {name: json.dumps(value).encode() for name, value in facts.items()}
         raise UsageError(
             "The dataset cannot be checkpointed, because a stage keeps reading in the background. "
             "Remove the prefetch that follows its filter."
@@ -68,7 +73,7 @@ class InputCheckpoint:
             state.on_saved(below(f"part{index}", pieces))
 
     def restore(self, iterator: Any, pieces: Pieces) -> None:
-        self.check(pieces)
+        _check(self._states, pieces)
         try:
             # First: it stops the iterator's threads, and it draws from the pass keys.
             private_tf.restore_iterator(iterator, pieces["iterator"])
@@ -80,18 +85,52 @@ class InputCheckpoint:
         for index, state in enumerate(self._states):
             state.restore(below(f"part{index}", pieces))
 
-    def check(self, pieces: Pieces) -> None:
-        saved, live = json.loads(pieces["parts.json"]), self._facts()
-        names = [[name for name, _ in facts] for facts in (saved, live)]
-        if names[0] != names[1]:
-            raise DataError(
-                f"its pipeline had [{listing(names[0])}], but this one has [{listing(names[1])}]"
-            )
-        for (name, then), (_, now) in zip(saved, live, strict=True):
-            check_facts(name, then, now)
 
-    def _facts(self) -> list[tuple[str, dict[str, Any]]]:
-        return [(state.name, as_json(state.facts())) for state in self._states]
+def reopen_as_saved(datasets: Sequence[tf.data.Dataset], pieces: Pieces) -> bool:
+    """If commits since the checkpoint have changed what `datasets` read, takes them back."""
+    states = external_state_of(*datasets)
+    # Before there were versions, every dataset was what is now version 0.
+    saved = json.loads(pieces.get(VERSIONS, b"null")) or [0] * len(states)
+    versions = {
+        state: then
+        for state, then in zip(states, saved, strict=False)
+        if None not in (then, state.dataset_version) and then != state.dataset_version
+    }
+    if not versions or len(saved) != len(states) or _fits(states, pieces):
+        return False
+    named = ", ".join(dict.fromkeys(f"version={then}" for then in versions.values()))
+    try:
+        reopen(datasets, versions, lambda new: _check(external_state_of(*new), pieces))
+    except DataError as reason:
+        text = f"it is of the data as {named} opens it, and {str(reason).rstrip('.')}"
+        raise DataError(text) from None
+    logging.getLogger("tfdata_kit").warning(
+        "The data has changed since the checkpoint. This run goes on with its own: %s.", named
+    )
+    return True
+
+
+def _fits(states: Sequence[ExternalState], pieces: Pieces) -> bool:
+    try:
+        _check(states, pieces)
+    except DataError:
+        return False
+    return True
+
+
+def _check(states: Sequence[ExternalState], pieces: Pieces) -> None:
+    saved, live = json.loads(pieces[FACTS]), _facts(states)
+    names = [[name for name, _ in facts] for facts in (saved, live)]
+    if names[0] != names[1]:
+        raise DataError(
+            f"its pipeline had [{listing(names[0])}], but this one has [{listing(names[1])}]"
+        )
+    for (name, then), (_, now) in zip(saved, live, strict=True):
+        check_facts(name, then, now)
+
+
+def _facts(states: Sequence[ExternalState]) -> list[tuple[str, dict[str, Any]]]:
+    return [(state.name, as_json(state.facts())) for state in states]
 
 
 def _random_ops(serialized: bytes) -> list[str]:

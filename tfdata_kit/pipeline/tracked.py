@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfdata_kit.errors import UsageError
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.external_state import ExternalState, listed_state, searched_state
+from tfdata_kit.pipeline.origins import HasOrigin, noting_origin
 from tfdata_kit.pipeline.runtime.private_tf import WrappedDataset
 from tfdata_kit.pipeline.runtime.service_graph import without_lengths
 from tfdata_kit.pipeline.scheduling import Schedule
@@ -23,7 +24,7 @@ _STOCK_METHODS = (
 )
 
 
-class TrackedDataset(WrappedDataset):
+class TrackedDataset(HasOrigin, WrappedDataset):
     """Knows the counters and the external state of its steps, also after any stock method."""
 
     def __init__(
@@ -74,7 +75,9 @@ def _keeping_counters(method: Callable[..., tf.data.Dataset]) -> Callable[..., T
 
 
 for _name in _STOCK_METHODS:
-    setattr(TrackedDataset, _name, _keeping_counters(getattr(tf.data.Dataset, _name)))
+    setattr(
+        TrackedDataset, _name, noting_origin(_keeping_counters(getattr(tf.data.Dataset, _name)))
+    )
 
 
 def ignoring_errors(dataset: TrackedDataset, *args: Any, **kwargs: Any) -> TrackedDataset:

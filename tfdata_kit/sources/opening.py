@@ -1,5 +1,6 @@
 """From patterns to a pipeline: find the files, plan this worker's share, build the steps."""
 
+import dataclasses
 import errno
 from collections.abc import Sequence
 
@@ -33,9 +34,10 @@ def open_files(
     needs_cycle: bool = False,
 ) -> BlockPipeline:
     """With `needs_cycle`, indexed files too are interleaved, instead of read in order."""
-    found = find_files(patterns, options.split, keep)
+    found = find_files(patterns, options.split, keep, options.selection)
     if found is None:
         raise NoFiles(patterns)
     if found.index and not needs_cycle:
-        return shard_pipeline(plan_shards(found.index, options))
+        plan = plan_shards(found.index, options)
+        return shard_pipeline(dataclasses.replace(plan, version=found.version))
     return file_pipeline(plan_files(found, options, cycle))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfdata_kit.catalog.file_scan import starts_with_tfrecord, with_guessed_type
+from tfdata_kit.catalog.selection import WHOLE, Selection
 from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
 from tfdata_kit.formats.block_codec import BLOCK_BYTES
 from tfdata_kit.formats.record_file import FileFormat, usual_output
@@ -22,6 +23,10 @@ KEYWORDS = (
     "split",
     *SHARE_KEYWORDS,
     "fields",
+    "start",
+    "end",
+    "version",
+    "storage_options",
 )
 
 _OUTPUTS = {
@@ -55,6 +60,7 @@ class ReadOptions:
     guesses: bool
     fields: Fields
     default_type: Any = None
+    selection: Selection = WHOLE
 
     @classmethod
     def of(
@@ -94,7 +100,8 @@ class ReadOptions:
         )
         if file_format.input_type:
             check_pair(file_format.input_type, file_format.output_type)
-        return cls(file_format, split, share, guesses, fields, default_type)
+        selection = Selection.of(*map(keywords.get, Selection._fields))
+        return cls(file_format, split, share, guesses, fields, default_type, selection)
 
     @property
     def record_type(self) -> PbType:
@@ -114,6 +121,8 @@ class ReadOptions:
         """Settles the record types. `paths` are those that can be looked at already, if any."""
         if self.split is not None:
             raise UsageError("split= is for converted datasets, and these files have no manifest.")
+        if self.selection != WHOLE:
+            raise UsageError("start=, end= and version= need the path of a converted dataset.")
         stated = self.format.input_type or self.default_type
         if stated:
             return self._with_input(member_of(PbType, "data_type", stated))

@@ -1,6 +1,6 @@
 """`SourcePlan`: what a source will read, as a plain value that needs no TensorFlow."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ class SourcePlan:
 
     Attributes:
         length: The number of records, if it is known. `RecordInfo` explains the others.
+        version: Of the converted datasets, as `version=` takes it.
     """
 
     options: ReadOptions
@@ -23,6 +24,7 @@ class SourcePlan:
     has_manifest: bool = False
     describe: Callable[[], Description] | None = None
     first_features: Callable[[], Collection[str]] | None = None
+    version: int | Mapping[str, int] | None = None
 
     @property
     def facts(self) -> dict[str, Any]:

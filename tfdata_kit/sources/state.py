@@ -29,6 +29,7 @@ class SourceState(ExternalState):
         share, self._plan = plan.options.share, plan
         own = {"shard_num": share.workers, "shard_index": share.number}
         super().__init__(name, lambda: own | {"remainder": share.remainder} | plan.facts)
+        self.dataset_version = plan.version
         self._is_shared = share.workers > 1
         self.is_whole = not self._is_shared
         if self._is_shared:

@@ -128,3 +128,4 @@ class Batch(NamedTuple):
     bad_rows: list[BadRow]
     tally: Tally
     reject: Callable[[int, str, str], BadRow]
+    file: str

@@ -1,14 +1,16 @@
 """Several inputs read as one table."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.source import CsvSource
-from tfdata_kit.tables.names import match_names
+from tfdata_kit.tables.hive import KeyedSource, hive_keys
+from tfdata_kit.tables.names import fold, match_names
 from tfdata_kit.tables.paths import PARQUET_MAGIC, InputStream, is_replayable
-from tfdata_kit.tables.source import Chunk, Source
+from tfdata_kit.tables.ranges import Range
+from tfdata_kit.tables.source import Source
 
 
 def open_source(path: str, known: Sequence[str], options: Options) -> Source:
@@ -42,8 +44,9 @@ class InputSet:
         self.columns = list(known)
         self.sources: list[Source] = []
         self.notices: list[Notice] = []
+        self._unused_keys: set[str] = set()
         for given in inputs:
-            source = open_source(given, self.columns, options) if isinstance(given, str) else given
+            source = self._open(given, known) if isinstance(given, str) else given
             self.notices += source.notices
             if source.columns:
                 self.sources.append(source)
@@ -55,9 +58,24 @@ class InputSet:
         if not self.sources:
             names = [given if isinstance(given, str) else given.name for given in inputs]
             raise DataError(f"Every input is empty: {listing(names, 5)}.")
+        if self._unused_keys:
+            keys = listing(sorted(self._unused_keys))
+            text = f"The directories' names hold {keys}, which do not become columns"
+            self.notices.append(Notice(f"{text} without {spell('hive_columns')}.", True))
         self.replayable = all(source.replayable for source in self.sources)
         sizes = [source.size for source in self.sources]
         self.size = None if None in sizes else sum(filter(None, sizes))
+
+    def _open(self, path: str, known: Sequence[str]) -> Source:
+        """A directory's key that the dataset has as a column needs no asking for."""
+        keys, wanted = hive_keys(path), set(map(fold, known))
+        in_file = [name for name in self.columns if fold(name) not in map(fold, keys)]
+        source = open_source(path, in_file, self._options)
+        own = set(map(fold, source.columns))
+        keys = {key: value for key, value in keys.items() if fold(key) not in own}
+        taken = {k: v for k, v in keys.items() if self._options.hive_columns or fold(k) in wanted}
+        self._unused_keys |= keys.keys() - taken.keys()
+        return KeyedSource(source, taken) if taken and source.columns else source
 
     def _add_columns(self, source: Source, may_grow: bool) -> None:
         if not self.columns:
@@ -66,12 +84,15 @@ class InputSet:
         positions = match_names(self.columns, source.columns)
         matched = set(positions.values())
         extra = [name for position, name in enumerate(source.columns) if position not in matched]
-        if self._options.columns or (may_grow and self._options.allow_missing_columns):
+        options = self._options
+        if options.columns or options.add_columns or (may_grow and options.allow_missing_columns):
             self.columns += extra
         elif extra:
             missing = [name for name in self.columns if name not in positions]
             lacks = f", and lacks {listing(missing)}" if missing else ""
             union = f" keep all with {spell('allow_missing_columns')}," if may_grow else ""
+            if options.grows and not may_grow:
+                union = f" add them to it with {spell('add_columns')},"
             raise DataError(
                 f"{source.name} has columns that {self._reference} does not: {listing(extra)}"
                 f"{lacks}. Rename them,{union} or choose the columns to keep with "
@@ -82,21 +103,22 @@ class InputSet:
         """What `source` calls each column that it has."""
         return {n: source.columns[i] for n, i in match_names(self.columns, source.columns).items()}
 
-    def require(self, needed: Collection[str]) -> None:
+    def require(self, needed: Collection[str], added: Collection[str]) -> None:
+        """Any input may be from before the columns that were `added` to the dataset."""
         for source in self.sources:
             present = match_names(self.columns, source.columns)
             if not (missing := [name for name in needed if name not in present]):
                 continue
-            if not self._options.allow_missing_columns or len(missing) == len(needed):
+            is_allowed = self._options.allow_missing_columns or set(missing) <= set(added)
+            if not is_allowed or len(missing) == len(needed):
                 raise DataError(
                     f"{source.name} lacks these columns: {listing(missing)}. Add them, or read "
                     f"them as missing values with {spell('allow_missing_columns')}."
                 )
-            self.notices.append(Notice(f"{source.name} lacks {listing(missing)}: read as missing."))
+            text = f"{source.name} lacks {listing(missing)}: read as missing."
+            self.notices.append(Notice(text, not self._options.allow_missing_columns))
 
-    def chunks(self, needed: Collection[str]) -> Iterator[Chunk]:
-        for source in self.sources:
-            positions = match_names(self.columns, source.columns)
-            yield from source.chunks(
-                {name: positions[name] for name in needed if name in positions}
-            )
+    def ranges(self, needed: Collection[str]) -> list[Range]:
+        """Each input, whole."""
+        every = ((source, match_names(self.columns, source.columns)) for source in self.sources)
+        return [Range(s, {n: at[n] for n in needed if n in at}, None, None) for s, at in every]

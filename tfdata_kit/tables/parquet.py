@@ -1,8 +1,11 @@
 """One Parquet input."""
 
 import contextlib
+import functools
+import itertools
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +20,16 @@ from tfdata_kit.tables.arrow.chunk import ArrowChunk, flat
 from tfdata_kit.tables.arrow.source import ArrowSource, rows_per_chunk
 from tfdata_kit.tables.arrow.values import is_list, ticks_of, values_of
 from tfdata_kit.tables.batch import OVERSIZE_REMEDY
+from tfdata_kit.tables.paths import input_name
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
+
+# Each range reads the footer again.
+_LEAST_RANGE_BYTES = 8 << 20
+
+
+class _Border(NamedTuple):
+    group: int
+    rows: int  # Before it.
 
 
 @dataclass
@@ -47,9 +59,10 @@ class ParquetSource(ArrowSource):
     format = "Parquet"
 
     def __init__(self, path: str, skips_bad_rows: bool) -> None:
-        self.name, self._skips_bad_rows, size = path, skips_bad_rows, filesystem.size(path)
+        self.name, self._path = input_name(path), filesystem.absolute(path)
+        self._skips_bad_rows, size = skips_bad_rows, filesystem.size(path)
         with self._open() as file:
-            super().__init__(path, file.schema_arrow, size)
+            super().__init__(self.name, file.schema_arrow, size)
             self._rows = max(file.metadata.num_rows, 1)
             paths = [leaf.path for leaf in file.schema if leaf.physical_type == "INT96"]
         self._int96 = {
@@ -60,7 +73,7 @@ class ParquetSource(ArrowSource):
 
     @contextlib.contextmanager
     def _open(self, int96_unit: str = "us") -> Iterator[pq.ParquetFile]:
-        with filesystem.open_input(self.name) as file:
+        with filesystem.open_input(self._path) as file:
             try:
                 yield pq.ParquetFile(
                     file,
@@ -76,21 +89,41 @@ class ParquetSource(ArrowSource):
                     "fetch or write it again."
                 ) from None
 
-    def batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+    def batches(self, names: list[str], groups: slice = slice(None)) -> Iterator[pa.RecordBatch]:
         with self._open() as file:
             rows = self._rows_per_chunk(file.metadata, names)
-            yield from file.iter_batches(rows, columns=names, use_threads=False)
+            numbers = list(range(file.num_row_groups)[groups])
+            yield from file.iter_batches(rows, numbers, names, use_threads=False) if numbers else ()
+
+    def borders(self, size: int) -> list[_Border]:
+        with self._open() as file:
+            counts = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+        borders, step = (
+            [_Border(0, 0)],
+            max(size, _LEAST_RANGE_BYTES) * self._rows // (self.size or 1),
+        )
+        for group, rows in enumerate(itertools.accumulate(counts[:-1]), 1):
+            if rows - borders[-1].rows > step and not self._int96:
+                borders.append(_Border(group, rows))
+        return borders[1:]
 
     def _parts(self, batch: pa.RecordBatch) -> Iterable[pa.RecordBatch]:
         """It was read at a chunk's size, and other borders would change the shards' bytes."""
         return [batch]
 
     def chunks(self, positions: Mapping[str, int]) -> Iterator[ParquetChunk]:
+        return self.chunks_between(positions, None, None)
+
+    def chunks_between(
+        self, positions: Mapping[str, int], start: _Border | None, end: _Border | None
+    ) -> Iterator[ParquetChunk]:
+        groups = slice(start.group if start else 0, end.group if end else None)
+        batches = functools.partial(self.batches, groups=groups)
         names = {new: self.schema.field(position).name for new, position in positions.items()}
         int96, size = {new: own for new, own in names.items() if own in self._int96}, self.size or 0
         with contextlib.closing(self._nanoseconds(int96)) as finer:
             next(finer)
-            for chunk in super().chunks(positions):
+            for chunk in self._chunks(positions, batches, start.rows + 1 if start else 1):
                 done, rows = chunk.first_row - 1, len(chunk.batch)
                 share = size * (done + rows) // self._rows - size * done // self._rows
                 yield ParquetChunk(self.name, chunk.batch, done + 1, share, finer.send(rows))

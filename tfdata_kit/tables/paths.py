@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.errors import DataError, UsageError, counted, listing
-from tfdata_kit.io import decompression, filesystem
+from tfdata_kit.io import decompression, filesystem, uris
 from tfdata_kit.io.byte_stream import FileStream
 from tfdata_kit.tables.batch import Notice
 
@@ -18,7 +18,6 @@ PARQUET_MAGIC = b"PAR1\x15"
 _TABLE_NAME = re.compile(
     r"\.(csv|tsv|psv|tab|parquet|pq)(\.(gz|bz2|xz|zst|zip|lz4|snappy|zlib|deflate))?$", re.I
 )
-_HIVE_KEY = re.compile(r"(?:^|/)(\w+)=[^/]*(?=/)")
 
 
 def expand_inputs(inputs: Iterable[filesystem.PathLike]) -> tuple[list[str], list[Notice]]:
@@ -46,9 +45,6 @@ def expand_inputs(inputs: Iterable[filesystem.PathLike]) -> tuple[list[str], lis
         notices.append(Notice(f"{text}: {listing(skipped, 5)}. Name a file to have it read.", True))
     if repeated:
         notices.append(Notice(f"Read once, though named twice: {listing(repeated, 5)}.", True))
-    if keys := {key for path in files.values() for key in _HIVE_KEY.findall(path)}:
-        text = f"The directories' names hold {listing(sorted(keys))}, which do not become columns."
-        notices.append(Notice(text, True))
     return list(files.values()), notices
 
 
@@ -69,11 +65,15 @@ def is_replayable(path: str) -> bool:
     return path != STDIN_ARGUMENT and filesystem.is_replayable(path)
 
 
+def input_name(path: str) -> str:
+    return "<stdin>" if path == STDIN_ARGUMENT else uris.untagged(path)
+
+
 class InputStream:
     """The bytes of one input. Compression is recognised by content."""
 
-    def __init__(self, path: str) -> None:
-        self.name = "<stdin>" if path == STDIN_ARGUMENT else path
+    def __init__(self, path: str, name: str | None = None) -> None:
+        self.name = name or input_name(path)
         with contextlib.ExitStack() as stack:
             file = (
                 sys.stdin.buffer
@@ -98,6 +98,10 @@ class InputStream:
     def position(self) -> int:
         """How much of the file, as it is stored, has been read."""
         return self._stream.position - (0 if self.compression else len(self._unread))
+
+    def skip_to(self, offset: int) -> None:
+        self._stream.skip_to(offset)
+        self._unread = memoryview(b"")
 
     def read(self, size: int) -> bytes:
         """Fewer bytes only at the end."""

@@ -19,6 +19,7 @@ from tfdata_kit.options.declarations import Options
 from tfdata_kit.tables.batch import Batch, Notice
 from tfdata_kit.tables.idle_options import idle_options
 from tfdata_kit.tables.input_set import InputSet
+from tfdata_kit.tables.ranges import Stretch, chunks_of, stretches
 from tfdata_kit.tables.source import Chunk, Source, Table
 from tfdata_kit.tables.types.casting import Cast
 from tfdata_kit.tables.types.cuts import read_cuts
@@ -42,6 +43,7 @@ class TypedTable(NamedTuple):
 
     Attributes:
         chunks: In input order. Each can be pickled, and called any number of times on any thread.
+        cast: Gives the batch of any chunk, for those who read a `Stretch` themselves.
         counted: The features whose values are to be counted.
         cuts: Those of `split_at`, in the type of the split key.
         notes: How the columns are read, for a later conversion to follow.
@@ -49,6 +51,7 @@ class TypedTable(NamedTuple):
 
     schema: Schema
     chunks: Iterator[Callable[[], Batch]]
+    cast: Callable[[Chunk], Batch]
     counted: list[str]
     cuts: np.ndarray | None
     notes: Inputs
@@ -68,6 +71,12 @@ class _Typing(NamedTuple):
     def look(self, chunk: Chunk) -> tuple[int, TypeEvidence]:
         table = self.projection.table(chunk)
         return table.tally.input_bytes, self._evidence(table)
+
+    def look_through(self, stretch: Stretch) -> tuple[int, TypeEvidence]:
+        evidence, done = TypeEvidence(), 0
+        for size, part in map(self.look, chunks_of(stretch)):
+            evidence, done = evidence.merge(part), done + size
+        return done, evidence
 
     def plan(self, evidence: TypeEvidence) -> TypePlan:
         return TypePlanner(self.projection.requests, evidence, self.separators, self.options).plan()
@@ -101,6 +110,7 @@ class TableReader:
 
     Attributes:
         size: Of all inputs, in bytes; None if unknown.
+        stretches: Those of `divide`.
     """
 
     def __init__(
@@ -116,7 +126,7 @@ class TableReader:
             options.na = list(dict.fromkeys([*earlier.inputs.na, *options.na]))
         self._inputs = InputSet(inputs, list(earlier.inputs.columns) if earlier else [], options)
         self._projection = Projection(self._inputs, earlier, options)
-        self._inputs.require(self._projection.columns)
+        self._inputs.require(self._projection.columns, self._projection.added)
         separators = {found["separator"] for found in self.detected if "separator" in found}
         self._typing = _Typing(self._projection, separators, options)
         self._notices = [
@@ -124,7 +134,12 @@ class TableReader:
             *idle_options(options, self._inputs, self._projection),
             *self._inputs.notices,
         ]
-        self.size = self._inputs.size
+        self.size, self.replayable = self._inputs.size, self._inputs.replayable
+        self.stretches: list[Stretch] = []
+
+    def divide(self, count: int) -> None:
+        """From now on, `map_chunks` gets about so many stretches to read, instead of chunks."""
+        self.stretches = stretches(self._inputs.ranges(self._projection.columns), count, self._map)
 
     @property
     def detected(self) -> list[dict[str, Any]]:
@@ -135,7 +150,7 @@ class TableReader:
         """With the types of the first rows. Its chunks may raise `WrongGuess` too."""
         chunks = self._chunks()
         head = list(itertools.islice(chunks, 1 if self._inputs.replayable else _PIPE_HEAD_CHUNKS))
-        evidence = self._evidence(head)
+        evidence = self._evidence(self._typing.look, head, _here if self.stretches else self._map)
         chunks = itertools.chain(_drain(head), chunks)
         if not self._inputs.replayable:
             return self._typed(chunks, self._typing.plan(evidence), None)
@@ -145,14 +160,20 @@ class TableReader:
 
     def inferred(self) -> TypedTable:
         """With the types of all rows, which takes a pass of its own."""
-        return self._typed(self._chunks(), self._typing.plan(self._evidence(self._chunks())), None)
+        if self.stretches:
+            evidence = self._evidence(self._typing.look_through, self.stretches, self._map)
+        else:
+            evidence = self._evidence(self._typing.look, self._chunks(), self._map)
+        return self._typed(self._chunks(), self._typing.plan(evidence), None)
 
     def _chunks(self) -> Iterator[Chunk]:
-        return self._inputs.chunks(self._projection.columns)
+        return chunks_of(self._inputs.ranges(self._projection.columns))
 
-    def _evidence(self, chunks: Iterable[Chunk]) -> TypeEvidence:
+    def _evidence(
+        self, look: Callable[[Any], Any], items: Iterable[Any], map_: Map
+    ) -> TypeEvidence:
         evidence, done = TypeEvidence(), 0
-        with contextlib.closing(self._map(self._typing.look, chunks)) as results:
+        with contextlib.closing(map_(look, items)) as results:
             for size, part in results:
                 evidence, done = evidence.merge(part), done + size
                 self._progress(done)
@@ -163,9 +184,12 @@ class TableReader:
     ) -> TypedTable:
         projection, split_at = self._projection, self._options.split_at
         notes = plan.column_notes(self._inputs.columns, projection.duration_units)
+        notes |= {name: notes[name]._replace(added=True) for name in projection.added}
+        cast = functools.partial(self._typing.cast, plan, guessed_from)
         return TypedTable(
             plan.schema(projection),
-            (functools.partial(self._typing.cast, plan, guessed_from, chunk) for chunk in chunks),
+            (functools.partial(cast, chunk) for chunk in chunks),
+            cast,
             list(dict.fromkeys(projection.vocabulary)),
             read_cuts(split_at[1], projection.split_at)
             if split_at and projection.split_at
@@ -173,6 +197,10 @@ class TableReader:
             Inputs(notes, self._options.na),
             self._notices + plan.notices,
         )
+
+
+def _here(function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
+    yield from map(function, items)
 
 
 def _drain(items: list[Chunk]) -> Iterator[Chunk]:

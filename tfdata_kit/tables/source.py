@@ -139,3 +139,11 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def chunks(self, positions: Mapping[str, int]) -> Iterator[Chunk]:
         """Reads the columns at `positions`, under the names given there."""
+
+    def borders(self, size: int) -> list[Any]:
+        """Places about `size` bytes apart at which reading can start. It may read all the input."""
+        return []
+
+    def chunks_between(self, positions: Mapping[str, int], start: Any, end: Any) -> Iterator[Chunk]:
+        """From one of `borders` to another. None is the input's start or end."""
+        return self.chunks(positions)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,12 +9,13 @@ import keras
 import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
-from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike, StorageOptions
 from tfdata_kit.io.json_values import dumps
+from tfdata_kit.io.uris import untagged
 from tfdata_kit.pipeline.external_state import Pieces, below, nested
-from tfdata_kit.pipeline.input_checkpoint import InputCheckpoint
+from tfdata_kit.pipeline.input_checkpoint import FACTS, VERSIONS, InputCheckpoint, reopen_as_saved
 from tfdata_kit.pipeline.runtime import private_tf
-from tfdata_kit.training.archive import archive_path, read_archive, write_archive
+from tfdata_kit.training.archive import archive_path, has_archive, read_archive, write_archive
 from tfdata_kit.training.variables import (
     assign_variables,
     assign_what_fits,
@@ -34,6 +34,9 @@ class Checkpoint:
     A restored iterator goes on exactly as the saved one would have, and so do later passes: with
     the same shuffle order, item pools and Kafka offsets. Build the dataset the same way, make an
     iterator, and restore. Save from the thread that reads, between two steps.
+
+    If the data has grown since the save, `restore` takes the datasets back to the version that
+    they had. Paths may be `s3://` URIs, for which the methods take `storage_options`.
 
     Args:
         iterator: From `iter(dataset)` or `dataset.as_numpy_iterator()`.
@@ -84,13 +87,15 @@ class Checkpoint:
         }
         return {name: group for name, group in groups.items() if not passed >= set(map(id, group))}
 
-    def save(self, path: PathLike, *, extra: Pieces | None = None) -> str:
+    def save(
+        self, path: PathLike, *, extra: Pieces | None = None, storage_options: StorageOptions = None
+    ) -> str:
         """Writes `checkpoint.tdk` in the directory `path`, or a file `*.tdk`. Returns its name.
 
         Args:
             extra: Any further bytes, by name. `restore` returns them.
         """
-        path, pipeline = archive_path(path), self._pipeline()
+        path, pipeline = archive_path(path, storage_options), self._pipeline()
         position = pipeline.save(self._plain_iterator())
         pieces = nested("input", position) | nested("variables", save_arrays(self._variables()))
         pieces |= nested("held", save_arrays(self._held_variables()))
@@ -98,14 +103,14 @@ class Checkpoint:
         pieces["values.json"] = dumps(self.values, _refuse).encode()
         write_archive(path, _KIND, pieces)
         pipeline.on_saved(position)
-        return path
+        return untagged(path)
 
-    def exists(self, path: PathLike) -> bool:
-        return os.path.isfile(archive_path(path))
+    def exists(self, path: PathLike, *, storage_options: StorageOptions = None) -> bool:
+        return has_archive(archive_path(path, storage_options))
 
-    def restore(self, path: PathLike) -> Pieces:
+    def restore(self, path: PathLike, *, storage_options: StorageOptions = None) -> Pieces:
         """Raises `DataError`, and changes nothing, if the file does not fit the data or model."""
-        path = archive_path(path)
+        path = archive_path(path, storage_options)
         pieces = read_archive(path, _KIND)
         variables = below("variables", pieces)
         with refusing(path):
@@ -114,7 +119,11 @@ class Checkpoint:
             except DataError:
                 self._build_optimizers()
                 check_variables(variables, self._variables())
-            self._pipeline().restore(self._plain_iterator(), below("input", pieces))
+            iterator, dataset = self._plain_iterator(), self._pipeline().dataset
+            if reopen_as_saved([dataset, *self._datasets], below("input", pieces)):
+                private_tf.become(iterator, private_tf.plain_iterator(iter(dataset)))
+                self._known = None
+            self._pipeline().restore(iterator, below("input", pieces))
         assign_variables(variables, self._variables())
         if unfit := assign_what_fits(below("held", pieces), self._held_variables()):
             warn_data(
@@ -137,6 +146,13 @@ class Checkpoint:
                 optimizer.build(model.trainable_variables)
 
 
+def reopen_for(path: str, datasets: Sequence[tf.data.Dataset]) -> None:
+    """What `restore` does about data that has grown, for those who need its length first."""
+    pieces = read_archive(path, _KIND, [f"input/{name}" for name in (FACTS, VERSIONS)])
+    with refusing(path):
+        reopen_as_saved(datasets, below("input", pieces))
+
+
 def _refuse(value: Any) -> None:
     raise UsageError(f"Checkpoint.values takes JSON values and arrays, not {value!r}.")
 
@@ -148,6 +164,6 @@ def refusing(path: str) -> Iterator[None]:
         yield
     except DataError as reason:
         raise DataError(
-            f"The checkpoint {path} does not fit: {reason}. Undo that change, or start afresh "
-            "with another path."
+            f"The checkpoint {untagged(path)} does not fit: {reason}. Undo that change, or "
+            "start afresh with another path."
         ) from None

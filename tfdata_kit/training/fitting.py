@@ -12,8 +12,10 @@ import keras
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, check_keywords, warn_data
-from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike, StorageOptions
 from tfdata_kit.pipeline.runtime.interrupts import keyboard_interrupts
+from tfdata_kit.training.archive import archive_path, has_archive
+from tfdata_kit.training.checkpoint import reopen_for
 from tfdata_kit.training.epochs import Epochs
 from tfdata_kit.training.model_io import note_training
 from tfdata_kit.training.run_state import RunState
@@ -29,6 +31,7 @@ def fit(
     *,
     checkpoint_dir: PathLike | None = None,
     save_every: int | None = None,
+    storage_options: StorageOptions = None,
     **fit_args: Any,
 ) -> keras.callbacks.History:
     """`model.fit` that trains on every batch of every epoch, and can resume exactly.
@@ -39,7 +42,8 @@ def fit(
     Args:
         checkpoint_dir: Gets the variables of the model and its optimizer, the input's position,
             the history and the state of Keras's own callbacks, in one file, after each epoch and
-            when a callback stops training. If that file exists, the run goes on from it.
+            when a callback stops training. If that file exists, the run goes on from it, with
+            the version of the data that it had. It may be an `s3://` URI, with `storage_options`.
         save_every: Saves after this many batches too.
         **fit_args: Those of `model.fit`. With `steps_per_epoch`, an epoch goes on where the last
             one stopped, and is cut short by the data's end; the next one then starts a new pass.
@@ -56,13 +60,15 @@ def fit(
             raise UsageError("save_every needs checkpoint_dir.")
         if is_distributed:
             raise UsageError("A tf.distribute strategy reads ahead, so leave out save_every.")
+    others = [d for d in [fit_args.get("validation_data")] if isinstance(d, tf.data.Dataset)]
+    path = None if checkpoint_dir is None else archive_path(checkpoint_dir, storage_options)
+    if resumes := path and has_archive(path):
+        reopen_for(str(path), [dataset, *others])
     epochs = Epochs(dataset, fit_args.pop("steps_per_epoch", None))
     feed = epochs.feed(fit_args.pop("class_weight", None), is_distributed)
     arguments: dict[str, Any] = {"epochs": 1, "shuffle": False, "verbose": "auto"} | fit_args
-    state = None
-    if checkpoint_dir is not None:
-        state = RunState(checkpoint_dir, model, epochs, arguments.get("validation_data"))
-    if state and state.exists():
+    state = RunState(path, model, epochs, others) if path else None
+    if state and resumes:
         _build(model, feed.element_spec, epochs.iterator)
         state.restore()
         arguments["initial_epoch"] = arguments["epochs"] if state.is_stopped else state.epoch
@@ -83,7 +89,7 @@ def fit(
 def _check_keywords(model: keras.Model, given: dict[str, Any]) -> None:
     parameters = inspect.signature(model.fit).parameters
     if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters.values()):
-        own = ["checkpoint_dir", "save_every", "steps_per_epoch", "class_weight"]
+        own = ["checkpoint_dir", "save_every", "storage_options", "steps_per_epoch", "class_weight"]
         check_keywords(given, [*own, *parameters])
 
 

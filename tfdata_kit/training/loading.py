@@ -8,10 +8,11 @@ import tensorflow as tf
 from tfdata_kit.errors import suggests_keywords
 from tfdata_kit.features.encoder import Encoder
 from tfdata_kit.formats.interleave import Cycle
-from tfdata_kit.io.filesystem import PathLike
+from tfdata_kit.io.filesystem import PathLike, StorageOptions
 from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.pipeline.dataset import RecordDataset
+from tfdata_kit.pipeline.origins import noting_origin
 from tfdata_kit.sources.files.matching import known_patterns
 from tfdata_kit.sources.opening import open_files
 from tfdata_kit.sources.options import KEYWORDS
@@ -20,10 +21,14 @@ Names = str | Sequence[str]
 
 
 @suggests_keywords(*KEYWORDS, "use_snappy")
+@noting_origin
 def load(
     path: PathLike | Sequence[PathLike],
     *,
     split: str | None = None,
+    start: Any = None,
+    end: Any = None,
+    version: int | None = None,
     label: Names | None = None,
     features: Names | None = None,
     weight: str | Literal[False] | None = None,
@@ -47,6 +52,7 @@ def load(
     encode: Encoder | None = None,
     keep: Names | None = None,
     cache: PathLike | None = None,
+    storage_options: StorageOptions = None,
     input_pb_type: Any = None,
     **file_keywords: Any,
 ) -> tf.data.Dataset:
@@ -61,6 +67,10 @@ def load(
             and statistics.
         split: By default the only split, or else "train". Patterns match every split, so name
             one with them.
+        start: The first day or hour of a window, in UTC: "2024-01-02", "2024-01-02T09", or a date.
+            Statistics are then the window's own, and a warning names the days that it lacks.
+        end: The day or hour before which the window stops.
+        version: Of a dataset that grows. By default the latest, which then stays the one read.
         label: A feature, or several for a dict of labels.
         features: The features of `x`. By default all but the label and the weight.
         weight: A feature for Keras's `sample_weight`. Where it is missing, the weight is 1.
@@ -96,11 +106,15 @@ def load(
             stored, under `raw_<name>` if a feature has their name.
         cache: A local directory for the finished rows. They are written at once, unless they are
             there and whole already. A shuffle then mixes up to 1 GiB of them at a time.
+        storage_options: The endpoint and keys of an object store, in place of `AWS_*` variables.
         input_pb_type: The record type of files without a manifest, if it is not to be detected.
         **file_keywords: Likewise their framing and compression, as `FilePBDataset` takes them.
     """
     keywords = {
         "split": split,
+        "start": start,
+        "end": end,
+        "version": version,
         "shard_index": shard_index,
         "shard_num": shard_num,
         "input_context": input_context,
@@ -116,7 +130,7 @@ def load(
         follows_cluster=True,
     )
     cycle = Cycle(parallel_reads=available_cores())
-    records = RecordDataset(open_files(known_patterns(path) or [], options, cycle))
+    records = RecordDataset(open_files(known_patterns(path, storage_options) or [], options, cycle))
     return records.to_batches(
         batch_size,
         shuffle=shuffle,

@@ -8,9 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdata_kit.io import filesystem, json_values
+from tfdata_kit.io import json_values
 from tfdata_kit.pipeline.external_state import Pieces
-from tfdata_kit.training.archive import archive_path
 from tfdata_kit.training.checkpoint import Checkpoint
 from tfdata_kit.training.epochs import Epochs
 from tfdata_kit.training.variables import load_arrays, save_arrays
@@ -31,19 +30,15 @@ class RunState:
     """
 
     def __init__(
-        self, directory: filesystem.PathLike, model: keras.Model, epochs: Epochs, validation: Any
+        self, path: str, model: keras.Model, epochs: Epochs, others: list[tf.data.Dataset]
     ) -> None:
-        self.path = archive_path(directory)
-        others = [validation] if isinstance(validation, tf.data.Dataset) else []
+        self.path = path
         self._checkpoint = Checkpoint(
             epochs.iterator, datasets=others, model=model, steps=epochs.variables
         )
         self._model = model
         self._arrays: Pieces = {}
         self.epoch, self.is_stopped = 0, False
-
-    def exists(self) -> bool:
-        return self._checkpoint.exists(self.path)
 
     def save(self, callbacks: list[keras.callbacks.Callback]) -> None:
         named = _named(callbacks)

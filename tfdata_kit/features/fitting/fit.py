@@ -62,12 +62,11 @@ def _measure(rows: TrainingRows, assigned: dict[str, Assignment], summaries: Sum
             _want(step, summaries[name])
     by_default = [summaries[columns[0]] for step, columns in assigned.values() if step is None]
     counted = []
-    for name, batches in rows.stored_counts():
-        column = summaries.get(name)
-        if column and (column in by_default or Measure.COUNTS in column.wanted):
-            counted.append(column)
-            for batch in batches:
-                column.counts.add_pairs(batch)
+    wanted = [n for n, c in summaries.items() if c in by_default or Measure.COUNTS in c.wanted]
+    for name, batches in rows.stored_counts(wanted):
+        counted.append(summaries[name])
+        for batch in batches:
+            summaries[name].counts.add_pairs(batch)
     for column in by_default:
         column.is_category = column in counted or column.feature.name in rows.categories
         column.wanted |= default_measures(column)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_kit.convert.value_counter import BY_COUNT, ValueCounter
+from tfdata_kit.catalog.vocabulary.counter import BY_COUNT, ValueCounter
 from tfdata_kit.features.keys import keys_of
 from tfdata_kit.native.ids import fingerprints
 from tfdata_kit.native.text import Text

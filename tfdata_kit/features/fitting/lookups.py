@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_kit.convert.value_counter import BY_COUNT
+from tfdata_kit.catalog.vocabulary.counter import BY_COUNT
 from tfdata_kit.features.fitting.summary import ColumnSummary
 from tfdata_kit.features.keys import NO_KEY, WHOLE_TEXT, all_match, keys_of
 from tfdata_kit.features.steps import Lookup

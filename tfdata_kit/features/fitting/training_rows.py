@@ -13,13 +13,13 @@ import pyarrow as pa
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.file_scan import iter_blocks, with_guessed_type
 from tfdata_kit.catalog.finding import find_files
-from tfdata_kit.catalog.indexed_files import IndexedFiles
 from tfdata_kit.catalog.inferred_schema import observed_description, stated_description
-from tfdata_kit.catalog.manifest import has_manifest, read_manifest
 from tfdata_kit.catalog.schema import FLOAT_TYPES, Feature, Schema
-from tfdata_kit.catalog.shards import read_block
+from tfdata_kit.catalog.selection import WHOLE, Selection
+from tfdata_kit.catalog.shards import read_in_order
 from tfdata_kit.catalog.statistics import FeatureStatistics
-from tfdata_kit.catalog.vocabulary import Pair, read_vocabulary
+from tfdata_kit.catalog.vocabulary.files import Pair
+from tfdata_kit.catalog.vocabulary.merging import read_vocabulary
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.features.cells import Cells
@@ -58,16 +58,25 @@ class TrainingRows:
     count: int | None = None
     statistics: FeatureStatistics = field(default_factory=dict)
     overall: FeatureStatistics = field(default_factory=dict)
-    stored_counts: Callable[[], Iterable[tuple[str, Iterator[list[Pair]]]]] = list
+    stored_counts: Callable[[list[str]], Iterable[tuple[str, Iterator[list[Pair]]]]] = lambda _: ()
     notes: list[str] = field(default_factory=list)
 
 
-def training_rows(data: Any, split: str | None, schema: Any) -> TrainingRows:
+def training_rows(
+    data: Any,
+    split: str | None,
+    schema: Any,
+    selection: Selection = WHOLE,
+    storage_options: filesystem.StorageOptions = None,
+) -> TrainingRows:
     patterns = list(data) if isinstance(data, list | tuple) else [data]
     if patterns and all(isinstance(path, str | bytes | os.PathLike) for path in patterns):
-        return _of_paths(list(map(filesystem.normalize, patterns)), split, schema)
+        paths = [filesystem.normalize(path, storage_options) for path in patterns]
+        return _of_paths(paths, split, schema, selection)
     if split is not None:
         raise UsageError("split= is for the path of a converted dataset.")
+    if selection != WHOLE:
+        raise UsageError("start=, end= and version= are for the path of a converted dataset.")
     if hasattr(data, "pipeline"):
         return _of_dataset(data, schema)
     if not is_frame(data):
@@ -96,8 +105,10 @@ def _of_frame(columns: dict[str, Any]) -> TrainingRows:
     return TrainingRows(schema, read, unusable=unusable, categories=categories)
 
 
-def _of_paths(patterns: list[str], split: str | None, schema: Any) -> TrainingRows:
-    if (found := find_files(patterns, split)) is None:
+def _of_paths(
+    patterns: list[str], split: str | None, schema: Any, selection: Selection
+) -> TrainingRows:
+    if (found := find_files(patterns, split, selection=selection)) is None:
         raise filesystem.not_found(patterns[0])
     if not found.index:
         if split is not None:
@@ -109,22 +120,16 @@ def _of_paths(patterns: list[str], split: str | None, schema: Any) -> TrainingRo
     if schema is not None:
         raise UsageError("schema= is for records without a manifest, and these have one.")
     description = found.index.description
-    rows = _of_records(_indexed_blocks(found.index), PbType.TF_EXAMPLE, description)
-    if patterns[1:] or not has_manifest(patterns[0]):
+    rows = _of_records(read_in_order(found.index.files), PbType.TF_EXAMPLE, description)
+    if not (manifest := found.manifest):
         return rows
-    manifest, split = read_manifest(patterns[0]), found.index.splits[0]
+    split = found.index.splits[0]
     return dataclasses.replace(
         rows,
         count=manifest.splits[split].records,
         statistics=description.own,
-        stored_counts=lambda: read_vocabulary(manifest, split),
+        stored_counts=functools.partial(read_vocabulary, manifest, split),
     )
-
-
-def _indexed_blocks(index: IndexedFiles) -> Iterator[Records]:
-    for file in index.files:
-        for block in file.shard.blocks:
-            yield read_block(file.path, file.compression, block)
 
 
 def _of_dataset(dataset: Any, schema: Any) -> TrainingRows:

@@ -171,6 +171,12 @@ def _with_quick_next(iterator_type: Any) -> type:
     return QuickIterator
 
 
+def become(dataset_or_iterator: Any, other: Any) -> None:
+    """Makes one that users hold the same as `other`, which is of its class."""
+    vars(dataset_or_iterator).clear()
+    vars(dataset_or_iterator).update(vars(other))
+
+
 def restart_iterator(iterator: Any) -> None:
     """Begins a new pass in the same resource, which functions may have captured."""
     dataset = iterator._dataset._variant_tensor

@@ -10,10 +10,11 @@ import tensorflow as tf
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.finding import find_files
+from tfdata_kit.catalog.finding import check_selectable, find_files
 from tfdata_kit.catalog.indexed_files import find_index, warn_of_mixed_splits
 from tfdata_kit.catalog.manifest import has_manifest
 from tfdata_kit.catalog.patterns import expand_patterns
+from tfdata_kit.catalog.snapshot import Snapshot
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.pipeline.blocks import BlockPipeline
@@ -58,14 +59,17 @@ def dynamic_pipeline(
         )
     if texts == []:
         raise NoFiles(texts)
+    given, snapshot = texts or [], Snapshot(options.selection, options.split)
+    check_selectable(given, options.selection)
+    expand = functools.partial(expand_patterns, split=options.split, snapshot=snapshot)
     # A converted dataset stands for the shards of one split.
-    texts = texts and [
-        p for t in texts for p in (expand_patterns([t], options.split) if has_manifest(t) else [t])
-    ]
-    matches = (kept_by(exclude_fn, expand_patterns([pattern])) for pattern in texts or ())
-    present = next(filter(None, matches), [])
-    index = find_index(present)
+    texts = texts and [p for t in texts for p in (expand([t]) if has_manifest(t) else [t])]
+    present = next(filter(None, (kept_by(exclude_fn, expand([t])) for t in texts or ())), [])
+    index = find_index(present, snapshot)
+    if snapshot.has_grown:  # Matched later, the shards might be of several versions.
+        texts = expand(given)
     names = DynamicMatchingFilesDataset(patterns if texts is None else texts)
+    names.state.dataset_version = snapshot.version
     if index and options.split is not None:
         if options.split not in index.description.statistics:
             raise unknown_name("split", options.split, index.description.statistics)
@@ -81,7 +85,9 @@ def dynamic_pipeline(
     @functools.cache
     def describe() -> Description:
         split = options.split if index else None
-        found = find_files(texts or [], split, functools.partial(kept_by, exclude_fn))
+        selection = options.selection._replace(version=snapshot.version if index else None)
+        keep = functools.partial(kept_by, exclude_fn)
+        found = find_files(given if selection.is_window else texts or [], split, keep, selection)
         if found is None:
             raise NoFiles(texts or [])
         return found.index.description if found.index else sampled_description(found.paths, options)

@@ -22,7 +22,7 @@ from tfdata_kit.pipeline.runtime.service_graph import all_at_once
 _MOST_RANGES = 64
 
 
-def known_path(value: Any) -> str | None:
+def known_path(value: Any, storage_options: filesystem.StorageOptions = None) -> str | None:
     """A path as text; None for a tensor whose value comes only when the graph runs."""
     if tf.is_tensor(value):
         if value.dtype != tf.string or value.shape.rank not in (0, None):
@@ -33,10 +33,12 @@ def known_path(value: Any) -> str | None:
         value = value.item() if hasattr(value, "item") else value
     if not isinstance(value, str | bytes | os.PathLike):
         raise UsageError(f"A file name must be a string or a path, not {value!r}.")
-    return filesystem.normalize(os.fsdecode(value))
+    return filesystem.normalize(os.fsdecode(value), storage_options)
 
 
-def known_patterns(patterns: Any) -> list[str] | None:
+def known_patterns(
+    patterns: Any, storage_options: filesystem.StorageOptions = None
+) -> list[str] | None:
     """One or many patterns as text; None for a tensor whose value is not known yet."""
     if tf.is_tensor(patterns):
         patterns = tf.get_static_value(patterns)
@@ -44,14 +46,11 @@ def known_patterns(patterns: Any) -> list[str] | None:
             return None
     if isinstance(patterns, np.ndarray):
         patterns = patterns.ravel().tolist()
-    texts = list(map(known_path, patterns if isinstance(patterns, list | tuple) else [patterns]))
+    every = patterns if isinstance(patterns, list | tuple) else [patterns]
+    texts = [known_path(pattern, storage_options) for pattern in every]
     if "" in texts:
         raise UsageError("A pattern cannot be empty.")
     return None if None in texts else list(filter(None, texts))
-
-
-def _for_graph(path: str) -> bytes:
-    return os.fsencode(uris.with_secrets(path))
 
 
 def _match(request: Request) -> Reply:
@@ -61,7 +60,7 @@ def _match(request: Request) -> Reply:
     if not paths and not low:
         warn_data(f"No file matches {pattern!r}.")
     wanted = [path for path in paths if low <= path and (not high or path < high)]
-    return Reply(Records.of(list(map(_for_graph, wanted))))
+    return Reply(Records.of(list(map(os.fsencode, wanted))))
 
 
 def _expand_from(directory: str, pattern: str) -> list[str]:
@@ -81,7 +80,7 @@ def _ranges(pattern: str) -> list[list[bytes]]:
     # Names that come in another order, from nested directories, stay together.
     step = -(-len(paths) // _MOST_RANGES) if paths == sorted(paths) else len(paths)
     borders = ["", *(paths[step::step] if paths else ()), ""]
-    return [list(map(_for_graph, (pattern, *pair))) for pair in itertools.pairwise(borders)]
+    return [list(map(os.fsencode, (pattern, *pair))) for pair in itertools.pairwise(borders)]
 
 
 class DynamicMatchingFilesDataset(WrappedDataset):
@@ -91,8 +90,8 @@ class DynamicMatchingFilesDataset(WrappedDataset):
     matches nothing is skipped with a warning. The tf.data service gives each file to one worker.
     """
 
-    def __init__(self, patterns: Any) -> None:
-        texts = known_patterns(patterns)
+    def __init__(self, patterns: Any, *, storage_options: filesystem.StorageOptions = None) -> None:
+        texts = known_patterns(patterns, storage_options)
         if texts is None:
             ranges = tf.pad(tf.reshape(patterns, [-1, 1]), [[0, 0], [0, 2]], constant_values="")
         else:
@@ -107,7 +106,7 @@ class DynamicMatchingFilesDataset(WrappedDataset):
 
         # As one element, the ranges are in a checkpoint, so it holds when more files have come.
         plan = all_at_once(tf.data.Dataset.from_tensor_slices(ranges))
-        state = ExternalState(
+        self.state = state = ExternalState(
             "file patterns", lambda: {"the checksum of the patterns": digest(texts)}
         )
         super().__init__(state.marked(plan.unbatch().flat_map(match)))

@@ -65,10 +65,14 @@ class FilePlan(SourcePlan):
 def plan_files(found: Found, options: ReadOptions, cycle: Cycle) -> FilePlan:
     paths, index = found.paths, found.index
     options = options.for_index() if index else options.for_files(paths)
-    whole = FilePlan(options=options, paths=paths, cycle=cycle, patterns=found.patterns)
+    whole = FilePlan(
+        options=options, paths=paths, cycle=cycle, patterns=found.patterns, version=found.version
+    )
     if index:
-        for file in () if options.format.skip_damage else index.files:
-            shards.check_size(file.path, file.shard)
+        if index.files and not options.format.skip_damage:
+            list(
+                filesystem.each(lambda f: shards.check_size(f.path, f.shard), index.files, paths[0])
+            )
         own = _share_of(whole, paths, [file.shard.records for file in index.files])
         length = None if options.format.skip_damage else own.length
         return dataclasses.replace(

@@ -1,6 +1,7 @@
 """Plans which blocks of a converted dataset a worker reads."""
 
 import functools
+import itertools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from tfdata_kit.catalog import shards
 from tfdata_kit.catalog.indexed_files import IndexedFiles
 from tfdata_kit.catalog.manifest import COMPRESSIONS, Block
+from tfdata_kit.catalog.manifest.part_index import load_blocks
 from tfdata_kit.formats.block_codec import BLOCK_BYTES
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.json_values import digest
@@ -39,12 +41,17 @@ class ShardPlan(SourcePlan):
     @functools.cached_property
     def facts(self) -> dict[str, Any]:
         every = [file.shard for file in self.index.files]
-        checksum = digest([shard.blocks for shard in every])
+        load_blocks(every)
+        checksum = digest([list(shard.blocks) for shard in every])
         return {"record_count": sum(shard.records for shard in every), "shard_checksum": checksum}
 
     def stored_input(self) -> tuple[Any, Any]:
         directories = {os.path.dirname(filesystem.absolute(file.path)) for file in self.index.files}
         return [sorted(directories), self.index.splits], [f.shard.sha256 for f in self.index.files]
+
+    @property
+    def is_remote(self) -> bool:
+        return any(map(filesystem.is_remote, self.paths))
 
     @property
     def counts(self) -> np.ndarray:
@@ -75,8 +82,12 @@ def plan_shards(index: IndexedFiles, options: ReadOptions) -> ShardPlan:
     start, end = options.share.span(sum(file.shard.records for file in index.files))
     skips = options.format.skip_damage
     paths: list[str] = []
-    rows, owners, first = [], [], 0
-    for file in index.files:
+    rows, owners = [], []
+    firsts = itertools.accumulate((file.shard.records for file in index.files), initial=0)
+    places = zip(index.files, firsts, strict=False)
+    own = [(file, first) for file, first in places if start - file.shard.records < first < end]
+    load_blocks(file.shard for file, _ in own)
+    for file, first in own:
         for block in file.shard.blocks:
             low, high = max(start - first, 0), min(end - first, block.records)
             if low < high:

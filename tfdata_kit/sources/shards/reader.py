@@ -1,35 +1,53 @@
 """Reads the indexed blocks that one call of the graph asks for."""
 
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from tfdata_kit.catalog import shards
 from tfdata_kit.catalog.indexed_files import check_still_listed
 from tfdata_kit.catalog.manifest import COMPRESSIONS, Block
 from tfdata_kit.errors import DamagedData, counted, warn_data
-from tfdata_kit.io import uris
+from tfdata_kit.io import filesystem, uris
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
+from tfdata_kit.sources.shards import fetching
 from tfdata_kit.sources.shards.plan import ROW_WIDTH
 
 
 def _read_blocks(request: Request) -> Reply:
-    """Takes a path and a table row for each block, a range of their records, and any seed."""
+    """Takes a path and a table row for each block, a range of their records, and any seed.
+
+    Blocks beyond that range are those of the next calls.
+    """
     count = request.path_count
     rows = request.numbers[: ROW_WIDTH * count].reshape(count, ROW_WIDTH).tolist()
     start, end, *seed = request.numbers[ROW_WIDTH * count :].tolist()
+    places = [(uris.normalized(request.path(i)), Block(*row[:-3])) for i, row in enumerate(rows)]
+    firsts = itertools.accumulate((high - low for *_, low, high in rows[:-1]), initial=0)
+    own = sum(first < end for first in firsts)
+    fetches: Sequence[Any] = [None] * own
+    if any(filesystem.is_remote(path) for path, _ in places):
+        is_here = request.settings.get("process") == fetching.PROCESS
+        fetches = fetching.fetch(places[:own], places[own:] if is_here else [])
     parts = []
-    for index, (*block, compression, low, high) in enumerate(rows):
+    for (path, block), (*_, compression, low, high), fetch in zip(
+        places, rows, fetches, strict=False
+    ):
         wanted = slice(low + max(start, 0), min(high, low + end))
         start, end = start - (high - low), end - (high - low)
-        path = uris.normalized(request.path(index))
         try:
-            records = shards.read_block(path, COMPRESSIONS[compression], Block(*block))
+            records = shards.read_block(
+                path, COMPRESSIONS[compression], block, fetch and fetch.result()
+            )
         except DamagedData as damage:
-            check_still_listed(path, Block(*block))
+            check_still_listed(path, block)
             if not request.settings["skip"]:
                 raise
             lost = counted(wanted.stop - wanted.start, "record")
-            place = f"the block at byte {block[0]}"
+            place = f"the block at byte {block.offset}"
             warn_data(f"Skipped {lost} in {place}. {damage}")
         else:
             parts.append(records.take(wanted))

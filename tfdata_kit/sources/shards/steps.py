@@ -11,6 +11,7 @@ from tfdata_kit.pipeline.randomness import PassKeys, Shuffle, permuted
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.pipeline.runtime.service_graph import safe_zip
 from tfdata_kit.pipeline.scheduling import RECORDS_PER_BLOCK
+from tfdata_kit.sources.shards import fetching
 from tfdata_kit.sources.shards.plan import ShardPlan
 from tfdata_kit.sources.shards.reader import READ_BLOCKS
 from tfdata_kit.sources.state import SourceState, record_info
@@ -38,7 +39,8 @@ def _read(plan: ShardPlan, shuffle: Shuffle | None, bundle_size: int = 0) -> tf.
     """Vectors of records; with `bundle_size`, vectors of bundles."""
     if len(plan.rows) == 0:
         return tf.data.Dataset.from_tensor_slices(tf.zeros([0], tf.string)).batch(2)
-    settings = {"skip": plan.options.format.skip_damage, "bundle_size": bundle_size}
+    settings: dict[str, Any] = {"skip": plan.options.format.skip_damage, "bundle_size": bundle_size}
+    settings |= {"process": fetching.PROCESS} if plan.is_remote else {}
     paths = tf.constant(list(map(os.fsencode, plan.paths)), tf.string)
     rows, owners = tf.constant(plan.rows), tf.constant(plan.owners)
 
@@ -93,10 +95,11 @@ def _calls(
     first = tf.searchsorted(block_ends, starts, "right", out_type=tf.int64)
     last = tf.searchsorted(block_ends, ends, "left", out_type=tf.int64)
     spans = tf.stack([starts, ends], 1) - tf.gather(block_ends - counts, first)[:, None]
+    reach = 1 + fetching.BLOCKS_AHEAD * plan.is_remote
 
     @graph_function
     def describe(first: tf.Tensor, last: tf.Tensor, span: tf.Tensor) -> tuple[tf.Tensor, ...]:
         seed = tf.zeros([0], tf.int64) if key is None else tf.concat([key, [last]], 0)
-        return blocks[first : last + 1], span, seed
+        return blocks[first : last + reach], span, seed
 
     return tf.data.Dataset.from_tensor_slices((first, last, spans)).map(describe)

@@ -1,7 +1,7 @@
 """All that an input of Arrow's batches needs, but for reading them."""
 
 import abc
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
@@ -42,11 +42,18 @@ class ArrowSource(Source):
         """All rows, in batches of any size that have at least these columns of the schema."""
 
     def chunks(self, positions: Mapping[str, int]) -> Iterator[ArrowChunk]:
+        return self._chunks(positions, self.batches, 1)
+
+    def _chunks(
+        self,
+        positions: Mapping[str, int],
+        batches: Callable[[list[str]], Iterable[pa.RecordBatch]],
+        first_row: int,
+    ) -> Iterator[ArrowChunk]:
         names = [self.schema.field(position).name for position in positions.values()]
         if len(set(names)) < len(names):
             raise DataError(f"{self.name} has two columns of one name. Rename one of them.")
-        first_row = 1
-        for whole in self.batches(names):
+        for whole in batches(names):
             batch = pa.RecordBatch.from_arrays([whole.column(n) for n in names], list(positions))
             for part in self._parts(batch):
                 yield ArrowChunk(self.name, part, first_row, part.nbytes)

@@ -48,8 +48,18 @@ class Utf8Stream:
                     name,
                 )
                 break
+        self._mark_size = self._offset
         if self.encoding is None:
             self.encoding = self._encoding_of_nul_bytes(self._unread)
+
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether the text so far is the file's own bytes, so that `skip_to` can find any of it."""
+        return self.encoding in (None, "utf-8") and not self._stream.compression
+
+    def skip_to(self, offset: int) -> None:
+        self._offset, self._unread, self.encoding = self._mark_size + offset, b"", "utf-8"
+        self._stream.skip_to(self._offset)
 
     def read(self, size: int) -> bytes:
         """About `size` bytes; none only at the end."""

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tfdata_kit.errors import DataError, UsageError, counted, excerpt
 from tfdata_kit.io import filesystem
@@ -32,6 +33,11 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t|]*(?:\r\n|\r|\n)', re.IGNORECASE)
 
 
+class _Border(NamedTuple):
+    offset: int
+    line: int
+
+
 class _Text:
     """The unread UTF-8 text of an input, and the number of its next line."""
 
@@ -54,6 +60,10 @@ class _Text:
         self.offset += len(data)
         self.line += count_line_ends(data)
         return data
+
+    def skip_to(self, border: "_Border") -> None:
+        self.decoded.skip_to(border.offset)
+        self.buffer, self.at_end, (self.offset, self.line) = b"", False, border
 
     def whole_rows(self, size: int, dialect: Dialect) -> int:
         """The length of the whole rows within `size` bytes, or within more if that holds none."""
@@ -81,11 +91,13 @@ class CsvSource(Source):
     ) -> None:
         replayable = is_replayable(path)
         super().__init__(stream.name, filesystem.size(path) if replayable else None, replayable)
-        self._path, self._options = path, options
+        self._path, self._options = filesystem.absolute(path), options
         self.detected["compression"] = stream.compression
         text = _Text(stream, options.encoding)
         self._layout = self._find_layout(text, known)
         self._data_offset = text.offset
+        # Python's cost is per column and chunk, so very wide tables get larger chunks.
+        self._chunk_bytes = max(CHUNK_BYTES, min(self._layout.width << 10, 8 * CHUNK_BYTES))
         # Thousands of inputs must not hold a handle each.
         self._open_text = None if self.replayable else text
 
@@ -195,15 +207,36 @@ class CsvSource(Source):
             size *= 4
 
     def chunks(self, positions: Mapping[str, int]) -> Iterator[CsvChunk]:
+        return self.chunks_between(positions, None, None)
+
+    def borders(self, size: int) -> list[_Border]:
+        """Only a pass can tell whether a line break is inside quotes."""
+        text = self._reopen()
+        borders = [_Border(text.offset, text.line)]
+        with contextlib.closing(text.stream):
+            for _ in self._chunks(text, {}, None):
+                if not text.decoded.is_as_stored:
+                    return []
+                if text.buffer and text.offset - borders[-1].offset >= size:
+                    borders.append(_Border(text.offset, text.line))
+        return borders[1:]
+
+    def chunks_between(
+        self, positions: Mapping[str, int], start: _Border | None, end: _Border | None
+    ) -> Iterator[CsvChunk]:
         text = self._open_text or self._reopen()
-        layout = self._layout
-        # Python's cost is per column and chunk, so very wide tables get larger chunks.
-        size = max(CHUNK_BYTES, min(layout.width << 10, 8 * CHUNK_BYTES))
+        if start:
+            text.skip_to(start)
+        yield from self._chunks(text, positions, end, text.stream.position if start else 0)
+
+    def _chunks(
+        self, text: _Text, positions: Mapping[str, int], end: _Border | None, position: int = 0
+    ) -> Iterator[CsvChunk]:
+        layout, size = self._layout, self._chunk_bytes
         # A footer must lie within the last chunk, so that one is never short.
         tail_lines = 2 * (self._options.skip_footer or 0)
-        position = 0
         with contextlib.closing(text.stream):
-            while True:
+            while not (end and text.offset >= end.offset):
                 first_line, whole_file = text.line, text.offset == self._data_offset
                 data = text.take(text.whole_rows(size, layout.dialect))
                 text.fill(size // 8)
@@ -213,7 +246,8 @@ class CsvSource(Source):
                 is_last = text.at_end and (is_short or count_line_ends(text.buffer) < tail_lines)
                 if is_last:
                     data += text.take(len(text.buffer))
-                read, position = text.stream.position - position, text.stream.position
+                reached = end.offset if end and text.offset >= end.offset else text.stream.position
+                read, position = reached - position, reached
                 chunk = CsvChunk(data, first_line, layout, positions, read)
                 if is_last:
                     self.detected["encoding"] = text.decoded.encoding or "utf-8"
@@ -224,7 +258,7 @@ class CsvSource(Source):
                 yield chunk
 
     def _reopen(self) -> _Text:
-        text = _Text(InputStream(self._path), self._options.encoding)
+        text = _Text(InputStream(self._path, self.name), self._options.encoding)
         while left := self._data_offset - text.offset:
             size = min(left, CHUNK_BYTES)
             text.fill(size + 1)

@@ -108,7 +108,8 @@ class Cast:
         def reject(row: int, problem: str, remedy: str) -> BadRow:
             return table.bad_row(rows[row], None, None, problem, remedy)
 
-        return Batch(batch, keys, times, [*table.bad_rows, *bad.values()], table.tally, reject)
+        bad_rows = [*table.bad_rows, *bad.values()]
+        return Batch(batch, keys, times, bad_rows, table.tally, reject, table.file)
 
     def _pack(self, requests: list[ColumnRequest]) -> pa.Array:
         # Under each null, parsing has left the NaN that stands for a blank here.

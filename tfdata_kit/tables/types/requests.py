@@ -103,7 +103,8 @@ class Projection:
             if self._stored_types[column] == "float32":  # The CSV's values may need more.
                 self._stored_types[column] = "float"
 
-        packs = options.pack or {f.name: list(f.columns) for f in inherited.values() if f.columns}
+        packs = {f.name: list(f.columns) for f in inherited.values() if f.columns}
+        packs = packs | options.pack if options.add_columns else options.pack or packs
         self.packs = {
             name: [self._packed(self.resolve(column), name) for column in columns]
             for name, columns in packs.items()
@@ -122,6 +123,10 @@ class Projection:
         extras = [*self.split_by, self.partition, self.split_at]
         self.requests = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
         self.columns = list(dict.fromkeys(request.column for request in self.requests))
+        used = {column for f in inherited.values() for column in f.columns or [f.name]}
+        features = [request.column for request in (*self.plain.values(), *packed)]
+        self.added = {column for column, notes in self._notes.items() if notes.added}
+        self.added |= set(features) - used if inherited and options.add_columns else set()
         self.split_keys = [self.split_at] if self.split_at else self._hashed()
         self.duration_units, self.notices = duration_units(inputs, self.columns, self._notes)
         if not (earlier or options.columns):
@@ -146,7 +151,9 @@ class Projection:
         return table.without(bad) if bad else table
 
     def _hashed(self) -> list[ColumnRequest]:
-        requests = self.split_by or [r for r in self.requests if r.purpose in (None, "pack")]
+        requests = self.split_by or [
+            r for r in self.requests if r.purpose in (None, "pack") and r.column not in self.added
+        ]
         by_name = {request.column: request for request in reversed(requests)}
         return [by_name[name] for name in sorted(by_name)] if self._options.split else []
 
@@ -168,6 +175,11 @@ class Projection:
 
     def _plain_columns(self) -> list[str]:
         packed = {request.column for requests in self.packs.values() for request in requests}
+        if self._inherited and self._options.add_columns:
+            new = [c for c in self._columns if c not in self._notes and c not in packed]
+            named = [self.resolve(n) for n in self._options.columns or () if n not in self.packs]
+            old = [feature.name for feature in self._inherited.values() if not feature.columns]
+            return list(dict.fromkeys(old + (named or new)))
         if self._options.columns:
             # A vector's name in --columns only confirms that it is wanted.
             return [self.resolve(name) for name in self._options.columns if name not in self.packs]

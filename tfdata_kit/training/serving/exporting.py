@@ -13,7 +13,6 @@ from tfdata_kit.features.definition import DENSE, IDS
 from tfdata_kit.features.encoder import Encoder
 from tfdata_kit.features.stored import IN_SAVED_MODEL
 from tfdata_kit.io import filesystem
-from tfdata_kit.io.atomic import atomic_directory
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.training.model_io import (
@@ -27,6 +26,9 @@ from tfdata_kit.training.serving.encoder_graph import EncoderGraph
 from tfdata_kit.training.serving.plain_graph import PlainGraph
 from tfdata_kit.training.serving.raw import INPUT_TYPES, RawColumn
 
+_GRAPH_FILE = "saved_model.pb"
+_BESIDE_THE_GRAPH = {"variables", "assets", IN_SAVED_MODEL, "fingerprint.pb"}
+
 
 @suggests_keywords()
 def export(
@@ -36,6 +38,7 @@ def export(
     *,
     stack: bool | None = None,
     inputs: Mapping[str, Any] | None = None,
+    storage_options: filesystem.StorageOptions = None,
 ) -> None:
     """Writes a SavedModel that takes raw rows, and loads without this package.
 
@@ -49,10 +52,11 @@ def export(
         stack: As in training. By default the model's inputs tell.
         inputs: Other types for some columns, such as `{"age": "int64", "item": "string"}`. By
             default, integers that had gaps in training, or are lists, are taken as float64.
+        storage_options: For an `s3://` path. There `saved_model.pb` is absent until all is whole.
     """
     check_model(model, "export")
     graph, own_encoder = _graph(model, encoder, stack)
-    directory = _checked_directory(path)
+    directory = _checked_directory(filesystem.normalize(path, storage_options))
     warn_of_another_encoder(model, own_encoder)
     stored = layout.description.schema if (layout := getattr(encoder, "layout", None)) else None
     types = graph.types | _checked_types(inputs or {}, graph.types)
@@ -82,19 +86,21 @@ def export(
         archive.track(resource)
     archive.add_endpoint("serving_default", of_tensors, [specs])
     archive.add_endpoint("examples", of_examples, [tf.TensorSpec([None], tf.string, "examples")])
-    with atomic_directory(directory) as staging:
+    with filesystem.writing_directory(directory, last=_GRAPH_FILE) as staging:
         archive.write_out(staging, verbose=False)
         if own_encoder:
             own_encoder.save(os.path.join(staging, IN_SAVED_MODEL))
 
 
-def _checked_directory(path: PathLike) -> str:
-    if filesystem.is_remote(directory := filesystem.normalize(path)):
-        raise UsageError(f"A SavedModel needs a local or mounted directory, not {directory}.")
-    is_free = not os.path.exists(directory) or (
-        os.path.isdir(directory) and not os.listdir(directory)
-    )
-    if not (is_free or tf.saved_model.contains_saved_model(directory)):
+def _checked_directory(directory: str) -> str:
+    if filesystem.is_remote(directory):  # An upload that was cut short has left no graph.
+        names = {name.partition("/")[0] for name in filesystem.all_files(directory)}
+        is_fit = _GRAPH_FILE in names or names <= _BESIDE_THE_GRAPH
+    elif os.path.isdir(directory):
+        is_fit = not os.listdir(directory) or tf.saved_model.contains_saved_model(directory)
+    else:
+        is_fit = not os.path.exists(directory)
+    if not is_fit:
         raise UsageError(
             f"{directory} holds something else than a SavedModel. Choose another path."
         )

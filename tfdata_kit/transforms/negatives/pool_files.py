@@ -96,8 +96,8 @@ def save_item_pool(
                 for cache in caches:
                     if cache.channel_id % 2**64 % nshards == shard:
                         writer.write(cache)
-        for stale in (f for f in earlier if f.pool == index and f.shard >= nshards):
-            os.remove(stale.path)
+        stale = (f.path for f in earlier if f.pool == index and f.shard >= nshards)
+        filesystem.remove(filesystem.normalize(model_path), map(os.path.basename, stale))
     return None
 
 

@@ -1,44 +1,91 @@
-"""Publishes a conversion whole or not at all.
+"""Commits on a disk.
 
 A run holds the directory's lock and writes into a staging directory. Renaming the manifest into
-place is the commit. That manifest says which files are still staged and which are obsolete, so
-readers find a whole dataset at every later step, and the next run can finish those steps.
+place is the commit. In format 1, that manifest says which files are still staged and which are
+obsolete, so readers find a whole dataset at every later step, and the next run can finish those
+steps. In format 2 no name is used twice, so the files move first, after a note that lists them.
 """
 
 import contextlib
 import dataclasses
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
 
 from tfdata_kit.catalog import naming
+from tfdata_kit.catalog.commits.output import Change, Destination, Output
 from tfdata_kit.catalog.manifest import Manifest, has_manifest, read_manifest
 from tfdata_kit.errors import UsageError, listing
 from tfdata_kit.io import filesystem
-from tfdata_kit.io.atomic import durable_file, explaining_full_disk, sync_directory
+from tfdata_kit.io.atomic import AtomicFile, explaining_full_disk, sync_directory
 from tfdata_kit.io.locking import locked
 
+_MOVES = "_moves.json"
 
-class OutputDirectory:
-    """A locked dataset directory. `existing` is the dataset that it already holds, if any."""
+
+class OutputDirectory(Output):
+    """A locked dataset directory."""
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.staging = os.path.join(path, naming.STAGING)
+        self.staging = self.scratch = os.path.join(path, naming.STAGING)
         self.existing = self.tidy()
         self.is_committed = False
+        self._run: str | None = None
 
-    def reset_staging(self) -> None:
+    def begin(self, grows: bool) -> Destination:
         shutil.rmtree(self.staging, ignore_errors=True)
         os.mkdir(self.staging)
+        run = naming.new_run() if grows or (self.existing and self.existing.history) else None
+        self._run, staging = run, os.path.abspath(self.staging)
+        return Destination(staging, run, staging)
 
     def tidy(self) -> Manifest | None:
         """Finishes a committed run, removes an uncommitted one, and returns the dataset."""
         manifest = read_manifest(self.path) if has_manifest(self.path) else None
-        if manifest and (manifest.staged or manifest.obsolete):
+        history = manifest.history if manifest else None
+        if manifest and history:
+            filesystem.remove(self.path, manifest.obsolete)
+        elif manifest and (manifest.staged or manifest.obsolete):
             manifest = self._finish(manifest)
+        if os.path.exists(note := os.path.join(self.staging, _MOVES)):
+            run, *names = json.loads(filesystem.read_all(note))
+            if not (history and run in history.runs):
+                filesystem.remove(self.path, filter(naming.is_dataset_file, names))
+            os.remove(note)
         shutil.rmtree(self.staging, ignore_errors=True)
         return manifest
+
+    def commit(self, change: Change) -> Manifest | None:
+        if (manifest := change(self.existing)) is None:
+            return None
+        names = sorted(filter(naming.is_dataset_file, filesystem.all_files(self.staging)))
+        self._check_way_is_clear(set(names))
+        with filesystem.writing(os.path.join(self.staging, _MOVES)) as file:
+            file.write(json.dumps([self._run, *names]).encode())
+        self._move(names)
+        self._replace_manifest(manifest)
+        self.is_committed = True
+        filesystem.remove(self.path, manifest.obsolete)
+        os.remove(os.path.join(self.staging, _MOVES))
+        return manifest
+
+    def _move(self, names: list[str]) -> None:
+        for name in names:
+            place = os.path.join(self.path, name)
+            os.makedirs(os.path.dirname(place), exist_ok=True)
+            os.replace(os.path.join(self.staging, name), place)
+        folders = {os.path.dirname(name) for name in names}
+        for directory in folders | set(map(os.path.dirname, folders)):
+            sync_directory(os.path.join(self.path, directory))
+
+    def end(self) -> None:
+        """Reads the manifest again only if this run has left something to tidy."""
+        if self.is_committed and self._run and not os.path.exists(f"{self.staging}/{_MOVES}"):
+            shutil.rmtree(self.staging, ignore_errors=True)
+        else:
+            self.tidy()
 
     def publish(self, manifest: Manifest, new_splits: list[str]) -> None:
         """Commits `manifest`, whose `new_splits` have their files in the staging directory."""
@@ -50,8 +97,6 @@ class OutputDirectory:
         pending = dataclasses.replace(
             manifest, staged=frozenset(staged), obsolete=frozenset(listed - kept)
         )
-        for directory in {os.path.dirname(name) for name in staged} - {""}:
-            sync_directory(os.path.join(self.staging, directory))
         self._replace_manifest(pending)
         self.is_committed = True
         self._finish(pending)
@@ -72,31 +117,18 @@ class OutputDirectory:
 
     def _replace_manifest(self, manifest: Manifest) -> None:
         os.makedirs(self.staging, exist_ok=True)
-        temporary = os.path.join(self.staging, naming.MANIFEST)
-        with durable_file(temporary) as file:
-            file.write(manifest.serialize())
         sync_directory(self.staging)
-        os.replace(temporary, os.path.join(self.path, naming.MANIFEST))
-        sync_directory(self.path)
+        path = os.path.join(self.path, naming.MANIFEST)
+        with AtomicFile(path, staging=self.staging).committing() as file:
+            file.write(manifest.serialize())
 
     def _finish(self, manifest: Manifest) -> Manifest:
         waiting = [
             n for n in sorted(manifest.staged) if os.path.exists(os.path.join(self.staging, n))
         ]
         # Old files go first, so that a program that globs the shards never sees old beside new.
-        for name in [*sorted(manifest.obsolete), *waiting]:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(os.path.join(self.path, name))
-        for name in waiting:
-            place = os.path.join(self.path, name)
-            os.makedirs(os.path.dirname(place), exist_ok=True)
-            os.replace(os.path.join(self.staging, name), place)
-        for directory in {os.path.dirname(name) for name in waiting}:
-            sync_directory(os.path.join(self.path, directory))
-        for name in manifest.obsolete:
-            while name := os.path.dirname(name):
-                with contextlib.suppress(OSError):
-                    os.rmdir(os.path.join(self.path, name))
+        filesystem.remove(self.path, [*sorted(manifest.obsolete), *waiting])
+        self._move(waiting)
         finished = dataclasses.replace(manifest, staged=frozenset(), obsolete=frozenset())
         self._replace_manifest(finished)
         return finished
@@ -105,10 +137,6 @@ class OutputDirectory:
 @contextlib.contextmanager
 def locked_output(path: str, on_wait: Callable[[], None]) -> Iterator[OutputDirectory]:
     """Waits for any other run on `path`, and leaves nothing of this one behind unless published."""
-    if filesystem.is_remote(path):
-        raise UsageError(
-            f"The output {path} must be a local or mounted directory. Copy it afterwards."
-        )
     if not path or (os.path.lexists(path) and not os.path.isdir(path)):
         raise UsageError(f"The output {path!r} is not a directory.")
     created = not os.path.exists(path)
@@ -126,7 +154,7 @@ def locked_output(path: str, on_wait: Callable[[], None]) -> Iterator[OutputDire
                 yield output
             finally:
                 with contextlib.suppress(OSError):  # What is left, the next run tidies.
-                    output.tidy()
+                    output.end()
     finally:
         if created:
             with contextlib.suppress(OSError):

@@ -5,7 +5,8 @@ range of the sorted result, so it needs little memory of its own and stays in th
 """
 
 import bisect
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ class ValueCounter:
         self._waiting: list[pa.Table] = []
         self._buckets: list[list[pa.Table]] = [[] for _ in range(1 << _BUCKET_BITS)]
         self._waiting_size = self._merged_size = 0
+        self._is_dealt = False
         self.size = 0  # The distinct values, or up to about twice as many.
 
     def add(self, counts: pa.Table) -> None:
@@ -33,6 +35,19 @@ class ValueCounter:
             # Waiting until the size has doubled keeps the total work linear.
             if self.size >= 2 * self._merged_size:
                 self._merge()
+
+    def add_pairs(self, batches: Iterable[list[tuple[str | int, int]]]) -> None:
+        """As `most_common` gives them."""
+        pairs: list[tuple[str | int, int]] = []
+        for batch in itertools.chain(filter(None, batches), [[]]):
+            pairs += batch
+            if pairs and (not batch or len(pairs) >= _BATCH_VALUES):
+                values = [
+                    v.encode(errors="surrogateescape") if isinstance(v, str) else v
+                    for v, _ in pairs
+                ]
+                self.add(pa.table({"values": values, "counts": [count for _, count in pairs]}))
+                pairs = []
 
     def table(self) -> pa.Table | None:
         """Each value once, with its count, in no order. None if there are none."""
@@ -65,11 +80,16 @@ class ValueCounter:
     def _deal(self) -> None:
         if self._waiting_size:
             table = pa.concat_tables(self._waiting).combine_chunks()
-            values = table["values"].chunk(0)
-            is_text = pa.types.is_binary(values.type)
-            hashes = Text.from_arrow(values).hashes() if is_text else values.to_numpy()
-            mixed = hashes.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-            places = (mixed >> np.uint64(64 - _BUCKET_BITS)).astype(np.uint8)
+            # Few values are not worth the calls that each bucket costs.
+            if not self._is_dealt and self.size < _BATCH_VALUES // 4:
+                self._buckets[0].append(table)
+                self._waiting, self._waiting_size = [], 0
+                return
+            if not self._is_dealt:
+                table = pa.concat_tables([*self._buckets[0], table]).combine_chunks()
+                self._buckets[0], self._is_dealt = [], True
+            hashes = value_hashes(table["values"].chunk(0))
+            places = (hashes >> np.uint64(64 - _BUCKET_BITS)).astype(np.uint8)
             ends = np.cumsum(np.bincount(places, minlength=len(self._buckets)))
             groups = np.split(np.argsort(places, kind="stable"), ends[:-1])
             for bucket, rows in zip(self._buckets, groups, strict=True):
@@ -85,6 +105,13 @@ class ValueCounter:
             np.add.at(counts, encoded.indices.to_numpy(), table["counts"].to_numpy())
             bucket[:] = [pa.table({"values": encoded.dictionary, "counts": counts})]
         self.size = self._merged_size = sum(len(bucket[0]) for bucket in self._buckets if bucket)
+
+
+def value_hashes(values: pa.Array) -> np.ndarray:
+    """Datasets store these, so they must never change."""
+    is_text = pa.types.is_binary(values.type)
+    hashes = Text.from_arrow(values).hashes() if is_text else values.to_numpy()
+    return hashes.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
 def _key(table: pa.Table, row: int) -> tuple[int, bytes | int]:

@@ -1,0 +1,1 @@
+"""Changes a dataset whole or not at all, on a disk or in a bucket."""

@@ -1,0 +1,1 @@
+"""What appending to a dataset takes, beyond converting into a new one."""

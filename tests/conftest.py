@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import os
+import uuid
 import warnings
 
 import pytest
@@ -9,6 +10,37 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import tfdata_kit as tk
 from tfdata_kit.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def no_account(monkeypatch):
+    """No test may reach a developer's own store."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def s3_endpoint():
+    if not (endpoint := os.environ.get("TFDATA_KIT_TEST_S3")):
+        pytest.skip("run this through tools/s3_server.py")
+    return endpoint
+
+
+@pytest.fixture
+def bucket(no_account, s3_endpoint, monkeypatch):
+    """A new prefix on the local server, for which the `AWS_*` variables are set."""
+    from tools.s3_server import BUCKET, variables_for
+
+    for name, value in variables_for(s3_endpoint).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{BUCKET}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.s3)])
+def place(request, tmp_path):
+    """Where a dataset can go: on a disk, and in a store."""
+    root = request.getfixturevalue("bucket") if request.param == "s3" else tmp_path
+    return f"{root}/clicks"
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.compatibility import objects, programs
 from tests.compatibility.programs import RELEASE
+from tests.support import listed
 from tfdata_kit.pipeline.external_state import searched_state
 from tfdata_kit.pipeline.tracked import external_state_of
 
@@ -97,3 +98,21 @@ def test_pickles():
     report = pickle.loads((RELEASE / "report.pickle").read_bytes())
     assert (type(report), report.rejected_rows) == (tk.Report, 1)
     assert "1 bad row" in str(report.warnings)
+
+
+@pytest.mark.parametrize("name", [name for name in programs.DATASETS if name != "long"])
+def test_datasets_can_be_appended_to(name, convert, cli, tmp_path):
+    text, options = programs.DATASETS[name]
+    path = shutil.copytree(RELEASE / "datasets" / name, tmp_path / name)
+    once = {
+        split: listed(tk.PBDataset(path, split=split)) for split in tk.read_manifest(path).splits
+    }
+    # The release kept no note of these.
+    asked = {
+        key: options[key] for key in ("partition_by_time", "split", "on_bad_row") if key in options
+    }
+    convert(text, path, append=True, **asked)
+    for split, records in once.items():
+        assert sorted(listed(tk.PBDataset(path, split=split))) == sorted(2 * records)
+        assert listed(tk.PBDataset(path, split=split, version=0)) == records
+    assert cli("verify", path)[0] == 0

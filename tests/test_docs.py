@@ -13,7 +13,7 @@ from tests.support import ROOT, optional, started
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh) ?(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-MARKS = {"": (), "torch": pytest.mark.extras}
+MARKS = {"": (), "days": (), "torch": pytest.mark.extras, "s3": pytest.mark.s3}
 CASES = [
     pytest.param(page, need, id=f"{page.name} {need}", marks=MARKS.get(need, pytest.mark.slow))
     for page in PAGES
@@ -30,7 +30,7 @@ def clicks(rows):
     return "click,position,price,item,device\n" + "".join(lines)
 
 
-def provide(need, stack):
+def provide(need, stack, request):
     """Returns what to put in place of the manual's addresses."""
     if need == "kafka":
         broker = tk.EmbeddedBroker()
@@ -43,6 +43,14 @@ def provide(need, stack):
         settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 1}
         cluster = stack.enter_context(LocalCluster(**settings))
         return {"tcp://HOST:8786": cluster.scheduler_address}
+    if need == "s3":
+        return {"s3://BUCKET": request.getfixturevalue("bucket")}
+    if need == "days":
+        for day in (1, 2, 3):
+            header, *rows = clicks(100 + day).splitlines()
+            lines = [f"{header},ts", *(f"{row},2024-01-0{day}" for row in rows)]
+            request.getfixturevalue("write")("\n".join(lines), f"day{day}.csv")
+        return {}
     if need == "service":
         with socket.create_server(("127.0.0.1", 0)) as probe:
             return {"HOST": "127.0.0.1", "5050": str(probe.getsockname()[1])}
@@ -53,7 +61,7 @@ def provide(need, stack):
 
 @pytest.mark.filterwarnings("default::tfdata_kit.DataWarning")
 @pytest.mark.parametrize(("page", "need"), CASES)
-def test_the_code_runs(page, need, write, cli, tmp_path, monkeypatch):
+def test_the_code_runs(page, need, write, cli, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KAFKA_PASSWORD", "secret")
     write(clicks(1000), "train_1.csv"), write(clicks(300), "valid_1.csv")
@@ -61,7 +69,7 @@ def test_the_code_runs(page, need, write, cli, tmp_path, monkeypatch):
     if "-o clicks" not in "".join(code for _, code in blocks):
         tk.csv_to_tfrecord("train_1.csv", "clicks", vocab="device")
     with contextlib.ExitStack() as stack:
-        addresses, names, ran = provide(need, stack), {"tk": tk}, 0
+        addresses, names, ran = provide(need, stack, request), {"tk": tk}, 0
         for language, code in blocks:
             for shown, real in addresses.items():
                 code = code.replace(shown, real)

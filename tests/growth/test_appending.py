@@ -126,6 +126,14 @@ def test_the_same_values_on_another_day_are_new(convert):
     assert convert("ts,n\n2024-01-02,1\n", output, append=True).rows == 1
 
 
+def test_links_to_one_file_under_two_dates_are_two_inputs(convert, write, tmp_path):
+    source = write("n\n1\n")
+    for day in (1, 2):
+        (link := tmp_path / f"date=2024-01-0{day}" / "a.csv").parent.mkdir()
+        link.symlink_to(source)
+        assert convert(link, tmp_path / "out", append=True, hive_columns=True).rows == 1
+
+
 def test_a_pipe_is_recognised_too(convert):
     output = convert(log(1)).output
     command = ("-m", "tfdata_kit", "csv2tfrecord", "-", "-o", output, "--append")

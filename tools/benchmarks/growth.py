@@ -37,31 +37,24 @@ def _day(source: Path, number: int) -> Path:
     return path
 
 
-def append_days(source: str, output: str, first: int, count: int) -> float:
-    """The median seconds of one append, without the start of Python."""
+def append_days(source: str, output: str, count: int) -> None:
+    """Those that are not there yet, since a year takes minutes."""
     import tfdata_kit as tk
 
-    options: dict[str, Any] = {
-        "hive_columns": True,
-        "partition_by_time": "date",
-        "vocab": CATEGORIES,
-    }
-    days = (_day(Path(source), first + number) for number in range(count))
-    return statistics.median(
-        tk.csv_to_tfrecord(d, output, append=True, **options).seconds for d in days
-    )
+    options: dict[str, Any] = {"partition_by_time": "date", "vocab": CATEGORIES}
+    for number in range(tk.read_manifest(output).version if Path(output).exists() else 0, count):
+        day = _day(Path(source), number)
+        tk.csv_to_tfrecord(day, output, append=True, hive_columns=True, **options)
 
 
 def _appending(bench: Bench) -> None:
     source = csv_file(bench.work, "wide", DAY_MEGABYTES)
     year, day = (bench.work / f"grow-{name}" for name in ("year", "day"))
     for dataset, days in ((year, 365), (day, 1)):
-        shutil.rmtree(dataset, ignore_errors=True)
-        run_process(python_call(append_days, source, dataset, 0, days))
+        run_process(python_call(append_days, source, dataset, days))
     commands = [python_call(append_to_copy, source, dataset) for dataset in (year, day)]
     times = [statistics.median(r.result for r in side) * 1000 for side in bench.in_turn(*commands)]
     bench.report("append a day to 365 days, against to one", times[0], times[1], "ms", at_most=1.3)
-    shutil.rmtree(year)
 
 
 def append_to_copy(source: str, dataset: str) -> float:
@@ -71,13 +64,13 @@ def append_to_copy(source: str, dataset: str) -> float:
 
     times = []
     for _ in range(4):  # The first pays for imports.
+        shutil.rmtree(f"{dataset}-copy", ignore_errors=True)
         copy = shutil.copytree(dataset, f"{dataset}-copy", copy_function=os.link)
         os.sync()
         day, started = _day(Path(source), 400), time.perf_counter()
         if not tk.csv_to_tfrecord(day, copy, append=True).rows:
             raise RuntimeError("nothing was appended")
         times.append(time.perf_counter() - started)
-        shutil.rmtree(copy)
     return statistics.median(times[1:])
 
 

@@ -22,9 +22,15 @@ NO_HASHES = np.zeros(0, np.uint64)
 Seen = dict[str, np.ndarray]  # By feature, in order.
 
 
+def union(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """In order. `np.union1d` hashes, which takes several times as long."""
+    both = np.sort(np.concatenate([first, second]))
+    return both[np.append(True, both[1:] != both[:-1])[: len(both)]]
+
+
 def joined(first: Seen, second: Seen) -> Seen:
     return first | {
-        name: np.union1d(first.get(name, NO_HASHES), hashes)[:MOST_HASHES]
+        name: union(first.get(name, NO_HASHES), hashes)[:MOST_HASHES]
         for name, hashes in second.items()
     }
 

@@ -13,7 +13,7 @@ from tfdata_kit.catalog.measuring import Measures
 from tfdata_kit.catalog.schema import TIME_UNITS, Schema
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics, merge_features
 from tfdata_kit.catalog.vocabulary.counter import BY_COUNT, value_hashes
-from tfdata_kit.catalog.vocabulary.seen import MOST_HASHES, NO_HASHES, Seen, joined
+from tfdata_kit.catalog.vocabulary.seen import MOST_HASHES, NO_HASHES, Seen, joined, union
 
 _EXAMPLES = 3
 # What stands out: a change of this size, if it is also beyond chance.
@@ -72,8 +72,8 @@ class DriftMeter:
                 continue
             can_tell = hashes <= _limit(known)
             sample = self._samples[day].setdefault(name, _Sample(NO_HASHES))
-            sample.hashes = np.union1d(sample.hashes, hashes[can_tell])
-            unseen = table.take(np.flatnonzero(can_tell & ~np.isin(hashes, known)))
+            sample.hashes = union(sample.hashes, hashes[can_tell])
+            unseen = table.take(np.flatnonzero(can_tell & _absent(hashes, known)))
             for row in unseen.sort_by(BY_COUNT).slice(0, _EXAMPLES).to_pylist():
                 sample.examples[row["values"]] += row["counts"]
 
@@ -88,7 +88,7 @@ class DriftMeter:
     def _unseen(self, name: str, sample: _Sample) -> Unseen:
         known = (self._earlier or {})[name]
         count, covered = (
-            int((~np.isin(sample.hashes, known)).sum()),
+            int(_absent(sample.hashes, known).sum()),
             (int(_limit(known)) + 1) / 2**64,
         )
         examples = [
@@ -98,6 +98,10 @@ class DriftMeter:
         return Unseen(
             round(count / covered), count / len(sample.hashes), examples, len(known) >= MOST_HASHES
         )
+
+
+def _absent(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return known.searchsorted(hashes) == known.searchsorted(hashes, "right")
 
 
 def _limit(known: np.ndarray) -> np.uint64:

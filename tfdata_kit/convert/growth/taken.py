@@ -39,7 +39,14 @@ def stamp(path: str) -> str | None:
     if path == STDIN_ARGUMENT or filesystem.is_remote(path):
         return None
     found = os.stat(path)
-    facts = [os.path.realpath(path), found.st_size, found.st_mtime_ns, found.st_ctime_ns]
+    # Not the real path: a link's directories may give its rows other columns.
+    facts = [
+        os.path.abspath(path),
+        found.st_ino,
+        found.st_size,
+        found.st_mtime_ns,
+        found.st_ctime_ns,
+    ]
     return digest(facts) if stat.S_ISREG(found.st_mode) else None
 
 

@@ -12,22 +12,25 @@ from tfdata_kit.io import requests
 # A worker of the tf.data service gets other blocks next, so only this process fetches ahead.
 PROCESS = secrets.token_hex(8)
 BLOCKS_AHEAD = 48
-_MOST_HELD = 512
+_MOST_HELD = 256
 
 _lock = threading.Lock()
 _held: collections.OrderedDict[tuple[str, Block], Future[bytes]] = collections.OrderedDict()
 _given: collections.deque[tuple[str, Block]] = collections.deque(maxlen=2 * BLOCKS_AHEAD)
+# A call that ends inside a block shares it with the next.
+_shared: collections.deque[tuple[tuple[str, Block], Future[bytes]]] = collections.deque(maxlen=4)
 
 
 def fetch(now: list[tuple[str, Block]], soon: list[tuple[str, Block]]) -> list[Future[bytes]]:
     """Begins a request for each path and block that has none, and returns those of `now`."""
     with _lock:
-        futures = []
+        futures, shared = [], dict(_shared)
         for place in now:
-            future = _held.pop(place, None)
+            future = _held.pop(place, None) or shared.get(place)
             has_failed = future and future.done() and future.exception()
             futures.append(future if future and not has_failed else _request(place))
         _given.extend(now)
+        _shared.extend([(now[-1], futures[-1])] if soon else [])
         # Calls run side by side, so a later one may have taken its blocks already.
         taken = set(_given)
         for place in soon:

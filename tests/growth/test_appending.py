@@ -371,3 +371,34 @@ def test_a_dataset_of_the_release_needs_its_recipe_once(of_the_release, convert)
     assert tk.value_counts(output, "device", **window) == counts
     assert tk.value_counts(output, "item") == tk.value_counts(whole, "item")
     assert_whole(output)
+
+
+def test_a_dataset_of_the_release_stays_partitioned_when_all_has_expired(of_the_release, convert):
+    output = of_the_release(log(1, 2), **DAILY)
+    tk.expire(output, "2024-02-01")
+    with pytest.raises(tk.UsageError, match="which column has the time"):
+        convert(log(3), output, append=True)
+    assert convert(log(3), output, append=True, partition_by_time="ts").partitions == ["2024-01-03"]
+    assert sum(tk.value_counts(output, "item").values()) == 20
+
+
+@pytest.mark.parametrize("nothing", [HEADER, ""])
+def test_a_day_without_rows_is_no_failure(convert, write, nothing):
+    output = convert(log(1), **DAILY).output
+    for inputs in ([write(nothing)], [write(log(1)), write(nothing)]):
+        report = convert(inputs, output, append=True)
+        assert (report.rows, report.version, "no rows in" in str(report.warnings)) == (0, 0, True)
+
+
+def test_a_copy_in_the_same_run_is_taken_once(convert, write):
+    copies = [write(log(1)), write(gzip.compress(log(1).encode()))]
+    report = convert(copies, append=True)
+    assert (report.rows, report.skipped_inputs) == (20, [str(copies[1])])
+
+
+def test_late_rows_that_replace_their_day_draw_a_warning(convert):
+    output = convert(log(1, 2), **DAILY).output
+    report = convert(log(2) + rows_of(1, 2, 1), output, replace_partitions=True)
+    (warning,) = report.warnings
+    assert warning.startswith("2024-01-01 had 20 rows, and now has 2.")
+    assert "2024-01-02 had 20 rows, and now has 20." in report.notices

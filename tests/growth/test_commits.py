@@ -242,3 +242,32 @@ def test_what_killed_runs_have_left_goes_after_a_week(convert, bucket):
     assert_whole(bucket)
     assert tk.compact(bucket, keep_days=0).deleted_files == 2
     assert files(bucket) == sorted([*before, young, "mine.txt"])
+
+
+@pytest.mark.s3
+def test_a_first_runs_plain_names_go_too_but_no_other_dataset(convert, bucket, proxy, monkeypatch):
+    proxy.before = lambda request: request.command == "PUT" and "_manifest" in request.path and 503
+    with pytest.raises(OSError, match="That was the commit"):
+        convert(log(1), bucket, storage_options={"max_retries": 0}, **DAILY)
+    proxy.before = lambda request: None
+    convert(log(1), bucket, **DAILY)
+    convert(log(2), f"{bucket}/20240102", append=True)
+    monkeypatch.setattr("tfdata_kit.catalog.commits.bucket.ORPHAN_SECONDS", -1)
+    assert tk.compact(bucket).deleted_files == 3  # The shard, the vocabulary and the claim.
+    assert (days_of(bucket), days_of(f"{bucket}/20240102")) == ([1], [2])
+
+
+@pytest.mark.s3
+def test_an_overwrite_does_not_change_the_schema_of_a_split_that_came_meanwhile(convert, bucket):
+    convert("x\n1\n", bucket)
+    other = once(lambda: convert("x\n2\n", bucket, name="valid"))
+    with pytest.raises(tk.DataError, match="'a' is not a number"):
+        convert("x\na\n", bucket, overwrite=True, progress=other)
+
+
+@pytest.mark.s3
+def test_an_append_lands_though_another_has_deleted_what_it_needed(convert, bucket):
+    convert(log(1), bucket, append=True, **DAILY)
+    actions = [lambda: convert(log(2), bucket, append=True, keep_days=0)]
+    convert(log(3), bucket, append=True, progress=lambda step: actions and actions.pop()())
+    assert days_of(bucket) == [1, 2, 3]

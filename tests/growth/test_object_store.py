@@ -289,3 +289,10 @@ def test_a_file_of_range_requests():
             start = file.seek(draw.choice([draw.randrange(len(data)), file.tell() + 9, 0]))
             size = draw.choice([1, 999, 3 << 20])
             assert file.read(size) == data[start : start + size]
+
+
+@s3
+def test_keys_that_were_read_with_their_line_break(convert, bucket, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY + "\n")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET + "\r\n")
+    assert ids(convert(log(1), bucket).output) == ids_of(1)

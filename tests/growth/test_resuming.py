@@ -27,6 +27,13 @@ PIPELINES = {
     ),
     "patterns": lambda path: tk.PBDataset([f"{path}/2024*"], cycle_length=2).batch(8),
     "dynamic": lambda path: tk.PBDataset([path], enable_dynamic_sharding=True).batch(8),
+    "dynamic patterns": lambda path: tk.PBDataset(
+        [f"{path}/2024*"], enable_dynamic_sharding=True
+    ).batch(8),
+    "cache": lambda path: tk.load(path, features=["id"], cache="cache", **SHUFFLED),
+    "cached records": lambda path: tk.PBDataset(path).to_batches(
+        features=["id"], cache="cache", **SHUFFLED
+    ),
     "negatives": negatives,
 }
 
@@ -44,7 +51,10 @@ def change(convert, path):
 
 @pytest.mark.parametrize("was_grown", quick_first([False, True]))
 @pytest.mark.parametrize("name", PIPELINES)
-def test_a_checkpoint_goes_on_with_its_own_version(convert, place, name, was_grown):
+def test_a_checkpoint_goes_on_with_its_own_version(
+    convert, place, name, was_grown, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
     convert(log(1, 2), place, append=was_grown, **DAILY)
     dataset, saved = PIPELINES[name](place), f"{place}-run"
     iterator = iter(dataset)
@@ -66,7 +76,8 @@ class Crash(keras.callbacks.Callback):
             raise KeyboardInterrupt
 
 
-def test_fit_resumes_exactly_after_appends(convert, place):
+@pytest.mark.parametrize("counts_steps", [False, True])
+def test_fit_resumes_exactly_after_appends(convert, place, counts_steps):
     def run(directory, *callbacks):
         keras.utils.set_random_seed(0)
         options = {"features": ["price"], "label": "item", "stack": True, "normalize": True}
@@ -74,6 +85,8 @@ def test_fit_resumes_exactly_after_appends(convert, place):
         model.compile("adam", "mse")
         train, test = (tk.load(place, split=s, **options, **SHUFFLED) for s in ("train", "test"))
         settings = {"epochs": 2, "verbose": 0, "save_every": 1, "callbacks": list(callbacks)}
+        if counts_steps:
+            train, settings["steps_per_epoch"] = train.repeat(), len(train)
         history = tk.fit(model, train, validation_data=test, checkpoint_dir=directory, **settings)
         return history.history, model.get_weights()
 
@@ -97,6 +110,25 @@ def test_a_window_that_no_commit_has_touched_just_goes_on(convert, tmp_path, cap
     assert (list(map(plain, resumed)), caplog.text) == (list(map(plain, iterator)), "")
 
 
+def test_functions_whose_variables_have_changed_are_not_run_again(convert, tmp_path):
+    path = convert(log(1, 2), **DAILY).output
+
+    def build(names):
+        dataset = tk.load(path, features=(features := ["id", "item"]))
+        features.clear()
+        for name in names:
+            dataset = dataset.map(lambda x: x | {name: x[name] * 10})  # noqa: B023
+        return dataset
+
+    for names in (["id"], ["id", "item"]):
+        tk.Checkpoint(iter(build(names))).save(tmp_path / names[-1])
+    convert(log(3), path, append=True)
+    tk.Checkpoint(iterator := iter(build(["id"]))).restore(tmp_path / "id")
+    assert next(iterator)["id"].shape == [40]
+    with pytest.raises(tk.DataError, match="uses 'name', which .* Pass version=0"):
+        tk.Checkpoint(iter(build(["id", "item"]))).restore(tmp_path / "item")
+
+
 def test_what_cannot_go_back_says_so_and_changes_nothing(convert, tmp_path):
     path = convert(log(1, 2), **DAILY).output
 
@@ -106,10 +138,10 @@ def test_what_cannot_go_back_says_so_and_changes_nothing(convert, tmp_path):
     tk.Checkpoint(iter(zipped())).save(tmp_path / "zipped")
     tk.Checkpoint(iter(tk.PBDataset(path))).save(tmp_path / "plain")
     convert(log(3), path, append=True)
-    with pytest.raises(tk.DataError, match="version=0 .* stock TensorFlow"):
+    with pytest.raises(tk.DataError, match="stock TensorFlow .* Pass version=0"):
         tk.Checkpoint(iter(zipped())).restore(tmp_path / "zipped")
     tk.Checkpoint(iter(zipped(version=0))).restore(tmp_path / "zipped")
     tk.expire(path, "2024-01-03", keep_days=0)
-    with pytest.raises(tk.DataError, match="cleaned up"):
+    with pytest.raises(tk.DataError, match="has no version 0"):
         tk.Checkpoint(iter(dataset := tk.PBDataset(path))).restore(tmp_path / "plain")
     assert len(dataset) == 20

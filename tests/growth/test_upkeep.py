@@ -86,10 +86,11 @@ def test_dropped_files_stay_for_their_time(convert, place, days_later):
     assert len(shards(place)) == 4
     with pytest.raises(tf.errors.DataLossError, match="has now been cleaned up"):
         listed(reader)
-    with pytest.raises(tk.DataError, match="no version 0, only 1 to 4"):
+    with pytest.raises(tk.DataError, match="no version 0. It has only 1 to 4"):
         tk.load(place, version=0)
     assert len(listed(tk.PBDataset(place, version=1))) == 40
-    assert tk.expire(place, "2024-01-02", keep_days=0).deleted_files > 0
+    due = tk.expire(place, "2024-01-02", keep_days=0, dry_run=True).deleted_files
+    assert tk.expire(place, "2024-01-02", keep_days=0).deleted_files == due > 0
     assert len(shards(place)) == 3
     assert_whole(place)
 
@@ -198,3 +199,18 @@ def test_a_bad_manifest_is_refused(convert, change):
     path.write_text(json.dumps(document))
     with pytest.raises(tk.DataError, match="is damaged"):
         tk.read_manifest(path.parent)
+
+
+def test_a_newer_writers_dataset_is_only_read(convert):
+    path = Path(convert(log(1), append=True).output, "_manifest.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"writer_version": 3}))
+    with pytest.raises(tk.DataError, match="Only a newer"):
+        convert(log(2), path.parent, append=True)
+    assert ids(path.parent) == ids_of(1)
+
+
+def test_an_earlier_version_keeps_its_recipe(convert):
+    output = convert(log(1, 2), append=True, **DAILY).output
+    counts = tk.value_counts(output, "device", start="2024-01-02")
+    convert("other\n1\n", output, overwrite=True)
+    assert tk.value_counts(output, "device", start="2024-01-02", version=1) == counts

@@ -183,3 +183,11 @@ def test_a_worker_reads_only_its_own_block_indexes(convert):
     assert read_ids(tk.load(output, shard_index=1, shard_num=2)) == ids_of(3, 4)
     with pytest.raises(tk.DataError, match="_index_train.* fails its checksum"):
         tk.load(output)
+
+
+def test_a_window_without_training_rows_has_nothing_to_scale_by(convert):
+    output = convert(log(1, 2), **DAILY, split_at="ts=2024-01-02").output
+    options = {"split": "test", "start": "2024-01-02", "normalize": "price"}
+    with pytest.raises(tk.UsageError, match="no rows of 'train'.*statistics_from"):
+        tk.load(output, **options)
+    assert len(tk.load(output, statistics_from=output, **options)) == 1

@@ -39,6 +39,7 @@ class Description:
         partial: Features whose statistics cover only the first of some merged datasets.
         marks: What the conversion's `na` has read as missing, and raw rows so may hold.
         of_sampling: Features that tell how a record was drawn, which no served row has.
+        is_window: The statistics are of some days only.
     """
 
     schema: Schema
@@ -52,6 +53,7 @@ class Description:
     partial: frozenset[str] = frozenset()
     marks: tuple[str, ...] = ()
     of_sampling: frozenset[str] = frozenset()
+    is_window: bool = False
 
     @classmethod
     def of_manifest(cls, manifest: Manifest, split: str | None = None) -> Description:
@@ -192,7 +194,13 @@ class Description:
                 "There is no split 'train' to take statistics from. Pass statistics_from= with "
                 f"one of {listing(self.statistics)}."
             )
-        return self.statistics["train"]
+        train = self.statistics["train"]
+        if self.is_window and not any(p.count or p.missing for own in train.values() for p in own):
+            raise UsageError(
+                "The window has no rows of 'train' to take statistics from. Pass an Encoder that "
+                "was fitted on the training days, or the dataset's path as statistics_from=."
+            )
+        return train
 
     def _named(self, source: filesystem.PathLike) -> FeatureStatistics:
         if source in self.statistics:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.indexed_files import (
@@ -53,7 +53,8 @@ def find_files(
     if len(patterns) == 1 and has_manifest(patterns[0]):
         index = files_of_split(manifest := snapshot.manifest(patterns[0]), split)
         kept = set(keep([file.path for file in index.files]))
-        index = index._replace(files=[file for file in index.files if file.path in kept])
+        description = replace(index.description, is_window=selection.is_window)
+        index = IndexedFiles([f for f in index.files if f.path in kept], description, index.splits)
         return Found([file.path for file in index.files], index, (), manifest.version, manifest)
     check_selectable(patterns, selection)
     loose = expand_patterns(patterns, split, snapshot)

@@ -130,8 +130,11 @@ class Selection(NamedTuple):
         if not splits:
             return
         # By chance, a small hour may have no row of one of the splits that a hash deals.
-        recipes = (manifest.splits[name].recipe for name in splits)
-        dealt = (n for r in recipes for n in (manifest.splits if r is None else r.get("split", ())))
+        entries = (manifest.splits[name] for name in splits)
+        rules = (
+            (e.recipe or {}).get("split", ()) if e.has_recipe else manifest.splits for e in entries
+        )
+        dealt = itertools.chain.from_iterable(rules)
         names = {*splits, *dealt} & manifest.splits.keys()
         known = sorted({p.partition for n in names for p in manifest.splits[n].parts} - {""})
         present = list(filter(self._holds, known))
@@ -191,20 +194,23 @@ def _as_of(manifest: Manifest, version: int) -> Manifest:
     history = manifest.history
     if not history or not history.oldest <= version <= history.version:
         oldest = history.oldest if history else 0
-        is_gone = " The files that it needs have been cleaned up." * (version < oldest)
+        held = " to ".join(dict.fromkeys(map(str, (oldest, manifest.version))))
+        cause = " any more, as its files have been cleaned up" * (0 < version < oldest)
         raise DataError(
-            f"{manifest.directory} has no version {version}, only {oldest} to "
-            f"{manifest.version}.{is_gone}"
+            f"{manifest.directory} has no version {version}{cause}. It has only {held}."
         )
+    terms = next((terms for terms in history.earlier if terms.last >= version), None)
+    if terms:
+        manifest = dataclasses.replace(manifest, schema=terms.schema, inputs=terms.inputs)
     later = [entry.parts for entry in history.dropped if entry.version > version]
     splits = {}
     for name, split in manifest.splits.items():
         every = itertools.chain(split.parts, *(parts.get(name, ()) for parts in later))
         parts = sorted((p for p in every if p.added <= version), key=lambda p: p.identity)
+        split = dataclasses.replace(split, recipe=terms.recipes.get(name, {})) if terms else split
         splits[name] = with_parts(split, manifest.directory, name, parts)
     return dataclasses.replace(
         manifest,
-        schema=next((old for last, old in history.schemas if last >= version), manifest.schema),
         splits={name: split for name, split in splits.items() if split.parts} or splits,
         history=dataclasses.replace(history, version=version),
     )

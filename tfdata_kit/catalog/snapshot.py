@@ -48,7 +48,7 @@ class Snapshot:
 
     @property
     def has_grown(self) -> bool:
-        return any(manifest.history for manifest in self._manifests.values())
+        return any(manifest.version for manifest in self._manifests.values())
 
     def place(self, path: str) -> tuple[str, str] | None:
         """The dataset that a file is named like a shard of, and that name."""

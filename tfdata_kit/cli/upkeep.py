@@ -33,5 +33,6 @@ def print_upkeep(result: Upkeep, summary: str, as_json: bool) -> int:
     if result.kept_until:
         say(f"The old files stay until {result.kept_until}, for runs that still read them.")
     if result.deleted_files:
-        say(f"Deleted {counted(result.deleted_files, 'file')} that nothing needs any more.")
+        verb = "Would delete" if result.dry_run else "Deleted"
+        say(f"{verb} {counted(result.deleted_files, 'file')} that nothing needs any more.")
     return 0

@@ -1,9 +1,11 @@
 """`csv_to_tfrecord`."""
 
 import contextlib
+import functools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tfdata_kit.catalog.commits.opening import with_output
@@ -13,7 +15,7 @@ from tfdata_kit.convert.parallel import Workers
 from tfdata_kit.convert.report import Progress, Report
 from tfdata_kit.errors import UsageError, warn_data
 from tfdata_kit.io.filesystem import PathLike, normalize
-from tfdata_kit.io.store_settings import s3_options
+from tfdata_kit.io.store_settings import NONCE, s3_options
 from tfdata_kit.io.uris import untagged
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.options.declarations import Options
@@ -58,7 +60,8 @@ def convert(
 ) -> Report:
     if not isinstance(output, str | bytes | os.PathLike):
         raise UsageError(f"output= takes the path of a directory, not {output!r}.")
-    (found, notices), path = _expand(inputs, options), _located(output, options)
+    locate = functools.partial(_located, options=options, nonce=secrets.token_hex(8))
+    (found, notices), path = _expand(inputs, locate), locate(output)
     if options.schema is not None:
         options.schema = normalize(options.schema, options.storage_options)
     notify = options.progress or (lambda _: None)
@@ -73,15 +76,20 @@ def convert(
         )
 
 
-def _located(path: PathLike, options: Options) -> str:
-    """Dask's workers may lack the `AWS_*` variables, so for them those become options too."""
+def _located(path: PathLike, options: Options, nonce: str) -> str:
+    """Dask's workers may lack the `AWS_*` variables, so for them those become options too.
+
+    They may serve others at the same time, so each run has a `nonce` of its own.
+    """
     text = normalize(path, options.storage_options)
     if options.scheduler and re.match(r"s3a?://[^/?@]*(/|$)", untagged(text)):
-        return normalize(text, s3_options(options.storage_options or {}))
+        return normalize(text, s3_options(options.storage_options or {}) | {NONCE: nonce})
     return text
 
 
-def _expand(inputs: Any, options: Options) -> tuple[Sequence[str | Source], list[Notice]]:
+def _expand(
+    inputs: Any, locate: Callable[[PathLike], str]
+) -> tuple[Sequence[str | Source], list[Notice]]:
     if isinstance(inputs, Source):
         return [inputs], []
     # Iterating over a table, a dict or an open file would make paths of its names or lines.
@@ -94,4 +102,4 @@ def _expand(inputs: Any, options: Options) -> tuple[Sequence[str | Source], list
                 f"inputs= takes paths, not {type(path).__name__}. Save a table that is in memory "
                 "as a Parquet or CSV file, and name that."
             )
-    return expand_inputs([_located(path, options) for path in paths])
+    return expand_inputs(map(locate, paths))

@@ -59,16 +59,16 @@ class _Plan(NamedTuple):
 
 class Cluster:
     def __init__(self, client: Any, paths: Sequence[str]) -> None:
-        self._client, self._access = client, uris.Access(*paths)
+        self._client, self.access = client, uris.Access(*paths)
         self.threads = sum(client.nthreads().values())
         executor = client.get_executor(pure=False)
         submit = executor.submit
-        executor.submit = lambda *call: submit(_with_access, self._access, *call)
+        executor.submit = lambda *call: submit(_with_access, self.access, *call)
         self.workers = Workers(self.threads, executor)
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """An argument that is a future is fetched by the worker."""
-        call = functools.partial(_with_access, self._access, function)
+        call = functools.partial(_with_access, self.access, function)
         key = f"tfdata_kit-{secrets.token_hex(8)}"
         return self._client.submit(call, *arguments, key=key, pure=False)
 
@@ -78,7 +78,7 @@ class Cluster:
         sizes = {path: filesystem.size(path) for path in ends}
         with filesystem.writing(probe := f"{destination.passing}/_{secrets.token_hex(8)}"):
             pass
-        look = functools.partial(_with_access, self._access, _shares_storage, sizes, probe)
+        look = functools.partial(_with_access, self.access, _shares_storage, sizes, probe)
         return all(self._client.run(_call, look).values())
 
     def write(self, writing: Writing, stretches: Sequence[Stretch]) -> Written:
@@ -140,7 +140,12 @@ def connected(address: str, paths: Sequence[str]) -> Iterator[Cluster]:
             client.wait_for_workers(1, _CONNECT_SECONDS)
         except DaskTimeout:
             raise OSError(f"The Dask scheduler at {address} has no workers.") from None
-        yield Cluster(client, paths)
+        cluster = Cluster(client, paths)
+        try:
+            yield cluster
+        finally:
+            with contextlib.suppress(Exception):  # A worker that is gone has forgotten too.
+                client.run(_call, cluster.access.forget)
 
 
 def _call(function: Callable[[], Any]) -> Any:

@@ -24,7 +24,7 @@ from tfdata_kit.convert.writer import Writing, Written, write_here
 from tfdata_kit.errors import DataError, UsageError, listing
 from tfdata_kit.io import filesystem, uris
 from tfdata_kit.options.declarations import Options, spell
-from tfdata_kit.tables.batch import Notice
+from tfdata_kit.tables.batch import NoRows, Notice
 from tfdata_kit.tables.paths import input_name, is_replayable
 from tfdata_kit.tables.reader import TableReader, TypedTable, WrongGuess
 from tfdata_kit.tables.source import Source
@@ -84,6 +84,12 @@ class Conversion:
         while left := _without(inputs, set(reporter.skipped)):
             try:
                 return self._read(left)
+            except NoRows:
+                if not (self._existing and self._options.grows):
+                    raise
+                names = listing(list(map(_name, left)), 5)
+                reporter.notices.append(Notice(f"There are no rows in {names}.", True))
+                break
             except (AlreadyTaken, Outdated) as reason:
                 known = reason.args[0] if reason.args else []
                 pipes = [g for g in left if isinstance(g, str) and not is_replayable(g)]
@@ -198,14 +204,17 @@ class Conversion:
         return existing | {name: f for name, f in schema.items() if name not in existing}
 
     def _check(self, intake: Intake) -> None:
-        if known := [name for name, own in intake.fingerprints.items() if own in self._taken]:
+        firsts = {own: name for name, own in reversed(intake.fingerprints.items())}
+        new = {name for own, name in firsts.items() if own not in self._taken}
+        known = [name for name in intake.fingerprints if name not in new]
+        if known and recognises_input(self._options):
             raise AlreadyTaken(known)
         if intake.tally.rows:
             return
         if intake.first_bad_row:
             raise DataError(f"Every row is bad. The first: {intake.first_bad_row.describe()}.")
         names = [found["file"] for found in self._reader.detected]
-        raise DataError(
+        raise NoRows(
             f"{listing(names, 5)} has a header but no rows. If that line is data, pass "
             f"{spell('header', False)}."
         )

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from typing import Any
 
 from tfdata_kit.catalog import naming
@@ -70,6 +71,7 @@ class Reporter:
             self.notices.append(
                 Notice(f"Replaced {counted(replaced, 'row')}, whose files {files}.")
             )
+            self.notices += _of_replaced(addition) if self._options.grows else []
         if addition.filled:
             names = listing(list(map(naming.readable_partition, sorted(addition.filled))), 5)
             advice = f"{spell('replace_partitions')} replaces them."
@@ -93,7 +95,8 @@ class Reporter:
             text = (
                 f"Skipped {counted(len(self.skipped), 'input')} whose rows {self._path} has "
                 f"already taken: {listing(self.skipped, 5)}. "
-                f"{spell('take_again')} appends them anyway."
+                f"{spell('take_again')} appends them anyway, and "
+                f"{spell('replace_partitions')} puts them in place of their days."
             )
             notices = [Notice(text, True), *notices]
         sizes = {
@@ -121,3 +124,20 @@ class Reporter:
             skipped_inputs=self.skipped,
             **more,
         )
+
+
+def _of_replaced(addition: Addition) -> list[Notice]:
+    """A few late rows in a file would replace the whole of their day."""
+    before, after = Counter[str](), Counter[str]()
+    for part in addition.replaced:
+        before[part.partition] += part.records
+    for part in (part for split in addition.new.splits.values() for part in split.parts):
+        after[part.partition] += part.records
+    notices = []
+    for name, rows in sorted(before.items()):
+        day = naming.readable_partition(name)
+        text = f"{day} had {counted(rows, 'row')}, and now has {after[name]:,}."
+        has_shrunk = 2 * after[name] < rows
+        advice = " If those are only late rows, replace it again with all of its input."
+        notices.append(Notice(text + advice * has_shrunk, has_shrunk))
+    return notices

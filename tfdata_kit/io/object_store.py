@@ -42,7 +42,7 @@ class ObjectStore:
         text = str(error).partition("\n\nDebug source")[0]
         if reply := re.search(r"<Code>(.*?)</Code>\s*<Message>(.*?)</Message>", text, re.DOTALL):
             text = f"{reply[1]}: {reply[2]}"
-        return self._settings.scrubbed(" ".join(text.split()))
+        return self._settings.scrubbed(" ".join(text.split())).rstrip(".")
 
     def _ask(self, path: str, request: Callable[[str], Any]) -> Any:
         """`request` gets the key of `path`. Raises what the same trouble would on a disk."""
@@ -178,7 +178,9 @@ def _for_s3(root: str, settings: Settings) -> dict[str, Any]:
     config, keywords = dict(settings.config), {}
     if "endpoint" in config:
         # obstore puts this variable above any option.
-        if (os.environ.get("AWS_ENDPOINT_URL_S3") or config["endpoint"]) != config["endpoint"]:
+        if (os.environ.get("AWS_ENDPOINT_URL_S3") or config["endpoint"]).strip() != config[
+            "endpoint"
+        ]:
             raise UsageError("AWS_ENDPOINT_URL_S3 contradicts the endpoint of storage_options=.")
         config["endpoint"] = config["endpoint"].rstrip("/")
     elif "region" not in config:  # Amazon answers only in the bucket's own.

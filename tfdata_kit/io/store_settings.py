@@ -4,8 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from tfdata_kit.errors import UsageError
 from tfdata_kit.io.uris import is_secret
 
+# An option that only sets a path's tag apart from all others.
+NONCE = "nonce"
 _VARIABLES = {
     "AWS_ACCESS_KEY_ID": "access_key_id",
     "AWS_SECRET_ACCESS_KEY": "secret_access_key",
@@ -70,6 +73,12 @@ def s3_options(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def settings_of(is_s3: bool, given: Mapping[str, Any]) -> Settings:
     config = s3_options(given) if is_s3 else dict(given)
+    config.pop(NONCE, None)
+    for name in config.keys() & (*_CREDENTIALS, "region", "endpoint"):
+        # A secret that was read from a file ends in a line break, on which obstore would panic.
+        config[name] = str(config[name]).strip()
+        if not (config[name].isascii() and config[name].isprintable()):
+            raise UsageError(f"The store's {name} has a character that none can have. Check it.")
     http = {name: config.pop(name) for name in _OF_HTTP if name in config}
     if str(config.get("endpoint")).startswith("http://"):
         http.setdefault("allow_http", True)

@@ -2,7 +2,7 @@
 
 Inside the package, `s3://ann:pw@bucket/a?region=x` is `s3://ann:***@bucket?region=x/a`. So names
 can be joined to it as to any path, and no message, graph or checkpoint can show the password.
-With `storage_options=`, `s3://bucket/a` is `opts1f2e+s3://bucket/a`: a tag stands for the options.
+With `storage_options=`, `s3://bucket/a` is `opts1f2e3d4c+s3://bucket/a`, whose tag stands for them.
 """
 
 import itertools
@@ -67,7 +67,7 @@ def tagged(path: str, options: StorageOptions) -> str:
         raise UsageError(f"storage_options= takes a dict, not {type(options).__name__}.")
     if not options or not split(path):
         return path
-    start = "opts" + digest([item for item in options.items() if not is_secret(item[0])])[:4]
+    start = "opts" + digest([item for item in options.items() if not is_secret(item[0])])[:8]
     tags = (f"{start}{number or ''}+" for number in itertools.count())
     tag = next(tag for tag in tags if _options_by_tag.setdefault(tag, dict(options)) == options)
     return tag + untagged(path)
@@ -90,3 +90,7 @@ class Access:
 
     def adopt(self) -> None:
         _options_by_tag.update(self._options)
+
+    def forget(self) -> None:
+        for tag in self._options:
+            _options_by_tag.pop(tag, None)

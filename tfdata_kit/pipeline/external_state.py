@@ -6,7 +6,7 @@ import itertools
 import secrets
 import string
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -65,6 +65,10 @@ class ExternalState:
         """For steps whose ops do not hold `id`: adds one that does, which the optimiser removes."""
         return with_state(dataset.skip(0, name=self.mark), self)
 
+    def versioned(self) -> list[ExternalState]:
+        """The sources with a `dataset_version` that this is, or that it stands for."""
+        return [] if self.dataset_version is None else [self]
+
     def stored_input(self) -> tuple[Any, Any] | None:
         """For a source's cache: where its input is, and a checksum of what is there now."""
         return None
@@ -98,6 +102,10 @@ def with_state(step: tf.data.Dataset, *states: ExternalState) -> tf.data.Dataset
 def listed_state(dataset: tf.data.Dataset) -> list[ExternalState]:
     """All there is, if this package has built every step."""
     return [value for value in kept_with(dataset) if isinstance(value, ExternalState)]
+
+
+def versioned(states: Iterable[ExternalState]) -> list[ExternalState]:
+    return [source for state in states for source in state.versioned()]
 
 
 def searched_state(dataset: tf.data.Dataset) -> list[ExternalState]:

@@ -11,7 +11,14 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.io.json_values import as_json
-from tfdata_kit.pipeline.external_state import ExternalState, Pieces, below, check_facts, nested
+from tfdata_kit.pipeline.external_state import (
+    ExternalState,
+    Pieces,
+    below,
+    check_facts,
+    nested,
+    versioned,
+)
 from tfdata_kit.pipeline.reopening import reopen
 from tfdata_kit.pipeline.runtime import private_tf
 from tfdata_kit.pipeline.tracked import external_state_of
@@ -56,7 +63,7 @@ class InputCheckpoint:
             for index, state in enumerate(self._states):
                 pieces |= nested(f"part{index}", state.save())
             if self.version() == before:
-                versions = [state.dataset_version for state in self._states]
+                versions = [state.dataset_version for state in versioned(self._states)]
                 facts = {FACTS: _facts(self._states), VERSIONS: versions}
                 return pieces | {name: json.dumps(value).encode() for name, value in facts.items()}
         raise UsageError(
@@ -88,21 +95,22 @@ class InputCheckpoint:
 
 def reopen_as_saved(datasets: Sequence[tf.data.Dataset], pieces: Pieces) -> bool:
     """If commits since the checkpoint have changed what `datasets` read, takes them back."""
-    states = external_state_of(*datasets)
+    sources = versioned(states := external_state_of(*datasets))
     # Before there were versions, every dataset was what is now version 0.
-    saved = json.loads(pieces.get(VERSIONS, b"null")) or [0] * len(states)
+    saved = json.loads(pieces.get(VERSIONS, b"null")) or [0] * len(sources)
     versions = {
         state: then
-        for state, then in zip(states, saved, strict=False)
-        if None not in (then, state.dataset_version) and then != state.dataset_version
+        for state, then in zip(sources, saved, strict=False)
+        if then != state.dataset_version
     }
-    if not versions or len(saved) != len(states) or _fits(states, pieces):
+    if not versions or len(saved) != len(sources) or _fits(states, pieces):
         return False
     named = ", ".join(dict.fromkeys(f"version={then}" for then in versions.values()))
     try:
         reopen(datasets, versions, lambda new: _check(external_state_of(*new), pieces))
     except DataError as reason:
-        text = f"it is of the data as {named} opens it, and {str(reason).rstrip('.')}"
+        advice = "" if "has no version" in str(reason) else f" Pass {named} wherever it is opened."
+        text = f"it is of an earlier version of the data, and {str(reason).rstrip('.')}.{advice}"
         raise DataError(text) from None
     logging.getLogger("tfdata_kit").warning(
         "The data has changed since the checkpoint. This run goes on with its own: %s.", named

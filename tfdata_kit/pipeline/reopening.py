@@ -9,8 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_kit.errors import DataError
-from tfdata_kit.pipeline.external_state import ExternalState, listed_state
+from tfdata_kit.errors import DataError, listing
+from tfdata_kit.pipeline.external_state import ExternalState, listed_state, versioned
 from tfdata_kit.pipeline.origins import HasOrigin
 from tfdata_kit.pipeline.runtime.private_tf import become
 from tfdata_kit.pipeline.tracked import external_state_of
@@ -31,18 +31,27 @@ def reopen(
 
     every = _ancestors(datasets)
     for dataset in every:
-        _, function, arguments, keywords = dataset.origin
+        _, function, arguments, keywords, _ = dataset.origin
         inputs = _inputs(dataset)
-        own = [] if inputs else [versions[s] for s in listed_state(dataset) if s in versions]
+        own = (
+            []
+            if inputs
+            else [versions[s] for s in versioned(listed_state(dataset)) if s in versions]
+        )
         # Only the calls that users make are noted with what they were given.
         is_source = own and not any(hasattr(argument, "blocks") for argument in arguments)
         if is_source or any(id(each) in made_again for each in inputs):
+            if changed := dataset.origin.changed_variables():
+                raise DataError(
+                    f"its pipeline cannot be built again, since a function of it uses "
+                    f"{listing(changed)}, which the program has changed meanwhile"
+                )
             keywords = {name: current(value) for name, value in keywords.items()}
             pin = {"version": own[0]} if is_source else {}
             made_again[id(dataset)] = function(*current(arguments), **keywords | pin)
     new = current(list(datasets))
     before, after = external_state_of(*datasets), external_state_of(*new)
-    if not versions.keys().isdisjoint(after):
+    if not versions.keys().isdisjoint(versioned(after)):
         raise DataError(
             "stock TensorFlow has joined its datasets, so they cannot be opened again as they were"
         )

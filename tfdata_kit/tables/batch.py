@@ -9,10 +9,14 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from tfdata_kit.errors import counted, excerpt, listing
+from tfdata_kit.errors import DataError, counted, excerpt, listing
 from tfdata_kit.options.declarations import spell
 
 OVERSIZE_REMEDY = f"Leave out some of it with {spell('columns')}"
+
+
+class NoRows(DataError):
+    """To an append, that is only a day without events."""
 
 
 class Notice(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.options.declarations import Options, spell
-from tfdata_kit.tables.batch import Notice
+from tfdata_kit.tables.batch import NoRows, Notice
 from tfdata_kit.tables.csv.source import CsvSource
 from tfdata_kit.tables.hive import KeyedSource, hive_keys
 from tfdata_kit.tables.names import fold, match_names
@@ -52,12 +52,12 @@ class InputSet:
                 self.sources.append(source)
                 self._add_columns(source, may_grow=not known)
             elif len(inputs) == 1:
-                raise DataError(f"{source.name} is empty: it has no header and no rows.")
+                raise NoRows(f"{source.name} is empty: it has no header and no rows.")
             else:
                 self.notices.append(Notice(f"{source.name} is empty."))
         if not self.sources:
             names = [given if isinstance(given, str) else given.name for given in inputs]
-            raise DataError(f"Every input is empty: {listing(names, 5)}.")
+            raise NoRows(f"Every input is empty: {listing(names, 5)}.")
         if self._unused_keys:
             keys = listing(sorted(self._unused_keys))
             text = f"The directories' names hold {keys}, which do not become columns"
@@ -93,6 +93,8 @@ class InputSet:
             union = f" keep all with {spell('allow_missing_columns')}," if may_grow else ""
             if options.grows and not may_grow:
                 union = f" add them to it with {spell('add_columns')},"
+            if source.detected.get("header_line", 1) is None:
+                union = f" name them in order with {spell('names')},"
             raise DataError(
                 f"{source.name} has columns that {self._reference} does not: {listing(extra)}"
                 f"{lacks}. Rename them,{union} or choose the columns to keep with "

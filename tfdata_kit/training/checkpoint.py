@@ -146,11 +146,15 @@ class Checkpoint:
                 optimizer.build(model.trainable_variables)
 
 
-def reopen_for(path: str, datasets: Sequence[tf.data.Dataset]) -> None:
-    """What `restore` does about data that has grown, for those who need its length first."""
-    pieces = read_archive(path, _KIND, [f"input/{name}" for name in (FACTS, VERSIONS)])
+def reopen_for(path: str, datasets: Sequence[tf.data.Dataset]) -> dict[str, Any]:
+    """What `restore` does about data that has grown, for those who need its length first.
+
+    Returns the saved `values` if it has taken the data back.
+    """
+    pieces = read_archive(path, _KIND, ["values.json", f"input/{FACTS}", f"input/{VERSIONS}"])
     with refusing(path):
-        reopen_as_saved(datasets, below("input", pieces))
+        is_reopened = reopen_as_saved(datasets, below("input", pieces))
+    return json.loads(pieces["values.json"]) if is_reopened else {}
 
 
 def _refuse(value: Any) -> None:
@@ -163,7 +167,9 @@ def refusing(path: str) -> Iterator[None]:
     try:
         yield
     except DataError as reason:
-        raise DataError(
-            f"The checkpoint {untagged(path)} does not fit: {reason}. Undo that change, or "
-            "start afresh with another path."
-        ) from None
+        advice = (
+            ""
+            if str(reason).endswith(".")
+            else ". Undo that change, or start afresh with another path."
+        )
+        raise DataError(f"The checkpoint {untagged(path)} does not fit: {reason}{advice}") from None

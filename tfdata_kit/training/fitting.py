@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import logging
 import math
+import numbers
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -22,6 +23,7 @@ from tfdata_kit.training.run_state import RunState
 from tfdata_kit.training.tf_errors import own_message_first
 
 Logs = dict[str, Any] | None
+_STEPS = ("steps_per_epoch", "validation_steps")
 _log = logging.getLogger("tfdata_kit")
 
 
@@ -63,11 +65,17 @@ def fit(
     others = [d for d in [fit_args.get("validation_data")] if isinstance(d, tf.data.Dataset)]
     path = None if checkpoint_dir is None else archive_path(checkpoint_dir, storage_options)
     if resumes := path and has_archive(path):
-        reopen_for(str(path), [dataset, *others])
+        # The program may have taken these from the length of the data as it is now.
+        fit_args |= reopen_for(str(path), [dataset, *others]).get("steps", {})
+    steps = {
+        name: int(fit_args[name])
+        for name in _STEPS
+        if isinstance(fit_args.get(name), numbers.Integral)
+    }
     epochs = Epochs(dataset, fit_args.pop("steps_per_epoch", None))
     feed = epochs.feed(fit_args.pop("class_weight", None), is_distributed)
     arguments: dict[str, Any] = {"epochs": 1, "shuffle": False, "verbose": "auto"} | fit_args
-    state = RunState(path, model, epochs, others) if path else None
+    state = RunState(path, model, epochs, others, steps) if path else None
     if state and resumes:
         _build(model, feed.element_spec, epochs.iterator)
         state.restore()

@@ -30,9 +30,14 @@ class RunState:
     """
 
     def __init__(
-        self, path: str, model: keras.Model, epochs: Epochs, others: list[tf.data.Dataset]
+        self,
+        path: str,
+        model: keras.Model,
+        epochs: Epochs,
+        others: list[tf.data.Dataset],
+        steps: dict[str, int],
     ) -> None:
-        self.path = path
+        self.path, self._steps = path, steps
         self._checkpoint = Checkpoint(
             epochs.iterator, datasets=others, model=model, steps=epochs.variables
         )
@@ -45,6 +50,7 @@ class RunState:
         values = {name: _remembered(callback) for name, callback in named.items()}
         self._checkpoint.values = {
             "epoch": self.epoch,
+            "steps": self._steps,
             "stopped": self.is_stopped,
             "callbacks": json.loads(json_values.dumps(values)),
         }

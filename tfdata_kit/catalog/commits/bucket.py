@@ -15,12 +15,12 @@ from collections.abc import Iterator
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.commits.output import Change, Destination, Outdated, Output
 from tfdata_kit.catalog.manifest import Manifest, parse_manifest
-from tfdata_kit.errors import DataError, UsageError
+from tfdata_kit.errors import DamagedData, DataError, UsageError
 from tfdata_kit.io.stores import bucket_of
 
 # Files of no commit are taken for a dead run's after this long, so no run may take longer.
 ORPHAN_SECONDS = 7 * 86_400
-_CLAIM = f"{naming.STAGING}/claim"
+CLAIM = f"{naming.STAGING}/claim"
 _MOST_ATTEMPTS = 200
 
 
@@ -30,7 +30,7 @@ class OutputBucket(Output):
         self._manifest_path = os.path.join(path, naming.MANIFEST)
         self._run = naming.new_run()
         self._passing = os.path.join(path, naming.STAGING, self._run)
-        self._has_claim = self._has_begun = self._may_be_committed = False
+        self._has_claim = self._has_begun = self._may_be_committed = self._is_published = False
         self._check_conditional_puts()
         self.existing, self._e_tag = self._read()
 
@@ -63,6 +63,9 @@ class OutputBucket(Output):
             return None, None
         return parse_manifest(content, self.path), e_tag
 
+    def is_behind(self) -> bool:
+        return self._read()[1] != self._e_tag
+
     def begin(self, grows: bool) -> Destination:
         if not (grows or self.existing or self._has_begun):
             self._claim_plain_names()
@@ -71,16 +74,16 @@ class OutputBucket(Output):
 
     def _claim_plain_names(self) -> None:
         """Format 1's names are the same for every run, so only the first ever may use them."""
-        claim = os.path.join(self.path, _CLAIM)
+        claim = os.path.join(self.path, CLAIM)
         if self._store.put_if(claim, self._run.encode(), None) or self._is_claimed_by_this_run():
             names = self._store.files(self.path)
-            self._has_claim = not any(n == naming.MANIFEST or _is_plain(n) for n in names)
+            self._has_claim = not any(n == naming.MANIFEST or is_plain(n) for n in names)
             if not self._has_claim:
-                self._store.remove(self.path, [_CLAIM])
+                self._store.remove(self.path, [CLAIM])
 
     def _is_claimed_by_this_run(self) -> bool:
         with contextlib.suppress(FileNotFoundError):
-            return self._store.read_with_tag(f"{self.path}/{_CLAIM}")[0] == self._run.encode()
+            return self._store.read_with_tag(f"{self.path}/{CLAIM}")[0] == self._run.encode()
         return False
 
     def publish(self, manifest: Manifest, new_splits: list[str]) -> None:
@@ -89,6 +92,7 @@ class OutputBucket(Output):
             if now != content and not _has_plain_shards(parse_manifest(now, self.path)):
                 self._may_be_committed = False
                 raise Outdated
+        self._is_published = True
 
     def commit(self, change: Change) -> Manifest | None:
         current, e_tag = self._read()
@@ -134,11 +138,12 @@ class OutputBucket(Output):
             names = filter(naming.is_dataset_file, self._store.files(self.path))
             own = (None if self._has_claim else self._run, naming.companion(self._run))
             self._store.remove(self.path, [name for name in names if naming.run_of(name) in own])
-        if self._has_claim:
-            self._store.remove(self.path, [_CLAIM])
+        # If the commit's outcome is unknown, the claim tells later whose the files are.
+        if self._has_claim and (self._is_published or not self._may_be_committed):
+            self._store.remove(self.path, [CLAIM])
 
 
-def _is_plain(name: str) -> bool:
+def is_plain(name: str) -> bool:
     return naming.is_dataset_file(name) and not naming.run_of(name)
 
 
@@ -157,6 +162,10 @@ def bucket_output(path: str) -> Iterator[OutputBucket]:
         output = OutputBucket(path, scratch)
         try:
             yield output
+        except DamagedData:
+            if output.is_behind():  # Another run may have deleted what this one was reading.
+                raise Outdated from None
+            raise
         finally:
             with contextlib.suppress(OSError):  # What is left, expire and compact remove.
                 output.end()

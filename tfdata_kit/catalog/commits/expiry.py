@@ -5,7 +5,7 @@ from typing import Any
 from tfdata_kit.catalog.commits.opening import with_output
 from tfdata_kit.catalog.commits.output import Output
 from tfdata_kit.catalog.commits.revision import Revision
-from tfdata_kit.catalog.commits.upkeep import Upkeep, checked_keep_days, has_due_files, upkeep
+from tfdata_kit.catalog.commits.upkeep import Upkeep, checked_keep_days, due_files, preview, upkeep
 from tfdata_kit.catalog.manifest import Manifest, Part, read_manifest
 from tfdata_kit.catalog.selection import border, check_border, first_hour
 from tfdata_kit.errors import UsageError, check_bool, suggests_keywords
@@ -39,7 +39,7 @@ def expire(
         return [part for parts in gone.values() for part in parts]
 
     if check_bool("dry_run", dry_run):
-        return upkeep(found, every(), dry_run=True, is_new=False)
+        return preview(found, every(), keep_days)
 
     def work(output: Output) -> Upkeep:
         destination = output.begin(grows=True)
@@ -48,7 +48,7 @@ def expire(
             nonlocal found, gone
             found = current or read_manifest(directory)
             gone = _old_parts(found, hour)
-            if not (every() or has_due_files(found, keep_days)):
+            if not (every() or due_files(found, keep_days)):
                 return None
             revision = Revision(directory, found, destination, keep_days)
             for name in gone:
@@ -56,7 +56,7 @@ def expire(
             return revision.finish()
 
         made = output.commit(change)
-        return upkeep(made or found, every(), dry_run=False, is_new=bool(made))
+        return upkeep(made or found, every(), is_new=bool(made))
 
     return with_output(directory, work)
 

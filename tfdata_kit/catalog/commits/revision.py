@@ -10,8 +10,8 @@ import numpy as np
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.commits.output import Destination
 from tfdata_kit.catalog.commits.side_files import PartsWriter, parts_of
-from tfdata_kit.catalog.manifest import Inputs, Manifest, Part, Split
-from tfdata_kit.catalog.manifest.model import Dropped, History
+from tfdata_kit.catalog.manifest import FORMAT_VERSION, Inputs, Manifest, Part, Split
+from tfdata_kit.catalog.manifest.model import Dropped, History, Terms
 from tfdata_kit.catalog.manifest.part_index import contents_of, with_parts, write_index
 from tfdata_kit.catalog.measuring import Measures, measure_shards
 from tfdata_kit.catalog.schema import Schema
@@ -19,9 +19,11 @@ from tfdata_kit.catalog.selection import statistics_of
 from tfdata_kit.catalog.statistics import merge_features, under_schema
 from tfdata_kit.catalog.vocabulary.merging import counted_features
 from tfdata_kit.catalog.vocabulary.seen import Seen, joined, read_seen, write_seen
+from tfdata_kit.errors import DataError
 
 KEEP_DAYS = 7
 _RUNS_KEPT = 256
+_STAMPS_KEPT = 20_000
 
 
 class Revision:
@@ -42,6 +44,8 @@ class Revision:
         self._run, self._destination, self._keep_days = destination.run, destination, keep_days
         self._base = current or Manifest(directory, {}, {})
         self._history = self._base.history or History()
+        if self._history.writer_version > FORMAT_VERSION:
+            raise DataError(f"Only a newer tfdata_kit may change {directory}. Upgrade tfdata_kit.")
         self._version = self._history.version + 1
         self._schema, self._inputs = self._base.schema, self._base.inputs
         self.splits, self._seen = dict(self._base.splits), self._history.seen
@@ -51,12 +55,21 @@ class Revision:
         if current and not current.history:
             for name in current.splits:
                 self._migrate(current, name)
+        self._first_terms = self._terms()
+
+    def _terms(self) -> Terms:
+        recipes = {name: split.recipe or {} for name, split in self.splits.items()}
+        return Terms(self._history.version, self._schema, self._inputs, recipes)
 
     def _migrate(self, old: Manifest, name: str) -> None:
         """Gives the split an index file. Its shards and its vocabulary stay where they are."""
         split, parts = old.splits[name], old.splits[name].parts
         destination = self._destination._replace(run=naming.companion(self._run))
         vocabulary = naming.vocabulary_name(name)
+        if split.recipe is None:  # Its parts show these only until they expire.
+            shown = {"partitioned": bool(split.period), "hourly": split.period == "hour"}
+            known = shown | {"unstated": True, "vocab": counted_features(old, name)}
+            split = dataclasses.replace(split, recipe={k: v for k, v in known.items() if v})
         if not all(part.contents and part.contents.figures for part in parts):
             parts = _measured(old, name, destination)
             self._dropped_files += [vocabulary] * (vocabulary in split.side_files)
@@ -109,7 +122,7 @@ class Revision:
                 new,
                 statistics=merge_features(old.statistics, new.statistics),
                 side_files=old.side_files + new.side_files,
-                taken=list(dict.fromkeys([*old.taken, *new.taken])),
+                taken=_taken(old.taken, new.taken),
             )
         self._set(name, new, [*self.parts(name), *self._added(name, parts)])
 
@@ -148,15 +161,14 @@ class Revision:
             dropped.append(Dropped(self._version, now, until, files, self._dropped_parts))
         due = [entry for entry in dropped if entry.until <= now]
         oldest = max([history.oldest, *(entry.version for entry in due if entry.parts)])
-        schemas = [*history.schemas]
-        if self._base.schema and self._schema != self._base.schema:
-            schemas.append((history.version, self._base.schema))
+        is_changed = self._base.splits and self._terms() != self._first_terms
+        earlier = [*history.earlier, *[self._first_terms] * bool(is_changed)]
         history = History(
             self._version,
             oldest if self._base.splits else self._version,
             [*history.runs, self._run][-_RUNS_KEPT:],
             [entry for entry in dropped if entry.until > now],
-            [(last, schema) for last, schema in schemas if last >= oldest],
+            [terms for terms in earlier if terms.last >= oldest],
             self._seen,
         )
         obsolete = frozenset(name for entry in due for name in entry.files)
@@ -175,6 +187,14 @@ def capped(entry: Dropped, keep_days: float | None) -> Dropped:
     if keep_days is None:
         return entry
     return entry._replace(until=min(entry.until, entry.at + round(keep_days * 86_400)))
+
+
+def _taken(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    """Stamps, which have no colon, only save time. So the oldest can go."""
+    fresh = set(new)
+    marks = [*(mark for mark in old if mark not in fresh), *new]
+    stamps = [mark for mark in marks if ":" not in mark]
+    return [mark for mark in marks if ":" in mark] + stamps[-_STAMPS_KEPT:]
 
 
 def _indexed(destination: Destination, split: str, parts: Sequence[Part]) -> list[Part]:

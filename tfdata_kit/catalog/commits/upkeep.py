@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfdata_kit.catalog import naming
-from tfdata_kit.catalog.commits.bucket import ORPHAN_SECONDS
+from tfdata_kit.catalog.commits.orphans import orphans
 from tfdata_kit.catalog.commits.revision import capped
 from tfdata_kit.catalog.manifest import Manifest, Part
 from tfdata_kit.errors import check_number
@@ -24,7 +24,8 @@ class Upkeep:
             are what they held.
         new_shards: Those that have taken their place.
         kept_until: When the dropped files may be deleted, in UTC.
-        deleted_files: Those whose time was up, and those that killed runs had left.
+        deleted_files: Those whose time was up, and those that killed runs had left. A dry run
+            counts, of the files that it would itself drop and delete, only the shards.
     """
 
     output: str
@@ -43,16 +44,33 @@ def checked_keep_days(value: Any) -> float | None:
     return None if value is None else check_number("keep_days", value, 0, 36_500)
 
 
-def has_due_files(manifest: Manifest, keep_days: float | None) -> bool:
+def due_files(manifest: Manifest, keep_days: float | None) -> list[str]:
     dropped = manifest.history.dropped if manifest.history else ()
-    return any(capped(entry, keep_days).until <= time.time() for entry in dropped)
+    return [
+        f for entry in dropped if capped(entry, keep_days).until <= time.time() for f in entry.files
+    ]
 
 
 def upkeep(
-    manifest: Manifest, parts: Sequence[Part], *, dry_run: bool, is_new: bool, new_shards: int = 0
+    manifest: Manifest, parts: Sequence[Part], *, is_new: bool, new_shards: int = 0
 ) -> Upkeep:
     """Also removes what killed runs have left. `is_new` says that this run has made `manifest`."""
-    deleted = 0 if dry_run else _remove_orphans(manifest) + len(manifest.obsolete) * is_new
+    filesystem.remove(manifest.directory, left := orphans(manifest))
+    deleted = len(left) + len(manifest.obsolete) * is_new
+    return _result(
+        manifest, parts, False, new_shards, kept_until(manifest) if is_new else None, deleted
+    )
+
+
+def preview(
+    manifest: Manifest, parts: Sequence[Part], keep_days: float | None, new_shards: int = 0
+) -> Upkeep:
+    deleted = len(orphans(manifest)) + len(due_files(manifest, keep_days))
+    deleted += sum(part.shard_count for part in parts) * (keep_days == 0)
+    return _result(manifest, parts, True, new_shards, None, deleted)
+
+
+def _result(manifest: Manifest, parts: Sequence[Part], dry_run: bool, *rest: Any) -> Upkeep:
     return Upkeep(
         uris.untagged(manifest.directory),
         manifest.version,
@@ -61,9 +79,7 @@ def upkeep(
         sum(part.records for part in parts),
         sum(part.shard_count for part in parts),
         sum(part.bytes for part in parts),
-        new_shards,
-        kept_until(manifest) if is_new else None,
-        deleted,
+        *rest,
     )
 
 
@@ -74,26 +90,3 @@ def kept_until(manifest: Manifest) -> str | None:
             moment = datetime.datetime.fromtimestamp(entry.until, datetime.timezone.utc)
             return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
     return None
-
-
-def _remove_orphans(manifest: Manifest) -> int:
-    """On a disk, each run tidies after the one before. In a store, none can tell that it died."""
-    if not filesystem.is_remote(manifest.directory):
-        return 0
-    needed: set[str | None] = {p.run for split in manifest.splits.values() for p in split.parts}
-    files = [name for split in manifest.splits.values() for name in split.side_files]
-    if history := manifest.history:
-        files += [history.seen or "", *(name for entry in history.dropped for name in entry.files)]
-    needed |= set(map(naming.run_of, files))
-
-    def is_orphan(name: str) -> bool:
-        run = naming.run_of(name) if naming.is_dataset_file(name) else None
-        if name.startswith(f"{naming.STAGING}/") and (match := naming.RUN.search(name)):
-            run = match[0]
-        return bool(
-            run and run not in needed and time.time() - naming.started_at(run) > ORPHAN_SECONDS
-        )
-
-    orphans = list(filter(is_orphan, filesystem.all_files(manifest.directory)))
-    filesystem.remove(manifest.directory, orphans)
-    return len(orphans)

@@ -7,7 +7,7 @@ from typing import Any
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.manifest import fields
 from tfdata_kit.catalog.manifest.fields import get, require
-from tfdata_kit.catalog.manifest.model import Dropped, History, Manifest, Part, Span
+from tfdata_kit.catalog.manifest.model import Dropped, History, Manifest, Part, Span, Terms
 from tfdata_kit.catalog.manifest.part_index import with_parts
 
 _ROW_TYPES = [str, int, int, int, int, int, str, int, int, int]
@@ -22,14 +22,22 @@ def serialize(manifest: Manifest) -> bytes:
     }
     whole = {
         "format_version": 2,
+        "writer_version": history.writer_version,
         "version": history.version,
         "schema": fields.schema_json(manifest.schema),
         "inputs": fields.inputs_json(manifest.inputs),
         "splits": splits,
         "oldest": history.oldest,
         "runs": history.runs,
-        "seen": [history.seen] if history.seen else [],
-        "schemas": [{"last": v, "schema": fields.schema_json(s)} for v, s in history.schemas],
+        "seen": history.seen,
+        "earlier": [
+            terms._asdict()
+            | {
+                "schema": fields.schema_json(terms.schema),
+                "inputs": fields.inputs_json(terms.inputs),
+            }
+            for terms in history.earlier
+        ],
         "dropped": [
             entry._asdict() | {"parts": {n: list(map(_row, p)) for n, p in entry.parts.items()}}
             for entry in history.dropped
@@ -61,6 +69,12 @@ def _dropped(entry: Any) -> Dropped:
     return Dropped(version, at, until, fields.file_names(entry, "files"), parts)
 
 
+def _terms(entry: Any) -> Terms:
+    by_split, inputs = get(entry, "recipes", dict), fields.read_inputs(get(entry, "inputs", dict))
+    recipes = {name: get(by_split, name, dict) for name in by_split}
+    return Terms(get(entry, "last", int), fields.read_schema(entry), inputs, recipes)
+
+
 def parse(whole: dict[str, Any], directory: str) -> Manifest:
     schema = fields.read_schema(whole)
     splits = {
@@ -69,13 +83,16 @@ def parse(whole: dict[str, Any], directory: str) -> Manifest:
         )
         for name, entry in get(whole, "splits", dict).items()
     }
+    seen = whole.get("seen")
+    require(seen is None or naming.is_dataset_file(seen), "'seen' is not valid")
     history = History(
         get(whole, "version", int),
         get(whole, "oldest", int),
         fields.strings(whole, "runs"),
         list(map(_dropped, get(whole, "dropped", list))),
-        [(get(e, "last", int), fields.read_schema(e)) for e in get(whole, "schemas", list)],
-        next(iter(fields.file_names(whole, "seen")), None),
+        list(map(_terms, get(whole, "earlier", list))),
+        seen,
+        get(whole, "writer_version", int),
     )
     manifest = Manifest(directory, schema, splits, fields.read_inputs(get(whole, "inputs", dict)))
     obsolete = frozenset(fields.file_names(whole, "obsolete"))

@@ -102,7 +102,8 @@ class Part(NamedTuple):
 class Split:
     """Attributes:
     shards: In format 2 they are looked up at first use, and so are the blocks of each.
-    recipe: The options that an append follows. None if an earlier release left them out.
+    recipe: The options that an append follows. Release 0.1.0 kept none; once such a split is
+        in format 2, this has just what its files showed, and says that it is `unstated`.
     taken: Fingerprints of the inputs so far.
     """
 
@@ -127,9 +128,13 @@ class Split:
         return [shard.name for shard in self.shards] + self.side_files
 
     @property
+    def has_recipe(self) -> bool:
+        return self.recipe is not None and "unstated" not in self.recipe
+
+    @property
     def period(self) -> str | None:
         """Of its partitions: "day" or "hour". None if it has none."""
-        if self.recipe and self.recipe.get("partition_by_time"):
+        if self.recipe and self.recipe.keys() & {"partition_by_time", "partitioned"}:
             return "hour" if self.recipe.get("hourly") else "day"
         name = next((part.partition for part in self.parts if part.partition), None)
         return name and ("hour" if "/" in name else "day")
@@ -171,6 +176,15 @@ class Dropped(NamedTuple):
     parts: dict[str, list[Part]]
 
 
+class Terms(NamedTuple):
+    """What a dataset had up to its version `last`. The recipes are by split."""
+
+    last: int
+    schema: Schema
+    inputs: Inputs
+    recipes: dict[str, dict[str, Any]]
+
+
 @dataclass(frozen=True)
 class History:
     """What format 2 adds.
@@ -178,7 +192,7 @@ class History:
     Attributes:
         oldest: The first version whose files are all still there.
         runs: Those of the last commits, so that a run can tell whether its own has landed.
-        schemas: Earlier ones, each with the last version that had it.
+        writer_version: A release whose format is older may read the dataset, but not change it.
         seen: The file with a sample of the values so far.
     """
 
@@ -186,8 +200,9 @@ class History:
     oldest: int = 0
     runs: Sequence[str] = ()
     dropped: Sequence[Dropped] = ()
-    schemas: Sequence[tuple[int, Schema]] = ()
+    earlier: Sequence[Terms] = ()
     seen: str | None = None
+    writer_version: int = 2
 
 
 @dataclass(frozen=True)

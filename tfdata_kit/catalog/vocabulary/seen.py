@@ -44,11 +44,13 @@ def read_seen(manifest: Manifest | None) -> Seen:
         return {}
     path = os.path.join(manifest.directory, manifest.history.seen)
     try:
-        table = pa.ipc.open_stream(filesystem.read_all(path)).read_all()
-        table.validate(full=True)
-        return {name: table[name][0].values.to_numpy() for name in table.column_names}
+        content = filesystem.read_all(path)
     except FileNotFoundError:
         raise DamagedData(path, None, "the file is missing", " Restore it.") from None
+    try:
+        table = pa.ipc.open_stream(content).read_all()
+        table.validate(full=True)
+        return {name: table[name][0].values.to_numpy() for name in table.column_names}
     except (pa.ArrowException, OSError) as error:
         raise DamagedData(path, None, f"it cannot be read: {error}", " Restore it.") from None
 

@@ -67,6 +67,9 @@ class Addition:
         fitting = [self.base, *[self.new] * options.grows]
         if _terms(current, names) not in [_terms(manifest, names) for manifest in fitting]:
             raise Outdated
+        earlier = self.base.splits.keys() if self.base else set()
+        if current and current.splits.keys() - earlier and current.schema != self.new.schema:
+            raise Outdated  # A split has come, whose schema this run would replace.
         marks = {mark for split in self.new.splits.values() for mark in split.taken}
         newly_taken = taken_by(current, names) - taken_by(self.base, names)
         if recognises_input(options) and marks & newly_taken:
@@ -90,10 +93,10 @@ class Addition:
         return Inputs(columns, list(dict.fromkeys([*current.inputs.na, *own.na])))
 
     def _with_recipe(self, old: Split | None, new: Split) -> Split:
-        if old is None or old.recipe is None:
+        if old is None or not old.has_recipe:
             return new
         vocab = {key: value for key, value in (new.recipe or {}).items() if key == "vocab"}
-        return dataclasses.replace(new, recipe=old.recipe | vocab)
+        return dataclasses.replace(new, recipe=(old.recipe or {}) | vocab)
 
 
 def recognises_input(options: Options) -> bool:

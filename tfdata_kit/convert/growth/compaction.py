@@ -9,7 +9,7 @@ from tfdata_kit.catalog.commits.opening import with_output
 from tfdata_kit.catalog.commits.output import Destination, Outdated, Output
 from tfdata_kit.catalog.commits.revision import Revision
 from tfdata_kit.catalog.commits.side_files import PartsWriter, parts_of
-from tfdata_kit.catalog.commits.upkeep import Upkeep, checked_keep_days, has_due_files, upkeep
+from tfdata_kit.catalog.commits.upkeep import Upkeep, checked_keep_days, due_files, preview, upkeep
 from tfdata_kit.catalog.manifest import Manifest, Part, Shard, read_manifest
 from tfdata_kit.catalog.manifest.part_index import with_contents, with_parts
 from tfdata_kit.catalog.measuring import Measures
@@ -46,7 +46,7 @@ def compact(
         ]
         count = sum(map(_shards_for, groups))
         parts = [part for group in groups for part in group]
-        return upkeep(found, parts, dry_run=True, is_new=False, new_shards=count)
+        return preview(found, parts, keep_days, count)
     old: list[Part] = []
     new: list[Part] = []
     made = None
@@ -55,7 +55,7 @@ def compact(
         nonlocal found, made
         found = output.existing or read_manifest(directory)
         groups = {name: _one_each(split.parts) for name, split in found.splits.items()}
-        if not (any(groups.values()) or has_due_files(found, keep_days)):
+        if not (any(groups.values()) or due_files(found, keep_days)):
             return False
         destination = output.begin(grows=True)
         joined = {
@@ -80,7 +80,7 @@ def compact(
     while with_output(directory, work):
         pass
     count = sum(part.shard_count for part in new)
-    return upkeep(made or found, old, dry_run=False, is_new=bool(made), new_shards=count)
+    return upkeep(made or found, old, is_new=bool(made), new_shards=count)
 
 
 def _small_neighbours(parts: Sequence[Part]) -> list[list[Part]]:

@@ -16,6 +16,7 @@ from tfdata_kit.catalog.vocabulary.counter import BY_COUNT, value_hashes
 from tfdata_kit.catalog.vocabulary.seen import MOST_HASHES, NO_HASHES, Seen, joined, union
 
 _EXAMPLES = 3
+_FEWEST_ROWS = 10
 # What stands out: a change of this size, if it is also beyond chance.
 _MISSING_SHARE, _DEVIATIONS, _UNSEEN_SHARE, _STANDARD_ERRORS = 0.05, 0.25, 0.1, 4
 
@@ -135,6 +136,8 @@ def _compared(
     missing, usual = (figures.missing / max(_size(figures), 1) for figures in (own, rest))
     by_chance = _STANDARD_ERRORS * math.sqrt(usual * (1 - usual) / max(_size(own), 1))
     stands_out = ["missing"] * (abs(missing - usual) > max(_MISSING_SHARE, by_chance))
+    if isinstance(own.min, int) and own.min > (rest.max or 0):  # Rows' numbers rise as times do.
+        is_time |= (own.max or 0) - own.min + 1 >= own.count
     if own.mean is not None and rest.mean is not None and not is_time:
         deviations = max(_DEVIATIONS, _STANDARD_ERRORS / math.sqrt(own.count))
         step = abs(own.mean - rest.mean)
@@ -146,5 +149,5 @@ def _compared(
         "mean": own.mean,
         "rest_mean": rest.mean,
         "unseen": unseen._asdict() if unseen else None,
-        "stands_out": stands_out,
+        "stands_out": stands_out if _size(own) >= _FEWEST_ROWS else [],
     }

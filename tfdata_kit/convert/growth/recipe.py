@@ -28,7 +28,7 @@ def following(dataset: Manifest, given: Options) -> Options:
     options, is_named = copy.copy(given), "name" in given.given or given.name != "train"
     model = _model(dataset, options, is_named)
     split, own = dataset.splits[model], recipe_of(given, [])
-    recipe = _stated(dataset, split, own) if split.recipe is None else split.recipe
+    recipe = (split.recipe or {}) if split.has_recipe else _stated(dataset, split, own)
     is_new = not any(name in dataset.splits for name in given.split_names) and (
         is_named or given.split or given.split_at
     )
@@ -68,13 +68,13 @@ def _model(dataset: Manifest, options: Options, is_named: bool) -> str:
     names = list(dataset.splits)
     first = dataset.splits[model := "train" if "train" in names else names[0]]
     rule = {name: value for name, value in (first.recipe or {}).items() if name in _RULE}
-    is_clear = not names[1:] or (first.recipe is not None and (model == "train" or rule))
+    is_clear = not names[1:] or (first.has_recipe and (model == "train" or rule))
     if not (asked or is_clear):
         cause = ", and the release that wrote it did not note how they were divided"
         raise UsageError(
-            f"{dataset.directory} has the splits {listing(names)}{cause * (first.recipe is None)}. "
-            f"Name one with {spell('name')}, or give their {spell('split')} or {spell('split_at')} "
-            "once more."
+            f"{dataset.directory} has the splits {listing(names)}{cause * (not first.has_recipe)}. "
+            f"Name one with {spell('name')}, or give their {spell('split')}, with any "
+            f"{spell('split_by')}, or their {spell('split_at')} once more."
         )
     return model
 

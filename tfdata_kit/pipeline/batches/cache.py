@@ -22,7 +22,7 @@ from tfdata_kit.pipeline.batches.dataset import Cut, made_ahead, parsed_batches
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.counters import Counters
-from tfdata_kit.pipeline.external_state import listed_state, with_state
+from tfdata_kit.pipeline.external_state import ExternalState, listed_state, versioned, with_state
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.randomness import PassKeys, Shuffle
 from tfdata_kit.pipeline.runtime.private_tf import graph_function, upstream
@@ -40,12 +40,18 @@ class MappedCache(Counters):
 
     undistributable = "its cache is on this machine. Leave out cache=, or use shard_index="
 
-    def __init__(self, key: CacheKey, cache: CacheFile, layout: BatchLayout) -> None:
+    def __init__(
+        self, key: CacheKey, cache: CacheFile, layout: BatchLayout, sources: list[ExternalState]
+    ) -> None:
         super().__init__("cache")
+        self._sources = sources
         self.facts = lambda: layout.facts() | {"the data": key.content, "its steps": key.recipe}
         self._trailer = cache.trailer
         with cache.file:
             functions.cache_map(self.handle, cache.file.fileno(), max(cache.rows_size, 1))
+
+    def versioned(self) -> list[ExternalState]:
+        return self._sources
 
     def all_stats(self) -> list[dict[str, Any]]:
         return self._trailer["stats"]
@@ -67,7 +73,7 @@ def cached_batches(
     cache = open_cache(path, key, lambda: _rows(finished, info))
     for text in cache.trailer["warnings"]:
         warn_data(text)
-    state = MappedCache(key, cache, layout)
+    state = MappedCache(key, cache, layout, versioned(listed_state(pipeline.blocks)))
     cut = cut._replace(records=cache.trailer["rows"])
     batches = _gathered(state, finished.element_spec, shuffle, cut)
     batches = made_ahead(batches.with_options(finished.options()), info)

@@ -37,6 +37,8 @@ class BatchOptions:
         return cls(**options)
 
     def __post_init__(self) -> None:
+        # A checkpoint reads these later, when the caller's lists may have changed.
+        vars(self).update({n: v.copy() for n, v in vars(self).items() if type(v) in (list, dict)})
         check_switch("stack", self.stack, " Choose what to stack with features=.")
         if self.weight not in (None, False) and not isinstance(self.weight, str):
             raise UsageError(f"weight= takes one feature's name, not {self.weight!r}.")

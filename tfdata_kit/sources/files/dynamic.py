@@ -64,11 +64,13 @@ def dynamic_pipeline(
     expand = functools.partial(expand_patterns, split=options.split, snapshot=snapshot)
     # A converted dataset stands for the shards of one split.
     texts = texts and [p for t in texts for p in (expand([t]) if has_manifest(t) else [t])]
-    present = next(filter(None, (kept_by(exclude_fn, expand([t])) for t in texts or ())), [])
+    matches = [expand([text]) for text in texts or ()]
+    present = next(filter(None, (kept_by(exclude_fn, paths) for paths in matches)), [])
     index = find_index(present, snapshot)
     if snapshot.has_grown:  # Matched later, the shards might be of several versions.
         texts = expand(given)
-    names = DynamicMatchingFilesDataset(patterns if texts is None else texts)
+    version = 0 if index and not snapshot.has_grown else None
+    names = DynamicMatchingFilesDataset(patterns if texts is None else texts, version=version)
     names.state.dataset_version = snapshot.version
     if index and options.split is not None:
         if options.split not in index.description.statistics:

@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.catalog.patterns import expand_patterns
+from tfdata_kit.catalog.selection import Selection
+from tfdata_kit.catalog.snapshot import Snapshot
 from tfdata_kit.errors import UsageError, warn_data
 from tfdata_kit.io import filesystem, uris
 from tfdata_kit.io.json_values import digest
@@ -56,27 +58,28 @@ def known_patterns(
 def _match(request: Request) -> Reply:
     """The matches of a pattern from the name `low` up to `high`. An empty bound is open."""
     pattern, low, high = (uris.normalized(request.path(i)) for i in range(3))
-    paths = _expand_from(request.settings["directory"], pattern)
+    paths = _expand_from(request.settings["directory"], pattern, request.settings.get("version"))
     if not paths and not low:
         warn_data(f"No file matches {pattern!r}.")
     wanted = [path for path in paths if low <= path and (not high or path < high)]
     return Reply(Records.of(list(map(os.fsencode, wanted))))
 
 
-def _expand_from(directory: str, pattern: str) -> list[str]:
+def _expand_from(directory: str, pattern: str, version: int | None) -> list[str]:
     """A worker of the tf.data service has another working directory than the trainer."""
+    snapshot = Snapshot(Selection(version=version))
     if directory == os.getcwd() or os.path.isabs(pattern) or filesystem.is_remote(pattern):
-        return expand_patterns([pattern])
-    paths = expand_patterns([os.path.join(glob.escape(directory), pattern)])
+        return expand_patterns([pattern], None, snapshot)
+    paths = expand_patterns([os.path.join(glob.escape(directory), pattern)], None, snapshot)
     return [path[len(directory) :].lstrip("/") for path in paths]
 
 
 _MATCH = PythonCallback("match_files", _match)
 
 
-def _ranges(pattern: str) -> list[list[bytes]]:
+def _ranges(pattern: str, version: int | None) -> list[list[bytes]]:
     """Divides all possible names at those that exist now, so the service can hand out files."""
-    paths = expand_patterns([pattern])
+    paths = _expand_from(os.getcwd(), pattern, version)
     # Names that come in another order, from nested directories, stay together.
     step = -(-len(paths) // _MOST_RANGES) if paths == sorted(paths) else len(paths)
     borders = ["", *(paths[step::step] if paths else ()), ""]
@@ -88,16 +91,23 @@ class DynamicMatchingFilesDataset(WrappedDataset):
 
     A pattern is matched when its turn comes, so files that appear until then are found. One that
     matches nothing is skipped with a warning. The tf.data service gives each file to one worker.
+    `load` explains the keywords.
     """
 
-    def __init__(self, patterns: Any, *, storage_options: filesystem.StorageOptions = None) -> None:
+    def __init__(
+        self,
+        patterns: Any,
+        *,
+        version: int | None = None,
+        storage_options: filesystem.StorageOptions = None,
+    ) -> None:
         texts = known_patterns(patterns, storage_options)
         if texts is None:
             ranges = tf.pad(tf.reshape(patterns, [-1, 1]), [[0, 0], [0, 2]], constant_values="")
         else:
-            rows = [row for text in texts for row in _ranges(text)]
+            rows = [row for text in texts for row in _ranges(text, version)]
             ranges = tf.reshape(tf.constant(rows, tf.string), [-1, 3])
-        settings = {"directory": os.getcwd()}
+        settings = {"directory": os.getcwd(), "version": version}
 
         @graph_function
         def match(names: tf.Tensor) -> tf.data.Dataset:

@@ -15,7 +15,7 @@ _serials = itertools.count()
 class Origin(NamedTuple):
     """Attributes:
     serial: Higher than those of the datasets among its arguments.
-        variables: What the functions among them saw around them, by function and name.
+    variables: What the functions among them saw around them, by function and name.
     """
 
     serial: int
@@ -29,6 +29,10 @@ class Origin(NamedTuple):
         variables = _variables([*arguments, *keywords.values()])
         keywords = {name: _copied(value) for name, value in keywords.items()}
         return cls(next(_serials), function, tuple(map(_copied, arguments)), keywords, variables)
+
+    def __repr__(self) -> str:
+        """Without the arguments, which may hold passwords."""
+        return f"<Origin {self.serial}>"
 
     def changed_variables(self) -> list[str]:
         """With these, a function would now do something else, as one made in a loop does."""

@@ -139,3 +139,8 @@ def test_produce_keeps_a_record_without_features(fast_topic, record_file, cli):
     path = record_file([b"", b""], container="tfrecord")
     assert cli("produce", path, *arguments, "--record-type", "tf_example")[0] == 0
     assert len(listed(fast_topic.whole(variant_type="tf_example", has_header=None))) == 2
+
+
+def test_a_dataset_shows_no_setting(fast_topic):
+    dataset = fast_topic.dataset(configuration={"sasl.password": "hunter2"})
+    assert "hunter2" not in repr(dataset) + repr(vars(dataset))

@@ -82,6 +82,11 @@ def main() -> None:
         )
         tk.fit(model, training_batches(dataset, arguments.seed), epochs=arguments.epochs, verbose=2)
         evaluate(dataset, *towers.values())
+        # Among 100 negatives, as papers often report it. That is far easier than among all movies.
+        sampled = tk.ranking_candidates(dataset, *IDS, seed=arguments.seed).evaluate(model, k=10)
+        print(
+            "Among 100 negatives: hit rate@10 {hit_rate:.4f}, NDCG@10 {ndcg:.4f}".format(**sampled)
+        )
 
 
 if __name__ == "__main__":

@@ -72,10 +72,21 @@ def convert(tmp_path, write):
 
 
 @pytest.fixture
+def written(tmp_path):
+    """Writes any table into a new directory, and returns that."""
+    numbers = itertools.count()
+
+    def written(data, **options):
+        return tk.write(data, tmp_path / f"written{next(numbers)}", **options).output
+
+    return written
+
+
+@pytest.fixture
 def small_pieces(monkeypatch):
     """Makes small files cross many chunk, block and run borders."""
     monkeypatch.setattr("tfdata_kit.tables.csv.source.CHUNK_BYTES", 1024)
-    monkeypatch.setattr("tfdata_kit.tables.csv.source.READ_BYTES", 256)
+    monkeypatch.setattr("tfdata_kit.tables.csv.text.READ_BYTES", 256)
     monkeypatch.setattr("tfdata_kit.convert.spool.BLOCK_BYTES", 1024)
     monkeypatch.setattr("tfdata_kit.sources.shards.plan.BLOCK_BYTES", 1024)
     monkeypatch.setattr("tfdata_kit.convert.external_sort.RUN_BYTES", 4096)

@@ -13,7 +13,13 @@ from tests.support import ROOT, optional, started
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh) ?(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-MARKS = {"": (), "days": (), "torch": pytest.mark.extras, "s3": pytest.mark.s3}
+MARKS = {
+    "": (),
+    "days": (),
+    "torch": pytest.mark.extras,
+    "polars": pytest.mark.extras,
+    "s3": pytest.mark.s3,
+}
 CASES = [
     pytest.param(page, need, id=f"{page.name} {need}", marks=MARKS.get(need, pytest.mark.slow))
     for page in PAGES

@@ -17,6 +17,7 @@ LAYERS = [
     "options",
     "tables",
     "convert",
+    "readback",
     "features",
     "pipeline",
     "sources",

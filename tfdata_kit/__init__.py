@@ -26,10 +26,12 @@ _EXPORTS = {
     "catalog.commits.expiry": ["expire"],
     "catalog.commits.upkeep": ["Upkeep"],
     "convert.growth.compaction": ["compact"],
-    "convert.api": ["csv_to_tfrecord"],
+    "convert.api": ["csv_to_tfrecord", "write"],
     "convert.report": ["Progress", "Report"],
+    "readback.api": ["export_table", "head", "inspect", "read_table"],
     "features.encoder": ["Encoder"],
     "training.serving.exporting": ["export"],
+    "training.ranking": ["ranking_candidates"],
     "training.predicting": ["predict"],
     "pipeline.dataset": ["RecordDataset"],
     "monolith.variants": ["has_variant", "string_to_variant"],
@@ -85,6 +87,7 @@ if TYPE_CHECKING:
     from tfdata_kit.catalog.vocabulary import value_counts as value_counts
     from tfdata_kit.catalog.vocabulary import vocabulary as vocabulary
     from tfdata_kit.convert.api import csv_to_tfrecord as csv_to_tfrecord
+    from tfdata_kit.convert.api import write as write
     from tfdata_kit.convert.growth.compaction import compact as compact
     from tfdata_kit.convert.report import Progress as Progress
     from tfdata_kit.convert.report import Report as Report
@@ -120,6 +123,10 @@ if TYPE_CHECKING:
     from tfdata_kit.proto import ExampleBatch as ExampleBatch
     from tfdata_kit.proto import Instance as Instance
     from tfdata_kit.proto import LineId as LineId
+    from tfdata_kit.readback.api import export_table as export_table
+    from tfdata_kit.readback.api import head as head
+    from tfdata_kit.readback.api import inspect as inspect
+    from tfdata_kit.readback.api import read_table as read_table
     from tfdata_kit.sources.files.matching import (
         DynamicMatchingFilesDataset as DynamicMatchingFilesDataset,
     )
@@ -129,6 +136,7 @@ if TYPE_CHECKING:
     from tfdata_kit.training.loading import load as load
     from tfdata_kit.training.pool_callback import ItemPoolCheckpoint as ItemPoolCheckpoint
     from tfdata_kit.training.predicting import predict as predict
+    from tfdata_kit.training.ranking import ranking_candidates as ranking_candidates
     from tfdata_kit.training.serving.exporting import export as export
     from tfdata_kit.training.torch_feed import to_torch as to_torch
     from tfdata_kit.transforms.downsampling import DownsampleDataset as DownsampleDataset

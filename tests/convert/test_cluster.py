@@ -26,7 +26,7 @@ AS_TEXT = pyarrow.csv.ConvertOptions(column_types={"day": "string"})
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     monkeypatch.setattr("tfdata_kit.tables.csv.source.CHUNK_BYTES", 1024)
-    monkeypatch.setattr("tfdata_kit.tables.csv.source.READ_BYTES", 256)
+    monkeypatch.setattr("tfdata_kit.tables.csv.text.READ_BYTES", 256)
 
 
 class Retrying(ThreadPoolExecutor):

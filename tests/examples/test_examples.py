@@ -48,6 +48,15 @@ def test_movielens_beats_most_popular():
     result = run_python(ROOT / "examples/movielens.py", public("data/movielens/ratings.csv"))
     popular, model = map(float, re.findall(rb"Recall@10, .*: (\S+)", result.stdout))
     assert model > popular > 0.06
+    hit_rate, ndcg = map(float, re.search(rb"rate@10 (\S+), NDCG@10 (\S+)", result.stdout).groups())
+    assert hit_rate > ndcg > 0.3
+
+
+@pytest.mark.slow
+def test_embedded_images_are_decoded_and_learnt():
+    result = run_python(ROOT / "examples/images.py", text=True)
+    assert result.returncode == 0, result.stderr
+    assert float(re.search(r"Test accuracy: (\S+)", result.stdout)[1]) > 0.9
 
 
 @pytest.mark.slow

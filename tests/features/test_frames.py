@@ -87,7 +87,7 @@ def test_pandas(encoder):
     ("changes", "message"),
     [
         ({"n": ["1,5", "2"]}, "reads 'n' as float32, but: .*'1,5'"),
-        ({"n": [1, "x"]}, "'n' needs values of one type"),
+        ({"n": [1, "x"]}, "Row 2, column 'n'.*needs values of one type"),
         ({"n": [[1, 2], [3, 4]]}, "'n' has 2 values in a row, not 1"),
         ({"xy": [[1], [2]]}, "'xy' has 1 values in a row, not 2"),
         ({"c": [{"a": 1}, {"a": 2}]}, "reads 'c' as string, but"),

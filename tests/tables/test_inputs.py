@@ -82,11 +82,11 @@ def test_parquet_types(convert, tmp_path):
             "price": [decimal.Decimal("1.50")],
             "tags": [[1, 2]],
             "when": [datetime.datetime(1970, 1, 2)],
-            "nested": [{"a": 1}],
+            "nested": [[[1], [2, 3]]],
         }
     )
     pq.write_table(table, path := tmp_path / "a.parquet")
-    with pytest.raises(tk.DataError, match="'nested' has the type struct.*--columns"):
+    with pytest.raises(tk.DataError, match="'nested' has the type list.*--columns"):
         convert(path)
     report = convert(path, columns=table.column_names[:-1], types="when=timestamp")
     assert list(report.features.values()) == (

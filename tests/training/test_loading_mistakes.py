@@ -139,7 +139,7 @@ def test_a_dataset_that_was_converted_again_is_not_called_damaged(convert, on_co
     [
         ({"stack": ["n"]}, "stack must be True or False.*features="),
         ({"shuffle": "no"}, "shuffle must be True or False"),
-        ({"split": ["train", "test"]}, "split= takes one name"),
+        ({"split": {"train": 0.8}}, "split= takes one name"),
         ({"label": 0}, "label= takes a feature's name"),
         ({"features": "t", "missing": "unknown"}, "missing= takes.*'unknown'"),
         ({"normalize": True, "clip": (-3, 3)}, "clip= takes a positive number"),

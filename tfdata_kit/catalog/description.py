@@ -14,15 +14,12 @@ from tfdata_kit.errors import UsageError, listing, unknown_name
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Location, Section, ValueKind
 
+JOINED = "+"  # Between the names of splits that are read as one.
 _KINDS = {
     "float32": ValueKind.FLOAT,
     "float64": ValueKind.BYTES | ValueKind.DOUBLE | ValueKind.FLOAT,
     "string": ValueKind.BYTES,
 }
-
-
-def stored_kinds(type_name: str) -> ValueKind:
-    return _KINDS.get(type_name, ValueKind.INT64 | ValueKind.FID_V1 | ValueKind.FID_V2)
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,13 @@ class Description:
     def of_manifest(cls, manifest: Manifest, split: str | None = None) -> Description:
         statistics = {name: entry.statistics for name, entry in manifest.splits.items()}
         return cls(manifest.schema, statistics, split, marks=tuple(manifest.inputs.na))
+
+    def joining(self, splits: Sequence[str]) -> Description:
+        """Of the records of these splits together, which take their place."""
+        others = {name: own for name, own in self.statistics.items() if name not in splits}
+        joined = functools.reduce(merge_features, (self.statistics[name] for name in splits))
+        name = JOINED.join(splits)
+        return dataclasses.replace(self, statistics=others | {name: joined}, split=name)
 
     def with_features(self, features: Iterable[Feature], on_request: bool) -> Description:
         """After a transform has written these. A scalar fits a known feature's shape."""
@@ -123,6 +127,11 @@ class Description:
         result, other = self._lacking(other), other._lacking(self)
         for name, feature in other.schema.items():
             known, longest = result.schema[name], other.overall[name][0].max_length
+            if known.tensor != feature.tensor:
+                raise UsageError(
+                    f"{name!r} is {known.describe()} in one dataset and "
+                    f"{feature.describe()} in another."
+                )
             if known.type != feature.type and {known.type, feature.type} != {"int64", "float32"}:
                 raise UsageError(
                     f"{name!r} is {known.type} in one dataset and {feature.type} in another."
@@ -159,7 +168,8 @@ class Description:
         """How records may store a feature."""
         if self.locations.get(name, NAMED).section is Section.LINE_ID:
             return LINE_ID_FIELDS[name].kind
-        kinds = stored_kinds(self.schema[name].type)
+        integers = ValueKind.INT64 | ValueKind.FID_V1 | ValueKind.FID_V2
+        kinds = _KINDS.get(self.schema[name].type, integers)
         return kinds | ValueKind.INT64 if name in self.mixed else kinds
 
     def largest(self, name: str) -> float:
@@ -187,6 +197,8 @@ class Description:
                 alike = {n: p for n, p in first.items() if len(p) == len(other.get(n, ()))}
                 first = merge_features(alike, other) if alike else {}
             return first
+        if JOINED in (self.split or "") and "train" not in self.statistics:
+            return self.own
         if len(self.statistics) == 1:
             return next(iter(self.statistics.values()))
         if "train" not in self.statistics:

@@ -14,7 +14,7 @@ from tfdata_kit.catalog.indexed_files import (
 )
 from tfdata_kit.catalog.manifest import Manifest, has_manifest
 from tfdata_kit.catalog.patterns import expand_patterns
-from tfdata_kit.catalog.selection import WHOLE, Selection
+from tfdata_kit.catalog.selection import WHOLE, Selection, SplitNames
 from tfdata_kit.catalog.snapshot import Snapshot
 from tfdata_kit.errors import UsageError, unknown_name, warn_data
 from tfdata_kit.io import filesystem
@@ -45,8 +45,14 @@ def check_selectable(patterns: Sequence[str], selection: Selection) -> None:
             )
 
 
+def one_split(split: SplitNames) -> str | None:
+    if not isinstance(split, str | None):
+        raise UsageError("Several splits can be read only from the directory of one dataset.")
+    return split
+
+
 def find_files(
-    patterns: Sequence[str], split: str | None, keep: Keep = list, selection: Selection = WHOLE
+    patterns: Sequence[str], split: SplitNames, keep: Keep = list, selection: Selection = WHOLE
 ) -> Found | None:
     """The files that `patterns` stand for and `keep` keeps, or None if nothing matches."""
     snapshot = Snapshot(selection, split)
@@ -56,6 +62,7 @@ def find_files(
         description = replace(index.description, is_window=selection.is_window)
         index = IndexedFiles([f for f in index.files if f.path in kept], description, index.splits)
         return Found([file.path for file in index.files], index, (), manifest.version, manifest)
+    split = one_split(split)
     check_selectable(patterns, selection)
     loose = expand_patterns(patterns, split, snapshot)
     if not loose:

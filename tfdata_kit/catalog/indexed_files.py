@@ -9,6 +9,7 @@ from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.manifest import Block, Manifest, Shard, parse_manifest
 from tfdata_kit.catalog.manifest.part_index import contents_of
+from tfdata_kit.catalog.selection import SplitNames
 from tfdata_kit.catalog.snapshot import Snapshot, dataset_root
 from tfdata_kit.catalog.statistics import merge_features
 from tfdata_kit.errors import DataError, counted, listing, warn_data
@@ -31,11 +32,15 @@ class IndexedFiles(NamedTuple):
     splits: list[str]
 
 
-def files_of_split(manifest: Manifest, name: str | None) -> IndexedFiles:
-    name = manifest.choose_split(name)
-    split = manifest.splits[name]
-    files = [IndexedFile(manifest.path_of(s.name), split.compression, s) for s in split.shards]
-    return IndexedFiles(files, Description.of_manifest(manifest, name), [name])
+def files_of_split(manifest: Manifest, split: SplitNames) -> IndexedFiles:
+    names = manifest.choose_splits(split)
+    files = [
+        IndexedFile(manifest.path_of(shard.name), manifest.splits[name].compression, shard)
+        for name in names
+        for shard in manifest.splits[name].shards
+    ]
+    description = Description.of_manifest(manifest, names[0])
+    return IndexedFiles(files, description.joining(names) if names[1:] else description, names)
 
 
 def listed_shards(

@@ -8,16 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tfdata_kit.catalog.description import stored_kinds
+from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.manifest import Manifest, Shard
-from tfdata_kit.catalog.schema import FLOAT_TYPES, Feature, Schema
+from tfdata_kit.catalog.record_columns import (
+    lengths_of,
+    present_rows,
+    stored_outputs,
+    tensor_values,
+)
+from tfdata_kit.catalog.schema import Feature, Schema
 from tfdata_kit.catalog.shards import iter_shards
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics, merge_features
 from tfdata_kit.catalog.vocabulary.counter import ValueCounter
-from tfdata_kit.formats.messages import tf_example_pb2
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native import arrays
-from tfdata_kit.native.outputs import RAGGED, Output
 from tfdata_kit.native.record_columns import read_columns
 from tfdata_kit.native.records import Records
 
@@ -55,12 +59,8 @@ def count_values(values: pa.Array) -> pa.Table:
 
 
 def measure(records: Records, schema: Schema, counted: Collection[str]) -> Measured:
-    def output(feature: Feature) -> Output:
-        dtype = "float64" if feature.type in FLOAT_TYPES else "int64"
-        dtype = dtype if feature.is_numeric else "string"
-        return Output(feature.name, dtype, RAGGED, stored_kinds(feature.type))
-
-    lists = read_columns(records, PbType.TF_EXAMPLE, list(map(output, schema.values())))
+    outputs = stored_outputs(Description(schema, {}), list(schema.values()))
+    lists = read_columns(records, PbType.TF_EXAMPLE, outputs)
     columns = dict(zip(schema, lists, strict=True))
     return Measured(
         {name: _statistics(schema[name], column, records) for name, column in columns.items()},
@@ -79,22 +79,22 @@ def measure_shards(
 
 
 def _statistics(feature: Feature, column: pa.Array, records: Records) -> list[Statistics]:
-    lengths = np.diff(arrays.numbers(column.offsets))
-    without_values = np.flatnonzero(lengths == 0)
-    gaps = Statistics(missing=len(without_values))
-    if feature.is_list:
-        mark = _empty_list(feature)
-        absent = sum(mark not in record for record in records.take(without_values))
-        gaps = Statistics(missing=absent, max_length=int(lengths.max(initial=0)))
+    lengths = lengths_of(column)
+    gaps = Statistics(
+        missing=int((~present_rows(feature, lengths, records)).sum()),
+        max_length=int(lengths.max(initial=0)) if feature.is_list else None,
+    )
+    if feature.tensor:
+        return [gaps.merge(tensor_statistics(feature, column.values))]
     if not feature.is_numeric:
         return [gaps.merge(Statistics(len(column.values)))]
     matrix = arrays.numbers(column.values).reshape(-1, feature.width)
     return [gaps.merge(Statistics.of(position)) for position in np.ascontiguousarray(matrix.T)]
 
 
-def _empty_list(feature: Feature) -> bytes:
-    """Its bytes in a record. Such a list is not missing, but the parser gives the two alike."""
-    kinds = {"float32": "float_list", "float64": "bytes_list", "string": "bytes_list"}
-    features = tf_example_pb2.Features()
-    getattr(features.feature[feature.name], kinds.get(feature.type, "int64_list")).SetInParent()
-    return features.SerializeToString()
+def tensor_statistics(feature: Feature, strings: pa.Array) -> Statistics:
+    """Of all values together, as for a list."""
+    assert feature.tensor
+    values = tensor_values(feature.name, feature.tensor, strings)
+    is_plain = values.dtype not in (np.bool_, np.uint64)  # A manifest's integers are int64.
+    return Statistics.of(values if is_plain else values.astype(np.float64))

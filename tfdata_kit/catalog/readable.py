@@ -46,6 +46,13 @@ def _tf_example_as_dict(record: bytes, schema: Schema) -> dict[str, Any]:
 
 
 def _plain(value: Any, feature: Feature | None) -> Any:
+    if isinstance(value, bytes) and feature and feature.tensor:
+        values = np.frombuffer(value, feature.tensor.dtype).reshape(feature.tensor.shape)
+        if values.dtype.kind == "f":
+            values = np.vectorize(lambda number: _finite(float(number)), [object])(
+                values.astype(str)
+            )
+        return values.tolist()
     if isinstance(value, bytes):
         if not (feature and feature.type == "float64"):
             return value.decode(errors="backslashreplace")

@@ -21,6 +21,7 @@ _MOMENT = re.compile(
     r"(\d{4})([-/]?)(\d\d)\2(\d\d)(?:[T /](\d\d)(?::?00){0,2}(?:\.0+)?(Z|[+-]\d\d:?\d\d)?)?"
 )
 _GAPS_NAMED = 20
+SplitNames = str | Sequence[str] | None  # None is the only split, or else "train".
 
 
 def border(name: str, value: Any) -> str | None:
@@ -89,7 +90,7 @@ class Selection(NamedTuple):
     def is_window(self) -> bool:
         return bool(self.start or self.end)
 
-    def apply(self, manifest: Manifest, splits: Sequence[str | None] = ()) -> Manifest:
+    def apply(self, manifest: Manifest, splits: Sequence[SplitNames] = ()) -> Manifest:
         """A manifest of just these rows, with their own statistics.
 
         Args:
@@ -99,7 +100,7 @@ class Selection(NamedTuple):
         version = version.get(manifest.directory) if isinstance(version, Mapping) else version
         view = manifest if version in (None, manifest.version) else _as_of(manifest, version or 0)
         if self.is_window:
-            self._check(view, list(map(view.choose_split, splits)))
+            self._check(view, [name for own in splits for name in view.choose_splits(own)])
         elif view is manifest:
             return manifest
         narrowed = {

@@ -1,8 +1,10 @@
 """Reads and checks the shards that a manifest indexes."""
 
 import collections
+import functools
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from typing import BinaryIO
 
 from isal import isal_zlib
@@ -87,15 +89,22 @@ def frame_starts(frames: bytes, records: int) -> list[int]:
 
 
 def read_in_order(files: Iterable[tuple[str, str, Shard]]) -> Iterator[Records]:
-    """Each block of these paths, compressions and shards. Those in a store are fetched ahead."""
+    return (read() for read in block_readers(files))
+
+
+def _read_fetched(path: str, compression: str, block: Block, fetching: Future | None) -> Records:
+    return read_block(path, compression, block, fetching.result() if fetching else None)
+
+
+def block_readers(files: Iterable[tuple[str, str, Shard]]) -> Iterator[Callable[[], Records]]:
+    """For each block of these paths, compressions and shards. A store's are fetched ahead."""
     files = list(files)
     load_blocks(shard for _, _, shard in files)
     waiting: collections.deque = collections.deque()
 
-    def take(most_waiting: int) -> Iterator[Records]:
+    def take(most_waiting: int) -> Iterator[Callable[[], Records]]:
         while len(waiting) > most_waiting:
-            path, compression, block, fetching = waiting.popleft()
-            yield read_block(path, compression, block, fetching and fetching.result())
+            yield functools.partial(_read_fetched, *waiting.popleft())
 
     for path, compression, shard in files:
         is_remote = filesystem.is_remote(path)

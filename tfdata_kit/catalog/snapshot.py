@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.manifest import Manifest, Shard, has_manifest, is_format_1, read_manifest
 from tfdata_kit.catalog.manifest.part_index import contents_of
-from tfdata_kit.catalog.selection import WHOLE, Selection
+from tfdata_kit.catalog.selection import WHOLE, Selection, SplitNames
 
 
 def dataset_root(directory: str) -> str | None:
@@ -28,7 +28,7 @@ class Snapshot:
     split: The one to be read, for which a window is checked.
     """
 
-    def __init__(self, selection: Selection = WHOLE, split: str | None = None) -> None:
+    def __init__(self, selection: Selection = WHOLE, split: SplitNames = None) -> None:
         self.selection, self._split = selection, split
         self._manifests: dict[str, Manifest] = {}
         self._listed: dict[tuple[str, str, str], dict[str, Shard]] = {}

@@ -2,8 +2,8 @@
 
 import argparse
 
-from tfdata_kit.cli.output import byte_size
 from tfdata_kit.cli.upkeep import add_upkeep_arguments, print_upkeep
+from tfdata_kit.display import byte_size
 from tfdata_kit.errors import counted
 
 add_arguments = add_upkeep_arguments

@@ -1,4 +1,4 @@
-"""Convert CSV or Parquet files into TFRecord shards."""
+"""Convert CSV, JSON lines, Parquet or Arrow files into TFRecord shards."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfdata_kit.cli.output import byte_size, print_json, print_table, say, warn
+from tfdata_kit.cli.output import print_json, print_table, say, warn
+from tfdata_kit.display import byte_size
 from tfdata_kit.errors import counted, excerpt
 from tfdata_kit.options.declarations import OPTIONS, Options
 from tfdata_kit.options.option import Option
@@ -121,7 +122,7 @@ def _first_few(messages: list[str]) -> list[str]:
 
 def _describe_input(detected: dict[str, Any]) -> str:
     if detected["format"] != "csv":
-        return detected["format"].capitalize()
+        return "JSON lines" if detected["format"] == "jsonl" else detected["format"].capitalize()
     line = detected["header_line"]
     parts = [
         detected["compression"],

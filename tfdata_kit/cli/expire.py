@@ -2,8 +2,8 @@
 
 import argparse
 
-from tfdata_kit.cli.output import byte_size
 from tfdata_kit.cli.upkeep import add_upkeep_arguments, print_upkeep
+from tfdata_kit.display import byte_size
 from tfdata_kit.errors import counted
 
 _PARTITIONS_NAMED = 10

@@ -11,6 +11,7 @@ from tfdata_kit.cli import (
     compact,
     csv2tfrecord,
     expire,
+    export,
     fedavg,
     head,
     inspect,
@@ -22,8 +23,21 @@ from tfdata_kit.cli import (
 from tfdata_kit.cli.output import plain_warnings, print_json
 from tfdata_kit.cli.repeats import Parser
 from tfdata_kit.errors import DataError, UsageError, printable
+from tfdata_kit.spelling import errors_spelled, for_command_line
 
-_COMMANDS = (csv2tfrecord, inspect, head, verify, expire, compact, patterns, produce, serve, fedavg)
+_COMMANDS = (
+    csv2tfrecord,
+    inspect,
+    head,
+    export,
+    verify,
+    expire,
+    compact,
+    patterns,
+    produce,
+    serve,
+    fedavg,
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -56,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "inline" in os.environ.get("MPLBACKEND", "") and not find_spec("matplotlib_inline"):
         del os.environ["MPLBACKEND"]
     try:
-        with plain_warnings():
+        with plain_warnings(), errors_spelled(for_command_line):
             status = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:

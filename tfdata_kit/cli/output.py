@@ -38,11 +38,3 @@ def plain_warnings() -> Iterator[None]:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print("\n".join(format_table(header, rows)))
-
-
-def byte_size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 1000:
-            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
-        count /= 1000
-    return f"{count:.1f} TB"

@@ -2,7 +2,8 @@
 
 import argparse
 
-from tfdata_kit.cli.output import byte_size, print_json, print_table, say
+from tfdata_kit.cli.output import print_json, print_table, say
+from tfdata_kit.display import byte_size
 from tfdata_kit.errors import counted
 
 

@@ -6,10 +6,14 @@ import argparse
 import dataclasses
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from tfdata_kit.cli.output import print_json, say
-from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
+from tfdata_kit.cli.targets import add_target_arguments, open_target
 from tfdata_kit.errors import UsageError, counted, warn_data
+
+if TYPE_CHECKING:
+    from tfdata_kit.readback.targets import Target
 
 # A tf.train.Example with no feature, in more than no bytes: an empty message is no record.
 _NO_FEATURES = b"\x0a\x00"
@@ -26,19 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="frame each record, as KafkaDataset expects (default: all but tf.train.Examples)",
     )
+    add("--value-format", choices=["json", "csv"], help="send each row as text, not as a record")
     add("--config", action="append", default=[], metavar="KEY=VALUE", help="for librdkafka")
     add("--config-file", metavar="FILE", help="such lines; keeps passwords off the command line")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tfdata_kit.catalog.file_scan import iter_blocks, with_guessed_type
-    from tfdata_kit.catalog.indexed_files import files_of_split, listed_shards
-    from tfdata_kit.catalog.shards import check_size
-    from tfdata_kit.formats.record_file import FileFormat
-    from tfdata_kit.formats.record_types import PbType
-    from tfdata_kit.formats.record_writer import frame
     from tfdata_kit.io import filesystem
-    from tfdata_kit.native.framing import Framing
     from tfdata_kit.sources.kafka.clients.settings import (
         Connection,
         parse_settings,
@@ -57,7 +55,47 @@ def run(arguments: argparse.Namespace) -> int:
     settings.pop("group.id", None)  # For the readers that share the file.
     connection = Connection(arguments.servers, None, settings)
 
-    target = open_target(arguments)
+    make = _rows if arguments.value_format else _records
+    values, keywords = make(open_target(arguments), arguments)
+    started = time.perf_counter()
+    sent = produce(values, arguments.topic, connection, arguments.rate)
+    if arguments.json:
+        seconds = time.perf_counter() - started
+        print_json({"messages": sent, **keywords, "topic": arguments.topic, "seconds": seconds})
+    else:
+        say(f"Sent {counted(sent, 'message')} to {arguments.topic!r}.")
+        say(f"Read them with {', '.join(f'{name}={own!r}' for name, own in keywords.items())}.")
+    return 0
+
+
+def _rows(target: Target, arguments: argparse.Namespace) -> tuple[Iterator[bytes], dict[str, Any]]:
+    """The messages, and the keywords with which `KafkaDataset` reads them."""
+    from tfdata_kit.readback.messages import row_messages
+    from tfdata_kit.readback.rows import Rows
+
+    if arguments.header:
+        raise UsageError("--header frames records, so leave it out with --value-format.")
+    rows = Rows.of(target, arguments.split)
+    types = {name: feature.describe() for name, feature in rows.description.schema.items()}
+    keywords = {
+        "value_format": arguments.value_format,
+        "schema": getattr(target, "directory", types),
+    }
+    return row_messages(rows, arguments.value_format), keywords
+
+
+def _records(
+    target: Target, arguments: argparse.Namespace
+) -> tuple[Iterator[bytes], dict[str, Any]]:
+    from tfdata_kit.catalog.file_scan import iter_blocks, with_guessed_type
+    from tfdata_kit.catalog.indexed_files import files_of_split, listed_shards
+    from tfdata_kit.catalog.shards import check_size
+    from tfdata_kit.formats.record_file import FileFormat
+    from tfdata_kit.formats.record_types import PbType
+    from tfdata_kit.formats.record_writer import frame
+    from tfdata_kit.native.framing import Framing
+    from tfdata_kit.readback.targets import Files
+
     if not isinstance(target, Files):
         paths = [file.path for file in files_of_split(target, arguments.split).files]
         target = Files(paths, FileFormat(PbType.TF_EXAMPLE))
@@ -70,10 +108,8 @@ def run(arguments: argparse.Namespace) -> int:
         record_type is not PbType.TF_EXAMPLE if arguments.header is None else arguments.header
     )
 
-    empty = 0
-
     def values() -> Iterator[bytes]:
-        nonlocal empty
+        empty = 0
         for path in target.paths:
             for block in iter_blocks(path, file_format):
                 if is_framed:
@@ -83,17 +119,9 @@ def run(arguments: argparse.Namespace) -> int:
                 else:
                     empty += int((block.sizes == 0).sum())
                     yield from block
+        if empty:
+            warn_data(
+                f"Readers will drop {counted(empty, 'empty record')}. To keep them, use --header."
+            )
 
-    started = time.perf_counter()
-    sent = produce(values(), arguments.topic, connection, arguments.rate)
-    if empty:
-        warn_data(
-            f"Readers will drop {counted(empty, 'empty record')}. To keep them, use --header."
-        )
-    result = {"messages": sent, "variant_type": record_type.to_name(), "has_header": is_framed}
-    if arguments.json:
-        print_json(result | {"topic": arguments.topic, "seconds": time.perf_counter() - started})
-    else:
-        say(f"Sent {counted(sent, 'message')} to {arguments.topic!r}.")
-        say(f"Read them with variant_type={record_type.to_name()!r}, has_header={is_framed}.")
-    return 0
+    return values(), {"variant_type": record_type.to_name(), "has_header": is_framed}

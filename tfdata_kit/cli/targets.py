@@ -1,23 +1,15 @@
-"""What `inspect`, `head` and `verify` take: a converted dataset, or any record files."""
+"""What the commands that read records take: a converted dataset, or any record files."""
 
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, NamedTuple
-
-from tfdata_kit.cli.output import warn
-from tfdata_kit.errors import UsageError
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tfdata_kit.catalog.manifest import Manifest
-    from tfdata_kit.formats.record_file import FileFormat
+    from tfdata_kit.catalog.selection import Selection
+    from tfdata_kit.readback.targets import Target
 
 _FRAMING_PARTS = ("none", "has_sort_id", "kafka_dump", "kafka_dump_prefix", "lagrangex_header")
-
-
-class Files(NamedTuple):
-    paths: list[str]
-    format: FileFormat
 
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,30 +31,26 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_target(arguments: argparse.Namespace, only: list[str] | None = None) -> Manifest | Files:
-    from tfdata_kit.catalog.manifest import has_manifest, read_manifest
-    from tfdata_kit.catalog.patterns import expand_patterns
-    from tfdata_kit.formats.record_file import FileFormat
-    from tfdata_kit.formats.record_types import FeaturePruningType, PbType, member_of
-    from tfdata_kit.io import filesystem
-    from tfdata_kit.io.byte_stream import STDIN
-    from tfdata_kit.native.framing import Framing
+def add_window_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--start", metavar="DAY", help="the first day or hour, such as 2024-01-02")
+    parser.add_argument("--end", metavar="DAY", help="the day or hour to stop before")
 
-    patterns = [filesystem.normalize(path) for path in only or arguments.paths]
-    if len(patterns) == 1 and has_manifest(patterns[0]):
-        if arguments.framing or arguments.record_type not in (None, "tf_example"):
-            warn(f"--record-type and --framing do not apply to the dataset {patterns[0]}.")
-        return read_manifest(patterns[0])
-    if arguments.split is not None:
-        raise UsageError("--split needs the directory of one converted dataset.")
-    paths = []
-    for pattern in patterns:
-        if not (matches := [STDIN] if pattern == "-" else expand_patterns([pattern])):
-            raise filesystem.not_found(pattern, "No file matches")
-        paths += matches
+
+def splits_of(arguments: argparse.Namespace) -> list[str] | None:
+    return None if arguments.split is None else arguments.split.split(",")
+
+
+def selection_of(arguments: argparse.Namespace) -> Selection:
+    from tfdata_kit.catalog.selection import Selection
+
+    return Selection.of(getattr(arguments, "start", None), getattr(arguments, "end", None))
+
+
+def open_target(arguments: argparse.Namespace, only: list[str] | None = None) -> Target:
+    from tfdata_kit.native.framing import Framing
+    from tfdata_kit.readback.targets import find_target
+
     parts = arguments.framing
     framing = parts and Framing.of(**{part: True for part in parts if part != "none"})
-    record_type = arguments.record_type and member_of(PbType, "record type", arguments.record_type)
-    if record_type is PbType.PLAINTEXT:
-        raise UsageError("--record-type must name a message type, which plaintext does not.")
-    return Files(paths, FileFormat(record_type, pruning=FeaturePruningType.AS_IS, framing=framing))
+    paths, selection = only or arguments.paths, selection_of(arguments)
+    return find_target(paths, arguments.split, selection, arguments.record_type, framing)

@@ -3,7 +3,7 @@
 import argparse
 
 from tfdata_kit.cli.output import print_json, say
-from tfdata_kit.cli.targets import Files, add_target_arguments, open_target
+from tfdata_kit.cli.targets import add_target_arguments, open_target
 from tfdata_kit.errors import counted
 
 add_arguments = add_target_arguments
@@ -11,6 +11,7 @@ add_arguments = add_target_arguments
 
 def run(arguments: argparse.Namespace) -> int:
     from tfdata_kit.catalog.verification import Verification, verify_dataset, verify_files
+    from tfdata_kit.readback.targets import Files
 
     # One by one, so that each dataset is checked whole.
     targets = [open_target(arguments, [path]) for path in arguments.paths]

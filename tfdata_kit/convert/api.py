@@ -1,7 +1,8 @@
-"""`csv_to_tfrecord`."""
+"""`write` and `csv_to_tfrecord`."""
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import secrets
@@ -30,7 +31,7 @@ from tfdata_kit.tables.source import Source
 def csv_to_tfrecord(
     inputs: PathLike | Iterable[PathLike], output: PathLike, **keywords: Any
 ) -> Report:
-    """Converts CSV or Parquet files into TFRecord shards of `tf.train.Example`s.
+    """Converts CSV, JSON lines, Parquet or Arrow files into TFRecord shards of `tf.train.Example`s.
 
     Every row is written once, in input order unless shuffled. The same input and options give the
     same bytes at any number of workers. Memory does not grow with the input, except for the
@@ -47,21 +48,47 @@ def csv_to_tfrecord(
         DataError: The input is bad or ambiguous. The message says where, and what to do.
         UsageError: An option is.
     """
+    if not (isinstance(inputs, Source) or _are_paths(inputs := _settled(inputs))):
+        other = next(itertools.filterfalse(_is_path, inputs)) if type(inputs) is list else inputs
+        raise UsageError(
+            f"inputs= takes paths, not {type(other).__name__}. For a table that is in memory, use "
+            "tfdata_kit.write."
+        )
+    return _reported(inputs, output, keywords)
+
+
+@with_keywords_of(Options)
+def write(data: Any, output: PathLike, **keywords: Any) -> Report:
+    """Writes any table as a dataset, with the options and guarantees of `csv_to_tfrecord`.
+
+    A frame keeps its values exactly, and `read_table` gives them back in their types. An array of
+    two or more dimensions is a column of tensors.
+
+    Args:
+        data: A pandas or polars frame; an Arrow table, dataset or stream, such as a DuckDB result;
+            a dict of arrays; an iterable of dicts, or of frames; or paths. What can be read only
+            once waits in `TMPDIR`, not in memory.
+        output: The dataset's directory, on a disk or in an object store.
+        {options}
+    """
+    is_empty = type(data := _settled(data)) is list and not data
+    return _reported({} if is_empty else data, output, keywords)
+
+
+def _reported(data: Any, output: PathLike, keywords: dict[str, Any]) -> Report:
     with errors_spelled(for_python):
-        report = convert(inputs, output, Options.of(keywords))
+        report = convert(data, output, Options.of(keywords))
     report = report.spelled(for_python)
     for text in report.warnings:
         warn_data(text)
     return report
 
 
-def convert(
-    inputs: PathLike | Iterable[PathLike] | Source, output: PathLike, options: Options
-) -> Report:
+def convert(inputs: Any, output: PathLike, options: Options) -> Report:
     if not isinstance(output, str | bytes | os.PathLike):
         raise UsageError(f"output= takes the path of a directory, not {output!r}.")
     locate = functools.partial(_located, options=options, nonce=secrets.token_hex(8))
-    (found, notices), path = _expand(inputs, locate), locate(output)
+    (found, notices), path = _expand(inputs, locate, options), locate(output)
     if options.schema is not None:
         options.schema = normalize(options.schema, options.storage_options)
     notify = options.progress or (lambda _: None)
@@ -88,18 +115,38 @@ def _located(path: PathLike, options: Options, nonce: str) -> str:
 
 
 def _expand(
-    inputs: Any, locate: Callable[[PathLike], str]
+    inputs: Any, locate: Callable[[PathLike], str], options: Options
 ) -> tuple[Sequence[str | Source], list[Notice]]:
     if isinstance(inputs, Source):
         return [inputs], []
+    if _are_paths(inputs := _settled(inputs)):
+        return expand_inputs(map(locate, inputs if isinstance(inputs, list) else [inputs]))
+    from tfdata_kit.tables.arrow.memory import memory_source  # Slow to import.
+
+    return [memory_source(inputs, options)], []
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def _are_paths(inputs: Any) -> bool:
+    return all(map(_is_path, inputs)) if isinstance(inputs, list) else _is_path(inputs)
+
+
+def _settled(data: Any) -> Any:
+    """Any iterable of paths as a list. Of an iterator, only the first item may be looked at."""
     # Iterating over a table, a dict or an open file would make paths of its names or lines.
-    is_content = isinstance(inputs, Mapping) or any(hasattr(inputs, a) for a in ("columns", "read"))
-    is_many = isinstance(inputs, Iterable) and not isinstance(inputs, str | os.PathLike)
-    paths = list(inputs) if is_many and not is_content else [inputs]
-    for path in paths:
-        if not isinstance(path, str | bytes | os.PathLike):
-            raise UsageError(
-                f"inputs= takes paths, not {type(path).__name__}. Save a table that is in memory "
-                "as a Parquet or CSV file, and name that."
-            )
-    return expand_inputs(map(locate, paths))
+    marks = ("columns", "read", "schema")
+    is_content = isinstance(data, Mapping) or any(hasattr(data, name) for name in marks)
+    if (
+        is_content
+        or _is_path(data)
+        or not isinstance(data, Iterable)
+        or getattr(data, "ndim", 1) > 1
+    ):
+        return data
+    first = list(itertools.islice(items := iter(data), 1))
+    if all(map(_is_path, first)):
+        return [*first, *items]
+    return itertools.chain(first, items) if items is data else data

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tfdata_kit.catalog.measuring import Measured, count_values
+from tfdata_kit.catalog.measuring import Measured, count_values, tensor_statistics
 from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.catalog.statistics import Statistics
 from tfdata_kit.convert.growth.taken import fingerprint
@@ -66,7 +66,9 @@ class ChunkJob:
         result, splits = ChunkResult(batch.file, tally, bad_rows), self.router.splits(batch)[rows]
         for index in range(len(self.options.split_names)):
             own = rows[splits == index]
-            statistics = {name: _statistics(column, own) for name, column in features.items()}
+            statistics = {
+                name: self._statistics(name, column, own) for name, column in features.items()
+            }
             counts = {name: _value_counts(name, features[name], own) for name in self.counted}
             result.measured.append(Measured(statistics, counts))
             result.blocks.append([] if self.reorders else self._blocks(encoder, own, result))
@@ -77,6 +79,12 @@ class ChunkJob:
             result.unsorted = (splits, hours, frames)
             result.fingerprint = fingerprint(buffers[1], sizes, hours)
         return result
+
+    def _statistics(self, name: str, column: pa.Array, rows: np.ndarray) -> list[Statistics]:
+        if not self.schema[name].tensor:
+            return _statistics(column, rows)
+        own = arrays.take(column, rows)
+        return [Statistics(missing=own.null_count).merge(tensor_statistics(self.schema[name], own))]
 
     def _good_rows(self, batch: Batch, encoder: ExampleEncoder) -> tuple[np.ndarray, list[BadRow]]:
         fits = encoder.frame_sizes <= MAX_RECORD_BYTES + TFRECORD_OVERHEAD
@@ -113,7 +121,8 @@ def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
     if pa.types.is_large_list(column.type):
         lists = arrays.take(column, rows)
         longest = int(np.diff(arrays.numbers(lists.offsets)).max(initial=0))
-        [items] = _statistics(lists.values, np.arange(len(lists.values)))
+        is_text = pa.types.is_binary((own := lists.values).type)
+        items = Statistics(len(own)) if is_text else Statistics.of(arrays.numbers(own))
         return [Statistics(missing=missing, max_length=longest).merge(items)]
     values = arrays.numbers(column)[chosen]
     return [

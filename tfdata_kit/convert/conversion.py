@@ -13,6 +13,7 @@ from tfdata_kit.catalog.vocabulary.seen import read_seen
 from tfdata_kit.convert.account import Intake, Yardstick
 from tfdata_kit.convert.chunk_job import ChunkJob
 from tfdata_kit.convert.cluster import TASKS_PER_THREAD, Cluster
+from tfdata_kit.convert.dealing import deal
 from tfdata_kit.convert.growth import recipe
 from tfdata_kit.convert.growth.change import Addition, recognises_input
 from tfdata_kit.convert.growth.taken import AlreadyTaken, stamp, taken_by
@@ -27,7 +28,7 @@ from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import NoRows, Notice
 from tfdata_kit.tables.paths import input_name, is_replayable
 from tfdata_kit.tables.reader import TableReader, TypedTable, WrongGuess
-from tfdata_kit.tables.source import Source
+from tfdata_kit.tables.source import MoreColumns, Source
 
 Input = str | Source
 
@@ -43,6 +44,7 @@ class Conversion:
         self._output, self._existing, self._progress = output, output.existing, progress
         self._cluster = workers if isinstance(workers, Cluster) else None
         self._workers = workers.workers if isinstance(workers, Cluster) else workers
+        self._map = functools.partial(ordered_map, workers=self._workers)
         existing, self._shown = output.existing, uris.untagged(output.path)
         options = (
             recipe.following(existing, options)
@@ -109,9 +111,21 @@ class Conversion:
         return reporter.of_nothing()
 
     def _read(self, inputs: Sequence[Input]) -> Report:
-        map_chunks = functools.partial(ordered_map, workers=self._workers)
+        try:
+            return self._read_as(inputs, surveys=False)
+        except MoreColumns as where:
+            if not self._reader.replayable:
+                raise DataError(
+                    f"{where}, and a pipe cannot be read again for it. Name a file instead, or "
+                    f"choose the columns with {spell('columns')}."
+                ) from None
+        return self._read_as(inputs, surveys=True)
+
+    def _read_as(self, inputs: Sequence[Input], surveys: bool) -> Report:
         finding_types = functools.partial(self._tell, "Finding types")
-        self._reader = TableReader(inputs, self._earlier, self._options, map_chunks, finding_types)
+        self._reader = TableReader(
+            inputs, self._earlier, self._options, self._map, finding_types, surveys
+        )
         notices = self._divide(inputs, self._cluster) if self._cluster else []
         with contextlib.suppress(WrongGuess):
             return self._convert(self._reader.guessed(), notices)
@@ -124,7 +138,9 @@ class Conversion:
         paths = [path for path in inputs if isinstance(path, str)]
         if self._options.shuffle:
             cause = f"{spell('shuffle')} sorts all rows in one place"
-        elif not self._reader.replayable or len(paths) < len(inputs):
+        elif self._options.stratify or self._options.split_last:
+            cause = "each row's split depends on the others"
+        elif not (self._reader.replayable and self._reader.is_portable):
             cause = "only this process can read the input"
         elif not cluster.shares_storage(paths, self._output.begin(self._options.grows)):
             cause = "some worker cannot reach the input or the output"
@@ -139,6 +155,8 @@ class Conversion:
         job = ChunkJob(table, options, list(yardstick.in_train))
         if existing and options.grows:
             recipe.check_alike(existing, options, table.counted)
+        if options.stratify or options.split_last:
+            table = self._dealt(table)
         destination = self._output.begin(options.grows)
         writing = Writing(table, job, destination, yardstick, self._check, self._tell)
         if self._cluster and self._reader.stretches:
@@ -158,6 +176,14 @@ class Conversion:
             self._output.publish(result, list(new.splits))
         self._reporter.notices += notices + table.notices + written.summary.notices
         return self._reporter.of(new, result, written, self._reader, addition)
+
+    def _dealt(self, table: TypedTable) -> TypedTable:
+        if not self._reader.replayable:
+            option = spell("stratify" if self._options.stratify else "split_last")
+            raise UsageError(f"{option} reads the input twice, which a pipe forbids. Name a file.")
+        dealt = deal(table.chunks, self._options, self._map)
+        chunks = dealt.apply(self._reader.again(table))
+        return table._replace(chunks=chunks, notices=table.notices + dealt.notices)
 
     def _yardstick(self) -> Yardstick:
         options = self._options
@@ -214,6 +240,8 @@ class Conversion:
         if intake.first_bad_row:
             raise DataError(f"Every row is bad. The first: {intake.first_bad_row.describe()}.")
         names = [found["file"] for found in self._reader.detected]
+        if all(found["format"] != "csv" for found in self._reader.detected):
+            raise NoRows(f"{listing(names, 5)} has no rows.")
         raise NoRows(
             f"{listing(names, 5)} has a header but no rows. If that line is data, pass "
             f"{spell('header', False)}."

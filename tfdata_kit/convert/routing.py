@@ -23,6 +23,8 @@ class Router:
 
     def splits(self, batch: Batch) -> np.ndarray:
         """For each row, the index of its split in `Options.split_names`."""
+        if batch.splits is not None:
+            return batch.splits
         if self._cuts is not None:
             return np.searchsorted(self._cuts, arrays.numbers(batch.split_keys[0]), "right")
         if not self._options.split:

@@ -6,6 +6,8 @@ from tfdata_kit.catalog.statistics import Statistics
 
 def serving_type(feature: Feature, statistics: list[Statistics], must_be_exact: bool) -> str:
     """An int64 has no way to be missing or padding, so a column that needs one gets another."""
+    if feature.tensor:
+        return feature.tensor.dtype
     if not feature.is_numeric:
         return "string"
     if feature.type in FLOAT_TYPES:

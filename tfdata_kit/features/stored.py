@@ -1,6 +1,5 @@
 """An encoder's file. `docs/formats.md` describes it."""
 
-import dataclasses
 import hashlib
 import json
 import os
@@ -26,6 +25,7 @@ from tfdata_kit.io import filesystem
 FORMAT_VERSION = 1
 FILE_NAME = "encoder.json"
 IN_SAVED_MODEL = "assets.extra"
+_FEATURE_KEYS = ("name", "type", "shape", "columns", "separator")
 _CLASSES = {c.kind.name.lower(): c for c in (Scaled, LookedUp, ClassIndex, Hashed, Bucketed)}
 
 
@@ -80,7 +80,9 @@ def _document(definition: Definition) -> dict[str, Any]:
         return fields
 
     return vars(definition) | {
-        "schema": list(map(dataclasses.asdict, definition.schema.values())),
+        "schema": [
+            {key: getattr(f, key) for key in _FEATURE_KEYS} for f in definition.schema.values()
+        ],
         "encodings": list(map(entry, definition.encodings.values())),
         "class_indices": list(map(entry, definition.class_indices.values())),
         "vocabularies": [vocabulary.tolist() for vocabulary in numbers],

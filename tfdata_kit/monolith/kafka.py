@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfdata_kit.catalog.inferred_schema import stated_description
+from tfdata_kit.catalog.manifest import read_manifest
+from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknown_name, warn_data
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType, member_of
 from tfdata_kit.io.filesystem import PathLike
@@ -18,7 +20,7 @@ from tfdata_kit.pipeline.fields import Fields, checked_fields
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.sources.kafka.clients.settings import Connection, names
-from tfdata_kit.sources.kafka.decoding import Decoder
+from tfdata_kit.sources.kafka.decoding import Decoder, Decoding
 from tfdata_kit.sources.kafka.plan import KafkaPlan, plan_partitions
 from tfdata_kit.sources.kafka.session import Pace
 from tfdata_kit.sources.kafka.source import KafkaSource
@@ -57,6 +59,8 @@ class KafkaDataset(RecordDataset):
         configuration: librdkafka's settings, as a list of "key=value" or a dict.
         chnids: With `datasources` and `default_datasource`, as for `string_to_variant`.
         schema: A converted dataset, or a dict of types, for `to_batches`.
+        value_format: "json" or "csv", if each message is one row of that. `schema` gives the types,
+            and a CSV's order of columns. The records are then `tf.train.Example`s.
         start: "earliest" or "latest", for partitions that the group has no offset for; or a
             datetime, or offsets by partition, which come before the group's.
         end: Likewise, and not included. It is looked up at the first read.
@@ -89,6 +93,7 @@ class KafkaDataset(RecordDataset):
         datasources: Sequence[str] | None = None,
         default_datasource: str = "",
         schema: PathLike | Mapping[str, str] | None = None,
+        value_format: str | None = None,
         start: Any = None,
         end: Any = None,
         max_records: int | None = None,
@@ -121,8 +126,14 @@ class KafkaDataset(RecordDataset):
         input_type, output_type = _types(
             variant_type,
             keywords,
-            flags.data_type or ("tf_example" if is_converted else "instance"),
+            "tf_example"
+            if value_format
+            else flags.data_type or ("tf_example" if is_converted else "instance"),
         )
+        if value_format is not None and (
+            has_header or {input_type, output_type} != {PbType.TF_EXAMPLE}
+        ):
+            raise UsageError("With value_format=, leave out has_header and the record types.")
         if has_header is not None or input_type is not PbType.TF_EXAMPLE:
             has_header = has_header is None or check_bool("has_header", has_header)
         framing = framing_of(
@@ -138,7 +149,7 @@ class KafkaDataset(RecordDataset):
         is_sample = input_type in (PbType.INSTANCE, PbType.EXAMPLE)
         is_batch = input_type is PbType.EXAMPLEBATCH
         pruning = keywords.get("feature_pruning_type", FeaturePruningType.AS_IS)
-        decoder = Decoder(
+        decoder: Decoding = Decoder(
             input_type,
             output_type,
             member_of(FeaturePruningType, "feature_pruning_type", pruning),
@@ -151,6 +162,8 @@ class KafkaDataset(RecordDataset):
         client_type.check(connection)
         description = None if schema is None else stated_description(schema, output_type)
         stated = description.schema if description else {}
+        if value_format is not None:
+            decoder = _row_decoder(value_format, schema, stated, decoder.drops_empty)
         source = KafkaSource(
             client_type, KafkaPlan(placement, pace, decoder, skips_damage(on_corrupt), stated)
         )
@@ -173,6 +186,7 @@ class KafkaDataset(RecordDataset):
             replayable=False,
             fields=checked_fields(fields) or Fields(),
             counters=(source,),
+            source=f"Kafka's {listing(placement.topics, 3)}",
         )
         super().__init__(BlockPipeline.of_blocks(blocks, info))
 
@@ -200,6 +214,17 @@ class PyKafkaDataset(KafkaDataset):
 
 
 _OWN_KEYWORDS = tuple(KafkaDataset.__init__.__kwdefaults__ or ())
+
+
+def _row_decoder(value_format: str, schema: Any, stated: Schema, drops_empty: bool) -> Decoding:
+    from tfdata_kit.sources.kafka.row_decoding import VALUE_FORMATS, RowDecoder  # Needs Arrow.
+
+    if value_format not in VALUE_FORMATS:
+        raise unknown_name("value_format", value_format, VALUE_FORMATS)
+    if not stated:
+        raise UsageError("value_format= needs schema=: a converted dataset, or a dict of types.")
+    inputs = None if isinstance(schema, Mapping) else read_manifest(schema).inputs
+    return RowDecoder(value_format, stated, inputs, drops_empty)
 
 
 def _silence(stream_timeout: int, poll_timeout: int) -> float:

@@ -67,10 +67,22 @@ def classify(cells: Values) -> np.ndarray:
     return traits
 
 
+def _as_they_are(values: np.ndarray, present: np.ndarray) -> Parsed:
+    is_float = values.dtype.kind == "f"
+    if (present := present & ~np.isnan(values) if is_float else present).all():
+        return Parsed(values, None, None)
+    return Parsed(
+        np.where(present, values, np.nan) if is_float else values * present, present, None
+    )
+
+
 def parse_numbers(
     cells: Values, present: np.ndarray | None, type_name: str, mark: str | None, leniency: Leniency
 ) -> Parsed:
     """With no decimal `mark`, cells such as 1.234 and 1,5 do not fit."""
+    keeps_any = type_name == "int64" or (leniency is Leniency.DECLARED and type_name != "bool")
+    if keeps_any and not isinstance(cells, Text) and cells.values.dtype == type_name:
+        return _as_they_are(cells.values, cells.present & (True if present is None else present))
     values = np.empty(len(cells), _TARGETS[type_name])
     states = np.ones(len(cells), np.uint8) if present is None else present.astype(np.uint8)
     tally = np.empty(4, np.int64)

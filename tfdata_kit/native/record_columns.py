@@ -1,12 +1,13 @@
 """Reads features of records as Arrow columns, without TensorFlow."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from tfdata_kit.errors import DataError
-from tfdata_kit.native import core
+from tfdata_kit.native import arrays, core
 from tfdata_kit.native.config import pack
 from tfdata_kit.native.outputs import Output
 from tfdata_kit.native.records import Records
@@ -16,7 +17,18 @@ def read_columns(
     records: Records, record_type: int, outputs: Sequence[Output], checked: bool = True
 ) -> list[pa.LargeListArray]:
     """Each record's values, of which there may be none, as binary, int64 or float64."""
+    return column_reader(record_type, outputs, checked)(records)
+
+
+def column_reader(
+    record_type: int, outputs: Sequence[Output], checked: bool = True
+) -> Callable[[Records], list[pa.LargeListArray]]:
+    """`read_columns`, prepared for many blocks."""
     config = pack(type=record_type, checked=checked, outputs=[o.config() for o in outputs])
+    return functools.partial(_read, config, outputs)
+
+
+def _read(config: bytes, outputs: Sequence[Output], records: Records) -> list[pa.LargeListArray]:
     totals, problem = np.zeros((len(outputs), 2), np.int64), np.zeros(1024, np.uint8)
     arguments = (*records.arguments(), len(records), totals, problem, len(problem))
     if not (handle := core.columns_read(config, len(config), *arguments)):
@@ -40,5 +52,5 @@ def _column(
         buffers = [None, pa.py_buffer(words), pa.py_buffer(text)]
         values = pa.Array.from_buffers(pa.large_binary(), word_count - 1, buffers).cast(pa.binary())
     else:
-        values = pa.array(words if dtype == "int64" else words.view(np.float64))
-    return pa.LargeListArray.from_arrays(splits, values)
+        values = arrays.from_numbers(words if dtype == "int64" else words.view(np.float64))
+    return arrays.from_lists(values, splits, None)

@@ -61,12 +61,20 @@ class Text:
         return np.array(self.words(), np.int64)
 
     def to_arrow(self, present: np.ndarray | None = None, blank_is_null: bool = False) -> pa.Array:
+        offsets, data = self._joined()
+        if blank_is_null:
+            present = offsets[1:] > offsets[:-1]
+        return arrays.from_buffers(pa.binary(), len(self), present, offsets, data)
+
+    def _joined(self) -> tuple[np.ndarray, np.ndarray]:
+        """Cells that came from Arrow have nothing between them, and need no copy."""
+        starts, ends = self.starts, self.ends
+        if len(self) > 1 and starts[1] == ends[0] and np.array_equal(starts[1:], ends[:-1]):
+            return np.append(starts, ends[-1]) - starts[0], self.data[starts[0] : ends[-1]]
         offsets, data = np.empty(len(self) + 1, np.int32), np.empty(len(self.data) + 16, np.uint8)
         if (size := core.text_join(self.struct(), len(self.data), offsets, data)) < 0:
             raise ValueError("The cells overlap.")
-        if blank_is_null:
-            present = offsets[1:] > offsets[:-1]
-        return arrays.from_buffers(pa.binary(), len(self), present, offsets, data[:size].copy())
+        return offsets, data[:size].copy()
 
     def is_any_of(self, tokens: Sequence[bytes]) -> np.ndarray:
         found = np.zeros(len(self), bool)

@@ -5,6 +5,7 @@ import csv
 import datetime
 import math
 import numbers
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -16,6 +17,7 @@ from tfdata_kit.options.option import Option
 
 MAX_SPLITS = 64
 TIME_STYLES = ("day-first", "month-first", "compact", "unix-s", "unix-ms", "unix-us", "unix-ns")
+SPACES = r"\s+"  # As a separator: any run of spaces and tabs.
 
 _TYPE_ALIASES = {
     "int": "int64",
@@ -37,6 +39,8 @@ _SEPARATOR_NAMES = {
     "\\x1f": "\x1f",
     "pipe": "|",
     "space": " ",
+    "spaces": SPACES,
+    "whitespace": SPACES,
 }
 
 
@@ -87,7 +91,9 @@ def compression(option: Option, value: Any) -> str:
 
 def separator(option: Option, value: Any) -> str | None:
     text = string(option, value)
-    return None if text is None else _character(option, _SEPARATOR_NAMES.get(text, text))
+    if text is not None and (not text or "\n" in text or "\r" in text):
+        raise UsageError(f"{option} takes the characters between two cells, not {value!r}.")
+    return text and _SEPARATOR_NAMES.get(text, text)
 
 
 def quote(option: Option, value: Any) -> str | None:
@@ -172,6 +178,29 @@ def list_separators(option: Option, value: Any) -> dict[str, str]:
     return pairs
 
 
+def folders(option: Option, value: Any) -> dict[str, str]:
+    """By column. "" is the working directory."""
+    if not isinstance(value, Mapping):
+        pairs = (str(item).partition("=") for item in _items(value))
+        value = {column: folder for column, _, folder in pairs}
+    return {column: os.fspath(folder) for column, folder in _pairs(option, "", value).items()}
+
+
+def last_counts(option: Option, value: Any) -> tuple[str, list[int]] | None:
+    if not value:
+        return None
+    pairs = _pairs(option, "COL=N or COL=N,N", value)
+    column, counts = next(iter(pairs.items()))
+    texts = _comma_list(counts) if isinstance(counts, str) else list(map(str, _items(counts)))
+    if (
+        len(pairs) != 1
+        or len(texts) not in (1, 2)
+        or not all(t.isdecimal() and int(t) for t in texts)
+    ):
+        raise UsageError(f"{option} takes one column and one or two counts: COL=N or COL=N,N.")
+    return column, list(map(int, texts))
+
+
 def shares(option: Option, value: Any) -> dict[str, float] | None:
     if not value:
         return None
@@ -254,6 +283,6 @@ def _pairs(
 def _type_name(value: Any) -> str:
     name = str(getattr(value, "__name__", None) or getattr(value, "name", value)).lower()
     name = _TYPE_ALIASES.get(name, name)
-    if name not in TYPES:
+    if name not in (*TYPES, "tensor"):
         raise unknown_name("type", name, TYPES)
     return name

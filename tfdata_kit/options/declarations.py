@@ -80,11 +80,13 @@ class Options:
         from_text=float,
     )
 
-    columns: NameList = _columns("The columns to keep, besides packed ones.", section="features")
+    columns: NameList = _columns(
+        "The columns to keep, besides packed ones; globs too.", section="features"
+    )
     types: Option[Mapping[str, Any] | Names | None, dict[str, str]] = Option(
         None,
         checks.types,
-        f"Types by column, where * covers all others: {', '.join(TYPES)}.",
+        f"Types by column, where * covers all others: {', '.join(TYPES)}, tensor.",
         example={"zip": "string"},
         flags=["--type"],
         metavar="COL=TYPE",
@@ -93,7 +95,7 @@ class Options:
     pack: Option[Mapping[str, Names] | Names | None, dict[str, list[str]]] = Option(
         None,
         checks.packs,
-        "Float vectors to make of several columns.",
+        "Float vectors to make of several columns, which may be globs.",
         example={"input_features": ["a", "b"]},
         metavar="NAME=COL,COL",
         repeats=Repeats.COLLECTED,
@@ -105,6 +107,14 @@ class Options:
         example={"genres": "|"},
         flags=["--list"],
         metavar="COL=SEP",
+        repeats=Repeats.COLLECTED,
+    )
+    embed: Option[Mapping[str, Any] | Names | None, dict[str, str]] = Option(
+        None,
+        checks.folders,
+        "Columns of paths, whose files' bytes are stored; with the folder that the paths start at.",
+        example={"image": "photos"},
+        metavar="COL[=DIR]",
         repeats=Repeats.COLLECTED,
     )
     vocab: NameList = _columns(
@@ -123,7 +133,7 @@ class Options:
     separator: Plain[str | None] = Option(
         None,
         checks.separator,
-        "The character between cells, such as ';' or tab.",
+        "What is between cells, such as ';', '::', tab, or spaces for any run of them.",
         section="reading (detected unless given)",
         flags=["--separator", "--delimiter", "--sep"],
         metavar="CHAR",
@@ -194,6 +204,23 @@ class Options:
         metavar="NAME=SHARE,...",
         repeats=Repeats.JOINED,
     )
+    folds: Plain[int | None] = _count(
+        "Splits of equal shares: fold0, fold1 and so on.", 2, checks.MAX_SPLITS
+    )
+    stratify: Plain[str | None] = Option(
+        None,
+        checks.string,
+        "Give each split or fold its exact share of each value here.",
+        metavar="COL",
+    )
+    split_last: Option[Mapping[str, Any] | str | None, tuple[str, list[int]] | None] = Option(
+        None,
+        checks.last_counts,
+        "A time column, and how many of each user's last rows go to [valid and] test. "
+        "split-by names the user.",
+        example={"timestamp": 1},
+        metavar="COL=N[,N]",
+    )
     split_by: NameList = _columns("Keep rows that agree in these columns in one split.")
     split_at: Option[Mapping[str, Any] | str | None, tuple[str, list[str]] | None] = Option(
         None,
@@ -253,14 +280,29 @@ class Options:
         for is_broken, message in self._rules():
             if is_broken:
                 raise UsageError(message)
+        if self.folds:
+            self.split = {f"fold{number}": 1 / self.folds for number in range(self.folds)}
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers get all but what lives in the caller's process."""
         return vars(self) | dict.fromkeys(("progress", "executor", "storage_options"))
 
+    @property
+    def named_columns(self) -> set[str]:
+        """All that these options name, globs included."""
+        lists = (self.columns, self.vocab, self.split_by, *self.pack.values())
+        keyed = (self.types, self.lists, self.embed, self.time_format)
+        rules = [rule[0] for rule in (self.split_at, self.split_last) if rule]
+        names = [self.stratify, self.partition_by_time, *rules]
+        return {name for some in (*lists, *keyed, names) for name in some or () if name}
+
     def _rules(self) -> list[tuple[Any, str]]:
         """Those that involve more than one option."""
         split, split_at = spell("split"), spell("split_at")
+        rules = [
+            name for name in ("split", "split_at", "folds", "split_last") if getattr(self, name)
+        ]
+        is_dealt = self.split or self.folds
         growing = f"{spell('append')} or {spell('replace_partitions')}"
         return [
             (
@@ -294,10 +336,23 @@ class Options:
                 self.header_rows and self.header is False,
                 f"{spell('header_rows')} and {spell('header', False)} exclude each other.",
             ),
-            (self.split and self.split_at, f"{split} and {split_at} exclude each other."),
-            (self.split_by and not self.split, f"{spell('split_by')} needs {split}."),
+            (rules[1:], f"{' and '.join(map(spell, rules))} exclude each other."),
             (
-                (self.split or self.split_at) and self.name != "train",
+                self.split_by and not (is_dealt or self.split_last),
+                f"{spell('split_by')} needs {split}, {spell('folds')} or {spell('split_last')}.",
+            ),
+            (
+                self.split_last and not self.split_by,
+                f"{spell('split_last')} needs {spell('split_by')}, for the column of users.",
+            ),
+            (
+                self.stratify and (self.split_by or not is_dealt),
+                f"{spell('stratify')} needs {split} or {spell('folds')}, and excludes "
+                f"{spell('split_by')}.",
+            ),
+            (self.types.get("*") == "tensor", f"{spell('types')} must name each tensor's column."),
+            (
+                rules and self.name != "train",
                 f"{spell('name')} cannot be used with {split} or {split_at}, which name their own "
                 "splits.",
             ),
@@ -322,8 +377,8 @@ class Options:
 
     @property
     def split_names(self) -> list[str]:
-        if self.split_at:
-            return ["train", "test"] if len(self.split_at[1]) == 1 else ["train", "valid", "test"]
+        if by_time := self.split_at or self.split_last:
+            return ["train", "test"] if len(by_time[1]) == 1 else ["train", "valid", "test"]
         return list(self.split) if self.split else [self.name]
 
     @property

@@ -4,7 +4,7 @@ import inspect
 import os
 import textwrap
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 from tfdata_kit.errors import suggests_keywords
@@ -19,7 +19,7 @@ _Path = str | os.PathLike[str]
 class Converter(Protocol[Keywords, Result]):
     def __call__(
         self,
-        inputs: _Path | Iterable[_Path],
+        inputs: Any,
         output: _Path,
         *args: Keywords.args,
         **kwargs: Keywords.kwargs,

@@ -41,6 +41,11 @@ class RecordDataset(TrackedDataset):
         info = self.info
         super().__init__(pipeline.records, info.counters, info.schedule, info.has_stock_steps)
 
+    def __repr__(self) -> str:
+        schema = listed.schema if (listed := self.info.listed) else {}
+        features = {name: feature.describe() for name, feature in schema.items()}
+        return self.info.summary(self, f"{self.record_type.to_name()} records", features)
+
     @property
     def record_type(self) -> PbType:
         return self.info.record_type

@@ -6,18 +6,20 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.errors import UsageError, listing, unknown_name, warn_data
+from tfdata_kit.errors import UsageError, listing, printable, unknown_name, warn_data
 from tfdata_kit.formats.record_types import PbType, member_of
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.pipeline.scheduling import Schedule, StreamSchedule
+
+_FEATURES_SHOWN = 12
 
 
 class Correction(NamedTuple):
@@ -37,6 +39,7 @@ class RecordInfo:
         replayable: False for a stream, which can be read only once and may wait.
         first_features: Without a manifest, quickly finds the features of the first records.
         has_stock_steps: Whether any step is not this package's own, and so may hide state.
+        source: Where they come from, for people to read.
         first_number: Of a worker's first record among all, so that its draws are those of one
             worker that reads everything.
     """
@@ -53,6 +56,7 @@ class RecordInfo:
     first_number: int = 0
     has_stock_steps: bool = False
     is_repeated: bool = False
+    source: str = ""
 
     @staticmethod
     def merged(infos: Sequence[RecordInfo]) -> RecordInfo:
@@ -76,6 +80,7 @@ class RecordInfo:
             first,
             describe=describe if describers else None,
             first_features=None,
+            source=" and ".join(dict.fromkeys(info.source for info in infos if info.source)),
             correction=next(filter(None, (info.correction for info in infos)), None),
             checked=all(info.checked for info in infos),
             has_manifest=all(info.has_manifest for info in infos),
@@ -100,6 +105,20 @@ class RecordInfo:
             raise UsageError(f"{unknown_name('feature', name, listed.schema)}{remedy}")
         if self.first_features and (seen := self.first_features()) and name not in seen:
             warn_data(f"None of the first records has {name!r}, only {listing(seen)}.{remedy}")
+
+    def summary(self, dataset: tf.data.Dataset, unit: str, features: Mapping[str, str]) -> str:
+        """For `repr`, which reads no record."""
+        length = tf.get_static_value(dataset.cardinality())
+        size = f"{'endless' if length == -1 else 'an unknown number of'} {unit}"
+        size = size if length is None or length < 0 else f"{length:,} {unit}"
+        size = size.removesuffix("es" if unit == "batches" else "s") if length == 1 else size
+        shown = [f"{name}: {kind}" for name, kind in features.items()]
+        shown[_FEATURES_SHOWN:] = [f"and {len(shown) - _FEATURES_SHOWN:,} more"] * (
+            len(shown) > _FEATURES_SHOWN
+        )
+        source = f" from {self.source}" * bool(self.source)
+        parts = [f"{type(dataset).__name__}{source}: {size}", ", ".join(shown)]
+        return printable(f"<{'; '.join(filter(None, parts))}>")
 
     def described_by(self, describe: Callable[[], Description]) -> RecordInfo:
         return dataclasses.replace(self, describe=describe, first_features=None)

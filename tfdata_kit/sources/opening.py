@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfdata_kit.catalog.finding import Keep, find_files
 from tfdata_kit.errors import listing
 from tfdata_kit.formats.interleave import Cycle
+from tfdata_kit.io.uris import untagged
 from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.sources.files.plan import plan_files
 from tfdata_kit.sources.files.steps import file_pipeline
@@ -37,7 +38,9 @@ def open_files(
     found = find_files(patterns, options.split, keep, options.selection)
     if found is None:
         raise NoFiles(patterns)
+    source = listing(list(map(untagged, patterns)), 3)
+    source += f" ({found.index.description.split or 'all splits'})" if found.index else ""
     if found.index and not needs_cycle:
         plan = plan_shards(found.index, options)
-        return shard_pipeline(dataclasses.replace(plan, version=found.version))
-    return file_pipeline(plan_files(found, options, cycle))
+        return shard_pipeline(dataclasses.replace(plan, version=found.version, source=source))
+    return file_pipeline(dataclasses.replace(plan_files(found, options, cycle), source=source))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfdata_kit.catalog.file_scan import starts_with_tfrecord, with_guessed_type
-from tfdata_kit.catalog.selection import WHOLE, Selection
+from tfdata_kit.catalog.selection import WHOLE, Selection, SplitNames
 from tfdata_kit.errors import UsageError, check_bool, check_int, unknown_name
 from tfdata_kit.formats.block_codec import BLOCK_BYTES
 from tfdata_kit.formats.record_file import FileFormat, usual_output
@@ -55,7 +55,7 @@ class ReadOptions:
     """
 
     format: FileFormat
-    split: str | None
+    split: SplitNames
     share: Share
     guesses: bool
     fields: Fields
@@ -76,11 +76,10 @@ class ReadOptions:
         guesses: bool = False,
         follows_cluster: bool = False,
     ) -> "ReadOptions":
-        if not isinstance(split := keywords.get("split"), str | None):
-            raise UsageError(
-                f"split= takes one name, not {split!r}. To read several, join them with "
-                "PBDataset(path, split=...).concatenate."
-            )
+        split = keywords.get("split")
+        names = split if isinstance(split, list | tuple) and split else [split]
+        if split is not None and not all(isinstance(name, str) for name in names):
+            raise UsageError(f"split= takes one name or a list of them, not {split!r}.")
         skips = skips_damage(keywords.get("on_corrupt", "error"))
         share = Share.of(keywords, follows_cluster)
         if skips and share.is_even:

@@ -20,6 +20,7 @@ class SourcePlan:
     options: ReadOptions
     length: int | None = None
     first_number: int = 0
+    source: str = ""
     replayable: bool = True
     has_manifest: bool = False
     describe: Callable[[], Description] | None = None

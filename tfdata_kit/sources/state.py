@@ -19,6 +19,7 @@ def record_info(plan: SourcePlan) -> RecordInfo:
         fields=plan.options.fields,
         first_features=plan.first_features,
         first_number=plan.first_number,
+        source=plan.source,
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from tfdata_kit.errors import DataError, counted, excerpt, listing
@@ -124,6 +125,8 @@ class Batch(NamedTuple):
         bad_rows: Those left out. If the first is to stop the run, later ones may be unlisted.
         tally: With no count yet of the rows that are written and rejected.
         reject: Describes one of the good rows as bad, given its index, a problem and a remedy.
+        dealing: The column of `stratify` or `split_last`, if there is one.
+        splits: Each row's, if they were dealt beforehand.
     """
 
     features: pa.RecordBatch
@@ -133,3 +136,5 @@ class Batch(NamedTuple):
     tally: Tally
     reject: Callable[[int, str, str], BadRow]
     file: str
+    dealing: list[pa.Array]
+    splits: np.ndarray | None = None

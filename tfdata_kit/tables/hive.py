@@ -10,7 +10,7 @@ import numpy as np
 
 from tfdata_kit.io import uris
 from tfdata_kit.native.text import Text
-from tfdata_kit.tables.source import Cells, Chunk, Source, Table
+from tfdata_kit.tables.source import Cells, Chunk, Source, Table, WrappedSource
 
 _PAIR = re.compile(r"(?:^|/)([^/=]+)=([^/]*)(?=/)")
 _MISSING = "__HIVE_DEFAULT_PARTITION__"
@@ -42,19 +42,12 @@ def _repeated(value: bytes, rows: int) -> Cells:
     return Cells(Text(np.frombuffer(value * rows or b"\0", np.uint8), bounds[:-1], bounds[1:]))
 
 
-class KeyedSource(Source):
-    """Another source, with further columns that have one value each."""
+class KeyedSource(WrappedSource):
+    """With further columns that have one value each."""
 
     def __init__(self, source: Source, keys: dict[str, str]) -> None:
-        vars(self).update({name: value for name, value in vars(source).items() if name[0] != "_"})
-        self.format, self.columns = source.format, [*source.columns, *keys]
-        self._source, self._values = source, list(keys.values())
-
-    def chunks(self, positions: Mapping[str, int]) -> Iterator[Chunk]:
-        return self.chunks_between(positions, None, None)
-
-    def borders(self, size: int) -> list[Any]:
-        return self._source.borders(size)
+        super().__init__(source)
+        self.columns, self._values = [*source.columns, *keys], list(keys.values())
 
     def chunks_between(self, positions: Mapping[str, int], start: Any, end: Any) -> Iterator[Chunk]:
         width = len(self._source.columns)

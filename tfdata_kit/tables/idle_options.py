@@ -33,6 +33,7 @@ def _of_reading(
     typed = [source for source in inputs.sources if source.format != "CSV"]
     if len(typed) == len(inputs.sources):
         given = [n for n in _ONLY_FOR_CSV if getattr(options, n) != getattr(Options, n)]
+        given = [n for n in given if n != "encoding" or all(s.format != "JSON" for s in typed)]
         reads_numbers_from_text = any(
             request.stored_type == "string" and request.type not in ("string", *TIME_UNITS)
             for request in projection.requests

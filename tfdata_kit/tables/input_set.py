@@ -1,11 +1,15 @@
 """Several inputs read as one table."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from tfdata_kit.errors import DataError, listing
+from tfdata_kit.io import filesystem
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import NoRows, Notice
 from tfdata_kit.tables.csv.source import CsvSource
+from tfdata_kit.tables.csv.text import LineText
+from tfdata_kit.tables.embedding import EmbeddingSource
 from tfdata_kit.tables.hive import KeyedSource, hive_keys
 from tfdata_kit.tables.names import fold, match_names
 from tfdata_kit.tables.paths import PARQUET_MAGIC, InputStream, is_replayable
@@ -13,17 +17,28 @@ from tfdata_kit.tables.ranges import Range
 from tfdata_kit.tables.source import Source
 
 
-def open_source(path: str, known: Sequence[str], options: Options) -> Source:
+def open_source(path: str, known: Sequence[str], options: Options, surveys: bool) -> Source:
+    """The modules of formats other than CSV are slow to import."""
     stream = InputStream(path)
     try:
+        if stream.is_ipc:
+            from tfdata_kit.tables.arrow.ipc import ipc_source
+
+            return ipc_source(path, stream)
         if not stream.magic.startswith(PARQUET_MAGIC):
-            return CsvSource(path, stream, known, options)
+            (text := LineText(stream, options.encoding)).fill(1)
+            if re.search(rb"(?m)^[ \t]*\{", text.buffer[:4096]) and not options.separator:
+                from tfdata_kit.tables.json.source import JsonSource, is_json_lines
+
+                if is_json_lines(path, text):
+                    return JsonSource(path, text, options, surveys)
+            return CsvSource(path, text, known, options)
         if not is_replayable(path):
             raise DataError(f"{stream.name}: Parquet cannot be piped. Name the file instead.")
     finally:
         if is_replayable(path):
             stream.close()
-    from tfdata_kit.tables.parquet import ParquetSource  # Slow to import.
+    from tfdata_kit.tables.parquet import ParquetSource
 
     return ParquetSource(path, options.on_bad_row == "skip")
 
@@ -34,12 +49,22 @@ class InputSet:
     Args:
         inputs: Paths, or sources that are no files.
         known: The input columns of an earlier conversion that this one must follow.
+        embedded: Those of them that hold paths of files.
+        surveys: Whether to look for columns in all rows, where the first need not show them.
     """
 
     def __init__(
-        self, inputs: Sequence[str | Source], known: Sequence[str], options: Options
+        self,
+        inputs: Sequence[str | Source],
+        known: Sequence[str],
+        options: Options,
+        embedded: Collection[str] = (),
+        surveys: bool = False,
     ) -> None:
-        self._options = options
+        self._options, self._surveys = options, surveys
+        self._folders = {
+            fold(n): f for n, f in (dict.fromkeys(embedded, "") | options.embed).items()
+        }
         self._reference = "the schema"
         self.columns = list(known)
         self.sources: list[Source] = []
@@ -49,7 +74,7 @@ class InputSet:
             source = self._open(given, known) if isinstance(given, str) else given
             self.notices += source.notices
             if source.columns:
-                self.sources.append(source)
+                self.sources.append(source := self._embedding(source))
                 self._add_columns(source, may_grow=not known)
             elif len(inputs) == 1:
                 raise NoRows(f"{source.name} is empty: it has no header and no rows.")
@@ -70,12 +95,25 @@ class InputSet:
         """A directory's key that the dataset has as a column needs no asking for."""
         keys, wanted = hive_keys(path), set(map(fold, known))
         in_file = [name for name in self.columns if fold(name) not in map(fold, keys)]
-        source = open_source(path, in_file, self._options)
+        source = open_source(path, in_file, self._options, self._surveys)
         own = set(map(fold, source.columns))
         keys = {key: value for key, value in keys.items() if fold(key) not in own}
         taken = {k: v for k, v in keys.items() if self._options.hive_columns or fold(k) in wanted}
         self._unused_keys |= keys.keys() - taken.keys()
         return KeyedSource(source, taken) if taken and source.columns else source
+
+    def _embedding(self, source: Source) -> Source:
+        """A column of bytes, as `read_table` gives it, has the files already."""
+        named = (
+            c
+            for c in source.columns
+            if fold(c) in self._folders and source.arrow_types.get(c) != "binary"
+        )
+        folders = {
+            column: filesystem.normalize(self._folders[fold(column)], self._options.storage_options)
+            for column in named
+        }
+        return EmbeddingSource(source, folders, self._options.na_tokens) if folders else source
 
     def _add_columns(self, source: Source, may_grow: bool) -> None:
         if not self.columns:
@@ -85,7 +123,8 @@ class InputSet:
         matched = set(positions.values())
         extra = [name for position, name in enumerate(source.columns) if position not in matched]
         options = self._options
-        if options.columns or options.add_columns or (may_grow and options.allow_missing_columns):
+        is_union = options.allow_missing_columns or all(own.is_sparse for own in self.sources)
+        if options.columns or options.add_columns or (may_grow and is_union):
             self.columns += extra
         elif extra:
             missing = [name for name in self.columns if name not in positions]
@@ -110,6 +149,8 @@ class InputSet:
         for source in self.sources:
             present = match_names(self.columns, source.columns)
             if not (missing := [name for name in needed if name not in present]):
+                continue
+            if source.is_sparse and len(missing) < len(needed):
                 continue
             is_allowed = self._options.allow_missing_columns or set(missing) <= set(added)
             if not is_allowed or len(missing) == len(needed):

@@ -1,7 +1,10 @@
 """Column names: made unique within a file, and matched between files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from tfdata_kit.errors import unknown_name
 
 # What pandas and R call an unnamed index once they have stored it, or read and written it again.
 _INDEX_NAME = re.compile(
@@ -64,3 +67,14 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]
         if name not in positions and fold(name) in folded:
             positions[name] = folded.pop(fold(name))
     return positions
+
+
+def matching(names: Iterable[str], columns: Collection[str]) -> list[str]:
+    """A glob stands for its matches, in the columns' order. A column's own name is no glob."""
+    found = []
+    for name in names:
+        matches = [name] if name in columns else [c for c in columns if fnmatchcase(c, str(name))]
+        if not matches:
+            raise unknown_name("column", name, columns)
+        found += matches
+    return list(dict.fromkeys(found))

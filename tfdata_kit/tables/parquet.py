@@ -68,6 +68,7 @@ class ParquetSource(ArrowSource):
         self._int96 = {
             f.name
             for f in self.schema
+            if f.name in self._owners
             if any(p.startswith(f"{f.name}.") if is_list(f.type) else p == f.name for p in paths)
         }
 
@@ -126,7 +127,9 @@ class ParquetSource(ArrowSource):
             for chunk in self._chunks(positions, batches, start.rows + 1 if start else 1):
                 done, rows = chunk.first_row - 1, len(chunk.batch)
                 share = size * (done + rows) // self._rows - size * done // self._rows
-                yield ParquetChunk(self.name, chunk.batch, done + 1, share, finer.send(rows))
+                yield ParquetChunk(
+                    self.name, chunk.batch, done + 1, share, finer.send(rows), tensors=chunk.tensors
+                )
 
     def _nanoseconds(self, names: dict[str, str]) -> Generator[dict[str, pa.Array], int, None]:
         """Yields as many rows as it is sent. Two readers' batches need not end together."""

@@ -14,10 +14,14 @@ from tfdata_kit.tables.batch import Notice
 
 STDIN_ARGUMENT = "-"
 PARQUET_MAGIC = b"PAR1\x15"
+IPC_FILE_MAGIC = b"ARROW1\0"
 
 _TABLE_NAME = re.compile(
-    r"\.(csv|tsv|psv|tab|parquet|pq)(\.(gz|bz2|xz|zst|zip|lz4|snappy|zlib|deflate))?$", re.I
+    r"\.(csv|tsv|psv|tab|parquet|pq|jsonl|ndjson|arrows?|feather|ipc)"
+    r"(\.(gz|bz2|xz|zst|zip|lz4|snappy|zlib|deflate))?$",
+    re.I,
 )
+_LATER_NAME = re.compile(r"\.(jsonl|ndjson|arrows?|feather|ipc)(\.\w+)?$", re.I)
 
 
 def expand_inputs(inputs: Iterable[filesystem.PathLike]) -> tuple[list[str], list[Notice]]:
@@ -56,6 +60,10 @@ def _tables_in(directory: str, skipped: list[str]) -> list[str]:
         raise filesystem.not_found(directory, "No files in the directory")
     if not any(map(_TABLE_NAME.search, paths)):
         return paths
+    # These were not read at first, so they may lie beside a folder's tables as notes.
+    if any(_TABLE_NAME.search(path) and not _LATER_NAME.search(path) for path in paths):
+        skipped += filter(_LATER_NAME.search, paths)
+        paths = [path for path in paths if not _LATER_NAME.search(path)]
     skipped += [path for path in paths if not _TABLE_NAME.search(path)]
     return list(filter(_TABLE_NAME.search, paths))
 
@@ -85,6 +93,7 @@ class InputStream:
             )
             self.magic, self.compression = self._stream.head[:10], self._stream.codec
             self._unread = memoryview(self._next_piece())
+            self.is_ipc = bool(re.match(rb"(?s)ARROW1\0|\xff{4}..\0\0", self._unread[:8]))
             self._refuse_other_containers(bytes(self._unread[:265]))
             self.close = stack.pop_all().close
 

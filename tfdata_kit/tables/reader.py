@@ -107,6 +107,7 @@ class TableReader:
         earlier: The dataset whose schema is to be followed.
         map_chunks: Does the work of finding types.
         progress: Is told how many input bytes that work has covered.
+        surveys: For a second try, after the chunks have raised `MoreColumns`.
 
     Attributes:
         size: Of all inputs, in bytes; None if unknown.
@@ -120,11 +121,15 @@ class TableReader:
         options: Options,
         map_chunks: Map,
         progress: Callable[[int], None],
+        surveys: bool = False,
     ) -> None:
         self._options, self._map, self._progress = options, map_chunks, progress
         if earlier:
             options.na = list(dict.fromkeys([*earlier.inputs.na, *options.na]))
-        self._inputs = InputSet(inputs, list(earlier.inputs.columns) if earlier else [], options)
+        notes = earlier.inputs.columns if earlier else {}
+        self._inputs = InputSet(
+            inputs, list(notes), options, [n for n in notes if notes[n].embedded], surveys
+        )
         self._projection = Projection(self._inputs, earlier, options)
         self._inputs.require(self._projection.columns, self._projection.added)
         separators = {found["separator"] for found in self.detected if "separator" in found}
@@ -135,6 +140,7 @@ class TableReader:
             *self._inputs.notices,
         ]
         self.size, self.replayable = self._inputs.size, self._inputs.replayable
+        self.is_portable = all(source.is_portable for source in self._inputs.sources)
         self.stretches: list[Stretch] = []
 
     def divide(self, count: int) -> None:
@@ -150,7 +156,9 @@ class TableReader:
         """With the types of the first rows. Its chunks may raise `WrongGuess` too."""
         chunks = self._chunks()
         head = list(itertools.islice(chunks, 1 if self._inputs.replayable else _PIPE_HEAD_CHUNKS))
-        evidence = self._evidence(self._typing.look, head, _here if self.stretches else self._map)
+        evidence = self._evidence(
+            self._typing.look, head, map_here if self.stretches else self._map
+        )
         chunks = itertools.chain(_drain(head), chunks)
         if not self._inputs.replayable:
             return self._typed(chunks, self._typing.plan(evidence), None)
@@ -165,6 +173,10 @@ class TableReader:
         else:
             evidence = self._evidence(self._typing.look, self._chunks(), self._map)
         return self._typed(self._chunks(), self._typing.plan(evidence), None)
+
+    def again(self, table: TypedTable) -> Iterator[Callable[[], Batch]]:
+        """Its chunks, once more."""
+        return (functools.partial(table.cast, chunk) for chunk in self._chunks())
 
     def _chunks(self) -> Iterator[Chunk]:
         return chunks_of(self._inputs.ranges(self._projection.columns))
@@ -185,6 +197,8 @@ class TableReader:
         projection, split_at = self._projection, self._options.split_at
         notes = plan.column_notes(self._inputs.columns, projection.duration_units)
         notes |= {name: notes[name]._replace(added=True) for name in projection.added}
+        notes |= {name: notes[name]._replace(embedded=True) for name in projection.embedded}
+        notes |= {n: notes[n]._replace(arrow_type=own) for n, own in projection.arrow_types.items()}
         cast = functools.partial(self._typing.cast, plan, guessed_from)
         return TypedTable(
             plan.schema(projection),
@@ -199,7 +213,7 @@ class TableReader:
         )
 
 
-def _here(function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
+def map_here(function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
     yield from map(function, items)
 
 

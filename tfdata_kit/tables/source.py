@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tfdata_kit.catalog.schema import Tensor
 from tfdata_kit.native.numbers import Values
 from tfdata_kit.native.text import Text
 from tfdata_kit.tables.batch import BadRow, Notice, Tally
@@ -83,16 +84,18 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def without(self, bad: dict[int, BadRow]) -> Table:
-        """Sets rows aside."""
-        rows = np.delete(np.arange(len(self)), list(bad))
+    def take(self, rows: np.ndarray) -> Table:
         return replace(
             self,
             cells={name: cells.take(rows) for name, cells in self.cells.items()},
             lines=self.lines[rows],
             row_text=lambda row: self.row_text(rows[row]),
-            bad_rows=[*self.bad_rows, *bad.values()],
         )
+
+    def without(self, bad: dict[int, BadRow]) -> Table:
+        """Sets rows aside."""
+        kept = self.take(np.delete(np.arange(len(self)), list(bad)))
+        return replace(kept, bad_rows=[*self.bad_rows, *bad.values()])
 
     def place(self, row: int) -> str:
         return f"{self.file}, {self.unit} {self.lines[row]}"
@@ -103,6 +106,10 @@ class Table:
         text = None if value is None else value.decode(errors="backslashreplace")
         line = int(self.lines[row])
         return BadRow(self.file, line, column, text, problem, remedy, self.row_text(row), self.unit)
+
+
+class MoreColumns(Exception):
+    """The first rows of an input do not show all its columns. The argument says where one came."""
 
 
 class Chunk(Protocol):
@@ -121,10 +128,16 @@ class Source(abc.ABC):
         columns: Empty if the input is.
         types: For formats that have types, the one that each column must at least have.
         index_columns: Those that pandas or R added to number or name the rows.
+        exact_types: Those that keep every value, for a format whose own types are to be kept.
+        arrow_types: For such a format, as `ColumnNotes.arrow_type`.
+        shapes: Of the columns that could be tensors. `tensors` has those that are to be read so.
+        is_sparse: Whether it leaves out the columns in which it has no value.
+        is_portable: Whether another machine can read it.
         detected: What was found out about the format, for the summary.
     """
 
     format: str
+    is_sparse, is_portable = False, True
 
     def __init__(self, name: str, size: int | None, replayable: bool) -> None:
         self.name, self.size, self.replayable = name, size, replayable
@@ -133,6 +146,10 @@ class Source(abc.ABC):
         self.list_columns: set[str] = set()
         self.index_columns: list[str] = []
         self.duration_units: dict[str, str] = {}
+        self.exact_types: dict[str, str] = {}
+        self.arrow_types: dict[str, str] = {}
+        self.shapes: dict[str, Tensor] = {}
+        self.tensors: dict[str, Tensor] = {}
         self.detected: dict[str, Any] = {"format": self.format.lower()}
         self.notices: list[Notice] = []
 
@@ -147,3 +164,22 @@ class Source(abc.ABC):
     def chunks_between(self, positions: Mapping[str, int], start: Any, end: Any) -> Iterator[Chunk]:
         """From one of `borders` to another. None is the input's start or end."""
         return self.chunks(positions)
+
+
+class WrappedSource(Source):
+    """Changes the chunks of another."""
+
+    def __init__(self, source: Source) -> None:
+        vars(self).update({name: value for name, value in vars(source).items() if name[0] != "_"})
+        self.format, self.is_sparse, self.is_portable = (
+            source.format,
+            source.is_sparse,
+            source.is_portable,
+        )
+        self._source = source
+
+    def chunks(self, positions: Mapping[str, int]) -> Iterator[Chunk]:
+        return self.chunks_between(positions, None, None)
+
+    def borders(self, size: int) -> list[Any]:
+        return self._source.borders(size)

@@ -25,7 +25,7 @@ Names = str | Sequence[str]
 def load(
     path: PathLike | Sequence[PathLike],
     *,
-    split: str | None = None,
+    split: Names | None = None,
     start: Any = None,
     end: Any = None,
     version: int | None = None,
@@ -66,7 +66,7 @@ def load(
             directories. Files without a manifest are read once first, for their schema, length
             and statistics.
         split: By default the only split, or else "train". Patterns match every split, so name
-            one with them.
+            one with them. A list reads several as one, such as the folds to train on.
         start: The first day or hour of a window, in UTC: "2024-01-02", "2024-01-02T09", or a date.
             Statistics are then the window's own, and a warning names the days that it lacks.
         end: The day or hour before which the window stops.

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfdata_kit.catalog.record_columns import tensor_column
 from tfdata_kit.catalog.schema import TIME_UNITS, Feature
 from tfdata_kit.errors import UsageError, listing, warn_data
 from tfdata_kit.pipeline.batches.dataset import Batching
@@ -82,6 +83,8 @@ def _result_column(tensor: tf.Tensor) -> pa.Array:
 
 def _kept_column(feature: Feature, tensor: Any) -> pa.Array:
     values = getattr(tensor, "flat_values", tensor).numpy().ravel()
+    if feature.tensor:
+        return tensor_column(feature, pa.array(values, pa.binary(), mask=values == b""))
     gap = {"O": b"", "i": KEPT_GAP}.get(values.dtype.kind)
     column = _flat_column(values, np.isnan(values) if gap is None else values == gap)
     if feature.type in TIME_UNITS:

@@ -17,7 +17,6 @@ WEKA = "% iris\n@RELATION iris\n@ATTRIBUTE w REAL\n@ATTRIBUTE h REAL\n@DATA\n"
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        ('{"user": 1}\n{"user": 2}\n', "JSON lines"),
         ("[1, 2]\n[3, 4]\n", "JSON lines"),
         ('[\n  {"a": 1,\n   "b": 2}\n]\n', "like JSON"),
         pytest.param("[" + '{"a": 1, "b": "x"},\n' * 9000 + "{}]", "like JSON", id="long JSON"),
@@ -29,7 +28,6 @@ WEKA = "% iris\n@RELATION iris\n@ATTRIBUTE w REAL\n@ATTRIBUTE h REAL\n@DATA\n"
         (b"ARROW1\0\0\xff\xff\xff\xff", "Arrow IPC"),
         (b"SQLite format 3\0\x10\0", "SQLite"),
         ('"w" "h"\n"a" 1 2\n"b" 3 4\n', r"separator=' '"),
-        ("1::Heat::Crime|Drama\n2::Up::Comedy|Family|Drama\n3::Jaws::Horror\n", "'::'"),
     ],
 )
 def test_other_formats_that_are_refused(convert, content, name):
@@ -42,15 +40,12 @@ def test_other_formats_that_are_refused(convert, content, name):
     [
         (WEKA + "1.5,2\n3.5,1\n2.5,7\n", {}, "ARFF"),
         ("-1 3:1 11:0.5\n+1 2:1\n-1 7:1 9:2\n", {}, "libsvm"),
-        ("x y\n1 2\n3 4\n", {}, "separator=' '"),
         ("name town job\nAnn Rome cook\nBob Oslo vet", {}, "separator=' '"),
         ("NAME      AGE\nAnn Lee    31\nBob         4\n", {}, "fixed width"),
         ("a\x01b\n1\x012\n", {}, r"'\x01' between"),
         ('n town\n1 "New York"\n2 Rome\n', {}, "separator=' '"),
         ("0010023Ann\n0020045Bob\n", {}, "fixed width"),
-        ("a||b\n1||2\n", {}, "'||'"),
         ("__label__a good film\n__label__b bad\n", {}, "fastText"),
-        ("7::8::9\n1::2::3\n", {}, "'::'"),
         ("a,b\n1,2\n3,4\n", {"separator": ";"}, "separator=','"),
         ("the cat sat on the mat\nit was a dog\nno\n", {}, "lines of text"),
     ],

@@ -16,7 +16,7 @@ from tfdata_kit.catalog.manifest.model import (
     Span,
     Split,
 )
-from tfdata_kit.catalog.schema import TYPES, Feature, Schema
+from tfdata_kit.catalog.schema import TENSOR_TYPES, TYPES, Feature, Schema, Tensor
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics
 from tfdata_kit.errors import DataError, excerpt
 
@@ -67,11 +67,12 @@ def file_names(entry: Any, key: str) -> list[str]:
 def read_inputs(entry: dict[str, Any]) -> Inputs:
     columns = {}
     for name, notes in get(entry, "columns", dict).items():
-        keys = ("decimal", "time_format", "duration_unit")
-        decimal, style, unit = (get(notes, key, str, "") or None for key in keys)
+        keys = ("decimal", "time_format", "duration_unit", "arrow_type")
+        decimal, style, unit, arrow_type = (get(notes, key, str, "") or None for key in keys)
         require(decimal in (None, ".", ","), "a decimal mark is not valid")
-        declared, added = (get(notes, key, bool, False) for key in ("declared", "added"))
-        columns[name] = ColumnNotes(decimal, style, declared, unit, added)
+        switches = ("declared", "added", "embedded")
+        declared, added, embedded = (get(notes, key, bool, False) for key in switches)
+        columns[name] = ColumnNotes(decimal, style, declared, unit, added, arrow_type, embedded)
     return Inputs(columns, strings(entry, "na"))
 
 
@@ -83,7 +84,12 @@ def _feature(entry: Any) -> Feature:
     shapes = [(len(columns),)] if columns else [(), (None,)]
     require(shape in shapes, f"the shape of {excerpt(name)} is not valid")
     separator = get(entry, "separator", str, "") or None
-    return Feature(name, type_name, shapes[shapes.index(shape)], columns, separator)
+    tensor = None
+    if stored := get(entry, "tensor", dict, {}):
+        tensor = Tensor(get(stored, "dtype", str), tuple(get(stored, "shape", list)))
+        is_valid = tensor.dtype in TENSOR_TYPES and all(map(is_count, tensor.shape)) and tensor.size
+        require(is_valid and (type_name, shape) == ("string", ()), "a tensor is not valid")
+    return Feature(name, type_name, shapes[shapes.index(shape)], columns, separator, tensor)
 
 
 def _statistics(entry: Any) -> Statistics:
@@ -103,7 +109,10 @@ def _without_empty(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def schema_json(schema: Schema) -> list[dict[str, Any]]:
-    return [_without_empty(dataclasses.asdict(feature)) for feature in schema.values()]
+    return [
+        _without_empty(vars(f) | {"tensor": f.tensor and f.tensor._asdict()})
+        for f in schema.values()
+    ]
 
 
 def read_schema(entry: Any) -> Schema:

@@ -145,6 +145,8 @@ class ColumnNotes(NamedTuple):
 
     Attributes:
         added: It came with an append, so no row's split depends on it.
+        arrow_type: That of its values in a frame, which `read_table` gives back.
+        embedded: It holds the paths of files, whose bytes are stored.
     """
 
     decimal: str | None = None
@@ -152,6 +154,8 @@ class ColumnNotes(NamedTuple):
     declared: bool = False
     duration_unit: str | None = None
     added: bool = False
+    arrow_type: str | None = None
+    embedded: bool = False
 
 
 @dataclass(frozen=True)
@@ -237,7 +241,7 @@ class Manifest:
     def choose_split(self, name: str | None) -> str:
         """`name`, or by default the only split, or else "train"."""
         if not isinstance(name, str | None):
-            raise UsageError(f"split= takes the name of one split, not {name!r}.")
+            raise UsageError(f"split= takes the name of a split, not {name!r}.")
         if name is None and len(self.splits) == 1:
             return next(iter(self.splits))
         if name is None and "train" not in self.splits:
@@ -247,6 +251,10 @@ class Manifest:
         if name is not None and name not in self.splits:
             raise unknown_name("split", name, self.splits)
         return name or "train"
+
+    def choose_splits(self, names: str | Sequence[str] | None) -> list[str]:
+        several = names if isinstance(names, list | tuple) and names else [names]
+        return list(dict.fromkeys(map(self.choose_split, several)))  # type: ignore[arg-type]
 
     def to_json(self) -> dict[str, Any]:
         """With every shard and block, as format 1 has them."""

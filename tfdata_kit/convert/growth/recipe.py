@@ -10,7 +10,7 @@ from tfdata_kit.formats.block_codec import DEFAULT_LEVEL
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.names import fold
 
-_RULE = ("split", "split_by", "split_at")
+_RULE = ("split", "split_by", "split_at", "stratify", "split_last")
 _PARTITIONING = ("partition_by_time", "hourly")
 # A run may choose otherwise in these.
 _DEFAULTS = ("shuffle", "seed", "level")
@@ -18,7 +18,7 @@ _DEFAULTS = ("shuffle", "seed", "level")
 
 def recipe_of(options: Options, counted: list[str]) -> dict[str, Any]:
     recipe = {name: getattr(options, name) for name in (*_RULE, *_PARTITIONING, *_DEFAULTS)}
-    recipe["split_at"] = options.split_at and dict([options.split_at])
+    recipe |= {name: dict([recipe[name]]) for name in ("split_at", "split_last") if recipe[name]}
     recipe["level"] = options.level != DEFAULT_LEVEL and options.level
     return {name: value for name, value in (recipe | {"vocab": counted}).items() if value}
 
@@ -32,6 +32,11 @@ def following(dataset: Manifest, given: Options) -> Options:
     is_new = not any(name in dataset.splits for name in given.split_names) and (
         is_named or given.split or given.split_at
     )
+    if "split_last" in recipe | own and not is_named:
+        raise UsageError(
+            f"New rows change which are each user's last, so {spell('split_last')} cannot be "
+            f"appended to. Convert all rows again, or choose one split with {spell('name')}."
+        )
     followed = (*_PARTITIONING, *(() if is_named or is_new else _RULE))
     for name in followed:
         if name in own and not is_new and _folded(own[name]) != _folded(recipe.get(name)):
@@ -141,4 +146,4 @@ def _folded(value: Any) -> Any:
 def _shown(value: Any) -> Any:
     if isinstance(value, dict):
         return ",".join(f"{key}={_shown(item)}" for key, item in value.items())
-    return ",".join(value) if isinstance(value, list) else value
+    return ",".join(map(str, value)) if isinstance(value, list) else value

@@ -106,3 +106,11 @@ def _known(name: Any, schema: Schema) -> str:
     if not isinstance(name, str) or name not in schema:
         raise unknown_name("column", name, schema)
     return name
+
+
+def refuse_tensors(names: Iterable[str], schema: Schema) -> None:
+    for name in (name for name in names if name in schema and schema[name].tensor):
+        raise UsageError(
+            f"{name!r} is a tensor, which no step takes. Load it without an encoder, or write it "
+            f"as a list with types={{{name!r}: 'float32'}}."
+        )

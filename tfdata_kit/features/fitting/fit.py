@@ -7,7 +7,7 @@ from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.features.definition import Definition
 from tfdata_kit.features.fitting import labels as labelling
-from tfdata_kit.features.fitting.assignment import Assignment, assign, label_names
+from tfdata_kit.features.fitting.assignment import Assignment, assign, label_names, refuse_tensors
 from tfdata_kit.features.fitting.building import EncodingBuilder
 from tfdata_kit.features.fitting.defaults import default_measures, default_step
 from tfdata_kit.features.fitting.summary import ColumnSummary, Measure
@@ -26,6 +26,7 @@ def fit_definition(rows: TrainingRows, steps: Any, label: Any) -> Definition:
     if not assigned:
         raise UsageError("No column is left to encode. Name some, or add {'*': 'auto'}.")
     names = [name for _, columns in assigned.values() for name in columns] + labels
+    refuse_tensors(names, rows.schema)
     summaries = {n: ColumnSummary(rows.schema[n], rows.statistics.get(n)) for n in names}
     for name in labels:
         labelling.measure_label(summaries[name])

@@ -1,7 +1,6 @@
 """The rows that an encoder is fitted on, and what is known of them before they are read."""
 
 import contextlib
-import dataclasses
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -14,7 +13,8 @@ from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.file_scan import iter_blocks, with_guessed_type
 from tfdata_kit.catalog.finding import find_files
 from tfdata_kit.catalog.inferred_schema import observed_description, stated_description
-from tfdata_kit.catalog.schema import FLOAT_TYPES, Feature, Schema
+from tfdata_kit.catalog.record_columns import stored_outputs
+from tfdata_kit.catalog.schema import Feature, Schema
 from tfdata_kit.catalog.selection import WHOLE, Selection
 from tfdata_kit.catalog.shards import read_in_order
 from tfdata_kit.catalog.statistics import FeatureStatistics
@@ -28,8 +28,6 @@ from tfdata_kit.formats.record_file import FileFormat
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.feature_stats import FeatureStats
-from tfdata_kit.native.locations import NAMED
-from tfdata_kit.native.outputs import RAGGED, Output
 from tfdata_kit.native.record_columns import read_columns
 from tfdata_kit.native.records import Records
 from tfdata_kit.tables.frames import arrow_column, frame_columns, is_frame
@@ -123,13 +121,11 @@ def _of_paths(
     rows = _of_records(read_in_order(found.index.files), PbType.TF_EXAMPLE, description)
     if not (manifest := found.manifest):
         return rows
-    split = found.index.splits[0]
-    return dataclasses.replace(
-        rows,
-        count=manifest.splits[split].records,
-        statistics=description.own,
-        stored_counts=functools.partial(read_vocabulary, manifest, split),
-    )
+    first, *others = names = found.index.splits
+    rows.count, rows.statistics = sum(manifest.splits[n].records for n in names), description.own
+    if not others:
+        rows.stored_counts = functools.partial(read_vocabulary, manifest, first)
+    return rows
 
 
 def _of_dataset(dataset: Any, schema: Any) -> TrainingRows:
@@ -175,18 +171,8 @@ def _of_unlisted(
 def _of_records(
     blocks: Iterator[Records], record_type: PbType, description: Description, checked: bool = True
 ) -> TrainingRows:
-    def output(feature: Feature) -> Output:
-        dtype = "float64" if feature.type in FLOAT_TYPES else "int64"
-        return Output(
-            feature.name,
-            dtype if feature.is_numeric else "string",
-            RAGGED if feature.is_list else feature.width,
-            description.kinds(feature.name),
-            location=description.locations.get(feature.name, NAMED),
-        )
-
     def read(features: list[Feature]) -> Pieces:
-        outputs = list(map(output, features))
+        outputs = stored_outputs(description, features)
 
         def piece(records: Records) -> dict[str, Cells]:
             columns = read_columns(records, record_type, outputs, checked)
@@ -198,6 +184,7 @@ def _of_records(
         description.schema,
         read,
         description.on_request | description.of_sampling,
+        unusable=[name for name, feature in description.schema.items() if feature.tensor],
         marks=description.marks,
         overall=description.overall,
     )

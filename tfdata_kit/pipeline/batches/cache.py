@@ -95,6 +95,8 @@ def _check(pipeline: BlockPipeline, layout: BatchLayout, directory: Any) -> None
     if not tf.executing_eagerly():
         reasons.append("it is built in a graph, where nothing runs yet")
     read = layout.outputs[: -len(layout.encoded.inputs)] if layout.encoded else layout.outputs
+    if arrays := [o.name for o in read if layout.description.schema[o.name].tensor]:
+        reasons.append(f"tensors are stored as they are used already: {listing(arrays)}")
     if uneven := [o.name for o in read if o.dtype == "string" or o.width == RAGGED]:
         reasons.append(f"text and ragged lists have no fixed size: {listing(uneven)}")
     if reasons:

@@ -54,7 +54,9 @@ class Caveats:
         if large := [name for name in known if self._description.largest(name) > limit]:
             warn_data(text.format(listing(large)))
         for name in (name for name in names if name not in known):
-            self._tests.append((name, lambda x: tf.abs(x) >= limit, text.format(repr(name))))
+            self._tests.append(
+                (name, lambda x: tf.abs(tf.cast(x, tf.float64)) >= limit, text.format(repr(name)))
+            )
 
     def conditions(self, tensors: dict[str, Any], stored: dict[str, Any]) -> dict[str, tf.Tensor]:
         """Each warning with whether it is due. `stored` has the ragged `gap_warnings`, unfilled."""

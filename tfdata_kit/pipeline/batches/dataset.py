@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -36,6 +37,16 @@ class BatchDataset(TrackedDataset):
         self._info, self.layout = info, layout
         super().__init__(batches, info.counters, info.schedule, info.has_stock_steps)
 
+    def __repr__(self) -> str:
+        parts = self.element_spec if type(self.element_spec) is tuple else (self.element_spec,)
+        features: dict[Any, str] = {}
+        for role, part in zip(
+            itertools.chain(("x", "y", "weight"), itertools.count(3)), parts, strict=False
+        ):
+            for name, spec in part.items() if isinstance(part, dict) else [(role, part)]:
+                features[name if role in ("x", name) else f"{role}.{name}"] = _described(spec)
+        return self._info.summary(self, "batches", features)
+
     def __iter__(self) -> Any:
         return quick_iterator(super().__iter__())
 
@@ -64,6 +75,13 @@ class BatchDataset(TrackedDataset):
 
     def take(self, count: Any, name: str | None = None) -> BatchDataset:
         return BatchDataset(super().take(count, name), self._info, self.layout)
+
+
+def _described(spec: Any) -> str:
+    if not isinstance(spec, tf.TensorSpec | tf.RaggedTensorSpec) or spec.shape.rank is None:
+        return type(spec).__name__
+    sizes = ", ".join(str(size or "") for size in spec.shape[1:])
+    return spec.dtype.name + f"[{sizes}]" * (spec.shape.rank > 1)
 
 
 class Cut(NamedTuple):

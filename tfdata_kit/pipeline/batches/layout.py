@@ -21,6 +21,7 @@ from tfdata_kit.pipeline.batches.caveats import Caveats
 from tfdata_kit.pipeline.batches.encoded import EncodedColumns, present_label
 from tfdata_kit.pipeline.batches.options import BatchOptions
 from tfdata_kit.pipeline.batches.plain import PlainColumns, check_fill
+from tfdata_kit.pipeline.batches.tensors import decoded_tensors
 from tfdata_kit.pipeline.info import Correction
 from tfdata_kit.pipeline.runtime.warning_op import with_warnings
 
@@ -56,7 +57,7 @@ class BatchLayout:
         self.features = [] if self.encoded else self._feature_names(targets)
         self._ragged = self._chosen(options.ragged, [n for n in schema if schema[n].is_list])
         self._scaled = self._chosen(
-            options.normalize, [n for n in self.features if schema[n].is_numeric]
+            options.normalize, [n for n in self.features if schema[n].has_numbers]
         )
         for mapping in (options.missing, options.list_length):
             self._names(list(mapping) if isinstance(mapping, Mapping) else None)
@@ -143,7 +144,7 @@ class BatchLayout:
                 raise UsageError(f"The weight {options.weight!r} must be one number a record.")
         if options.clip is not None and not (self._scaled and _is_positive(options.clip)):
             raise UsageError("clip= takes a positive number of deviations, and needs normalize=.")
-        if text := [name for name in self._scaled if not schema[name].is_numeric]:
+        if text := [name for name in self._scaled if not schema[name].has_numbers]:
             raise UsageError(f"Text cannot be normalized: {listing(text)}.")
         if unread := [n for n in self._scaled if n not in self.features + self._labels]:
             raise UsageError(f"normalize= names what is not among features=: {listing(unread)}.")
@@ -151,11 +152,13 @@ class BatchLayout:
             *self._ragged,
             *(options.list_length if isinstance(options.list_length, Mapping) else ()),
         ]
+        if arrays := [name for name in reshaped if schema[name].tensor]:
+            raise UsageError(f"A tensor keeps its shape: {listing(arrays)}.")
         if vectors := [n for n in reshaped if n in self._scaled and schema[n].width > 1]:
             raise UsageError(f"A normalized vector must keep its length: {listing(vectors)}.")
         if options.missing is not None and not isinstance(options.missing, Mapping):
             check_fill(options.missing, "all numbers")
-        unfit = [n for n in self.features if not schema[n].is_numeric or n in self._ragged]
+        unfit = [n for n in self.features if not schema[n].has_numbers or n in self._ragged]
         if options.stack and unfit:
             numeric = [name for name in self.features if name not in unfit]
             raise UsageError(
@@ -179,7 +182,7 @@ class BatchLayout:
         if options.stack:
             unscaled = [name for name in self.features if name not in self._scaled]
             self._caveats.of_rounding(
-                [name for name in unscaled if self._outputs[name].dtype != "float32"],
+                [name for name in unscaled if self._dtype(name) != "float32"],
                 2**24,
                 "stack=True rounds the large values of {} to float32. Leave them out with "
                 "features=, or pass normalize=True.",
@@ -194,6 +197,9 @@ class BatchLayout:
             both := [name for name in self._ragged if name in options.list_length]
         ):
             warn_data(f"list_length= does not apply to {listing(both)}, which ragged= names too.")
+
+    def _dtype(self, name: str) -> str:
+        return (self._schema[name].tensor or self._outputs[name]).dtype
 
     def _warn_of_unused(self, correction: Correction) -> None:
         name, options = correction.feature, self.options
@@ -221,6 +227,9 @@ class BatchLayout:
         parsed = iter(plain)
         tensors = {name: next(parsed) for name in self._outputs}
         kept = {key: next(parsed) for key in self.kept.values()}
+        for name in tensors:
+            if stored := self._schema[name].tensor:
+                tensors[name] = decoded_tensors(tensors[name], stored)
         if due := self._caveats.conditions(tensors, dict(zip(watched, parsed, strict=True))):
             first = next(iter(tensors))
             tensors[first] = with_warnings(tensors[first], due)
@@ -256,14 +265,19 @@ class BatchLayout:
         x = {name: tensors[name] for name in self.features}
         if not self.options.stack:
             return x
-        columns = [tf.cast(t if t.shape.rank == 2 else t[:, None], tf.float32) for t in x.values()]
-        return tf.concat(columns, axis=1)
+        return tf.concat([tf.cast(_matrix(values), tf.float32) for values in x.values()], axis=1)
 
     def _standardize(self, values: tf.Tensor, means: np.ndarray, factors: np.ndarray) -> tf.Tensor:
         # In float32, a timestamp would lose its last two digits before its mean came off.
         scaled = tf.cast((tf.cast(values, tf.float64) - means) * factors, tf.float32)
         clip = self.options.clip
         return scaled if clip is None else tf.clip_by_value(scaled, -clip, clip)
+
+
+def _matrix(values: tf.Tensor) -> tf.Tensor:
+    if values.shape.rank > 2:
+        return tf.reshape(values, [-1, values.shape[1:].num_elements()])
+    return values if values.shape.rank == 2 else values[:, None]
 
 
 def _is_positive(value: Any) -> bool:

@@ -16,6 +16,7 @@ from tfdata_kit.native.locations import LINE_ID_FIELDS, NAMED, Section, ValueKin
 from tfdata_kit.native.outputs import RAGGED, SCALAR, LengthRule, Output, Quirk
 from tfdata_kit.pipeline.batches.caveats import Caveats
 from tfdata_kit.pipeline.batches.options import BatchOptions
+from tfdata_kit.pipeline.batches.tensors import filled_tensor
 from tfdata_kit.pipeline.info import Correction
 
 KEPT_GAP = -(2**63)
@@ -80,6 +81,8 @@ class PlainColumns:
         )
 
     def _width(self, feature: Feature) -> tuple[int, LengthRule]:
+        if feature.tensor:
+            return SCALAR, LengthRule.EXACT
         if feature.name in self._ragged:
             return RAGGED, LengthRule.EXACT
         length = self._options.list_length
@@ -102,6 +105,15 @@ class PlainColumns:
         missing, name = self._options.missing, feature.name
         is_specific = isinstance(missing, Mapping)
         choice = missing.get(name) if is_specific else missing
+        if feature.tensor:
+            number = 0 if choice is None else self._numeric_fills(feature, choice)[0]
+            fill = filled_tensor(feature.tensor, number)
+            if fill is None and (is_specific or self._description.overall[name][0].missing):
+                raise UsageError(
+                    f"{name!r} is {feature.describe()}, which cannot be filled with {number}. Pass "
+                    "missing= as a dict, with a whole number for it."
+                )
+            return [fill or filled_tensor(feature.tensor, 0)]
         if not feature.is_numeric:
             if is_specific and not isinstance(choice, str | bytes | None):
                 raise UsageError(

@@ -10,13 +10,14 @@ import tensorflow as tf
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.finding import check_selectable, find_files
+from tfdata_kit.catalog.finding import check_selectable, find_files, one_split
 from tfdata_kit.catalog.indexed_files import find_index, warn_of_mixed_splits
 from tfdata_kit.catalog.manifest import has_manifest
 from tfdata_kit.catalog.patterns import expand_patterns
 from tfdata_kit.catalog.snapshot import Snapshot
-from tfdata_kit.errors import UsageError, unknown_name
+from tfdata_kit.errors import UsageError, listing, unknown_name
 from tfdata_kit.formats.interleave import Cycle
+from tfdata_kit.io.uris import untagged
 from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -59,9 +60,10 @@ def dynamic_pipeline(
         )
     if texts == []:
         raise NoFiles(texts)
-    given, snapshot = texts or [], Snapshot(options.selection, options.split)
+    split = one_split(options.split)
+    given, snapshot = texts or [], Snapshot(options.selection, split)
     check_selectable(given, options.selection)
-    expand = functools.partial(expand_patterns, split=options.split, snapshot=snapshot)
+    expand = functools.partial(expand_patterns, split=split, snapshot=snapshot)
     # A converted dataset stands for the shards of one split.
     texts = texts and [p for t in texts for p in (expand([t]) if has_manifest(t) else [t])]
     matches = [expand([text]) for text in texts or ()]
@@ -72,10 +74,10 @@ def dynamic_pipeline(
     version = 0 if index and not snapshot.has_grown else None
     names = DynamicMatchingFilesDataset(patterns if texts is None else texts, version=version)
     names.state.dataset_version = snapshot.version
-    if index and options.split is not None:
-        if options.split not in index.description.statistics:
-            raise unknown_name("split", options.split, index.description.statistics)
-        pattern = naming.shard_path_pattern(options.split)
+    if index and split is not None:
+        if split not in index.description.statistics:
+            raise unknown_name("split", split, index.description.statistics)
+        pattern = naming.shard_path_pattern(split)
         names = names.filter(
             graph_function(lambda name: tf.strings.regex_full_match(name, pattern))
         )
@@ -86,10 +88,10 @@ def dynamic_pipeline(
 
     @functools.cache
     def describe() -> Description:
-        split = options.split if index else None
         selection = options.selection._replace(version=snapshot.version if index else None)
         keep = functools.partial(kept_by, exclude_fn)
-        found = find_files(given if selection.is_window else texts or [], split, keep, selection)
+        patterns = given if selection.is_window else texts or []
+        found = find_files(patterns, split if index else None, keep, selection)
         if found is None:
             raise NoFiles(texts or [])
         return found.index.description if found.index else sampled_description(found.paths, options)
@@ -105,7 +107,11 @@ def dynamic_pipeline(
         describe=describe if texts else None,
         first_features=None if index else first_features_of(present, options),
     )
-    info = dataclasses.replace(record_info(plan), has_stock_steps=exclude_fn is not None)
+    info = dataclasses.replace(
+        record_info(plan),
+        has_stock_steps=exclude_fn is not None,
+        source=listing(list(map(untagged, given)), 3),
+    )
     if cycle.length == 1 and not by_record:
         return BlockPipeline.of_blocks(names.flat_map(read), info)
     block_length = cycle.block_length if by_record else 1

@@ -1,6 +1,7 @@
 """Turns the values of messages into checked records."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,16 @@ from tfdata_kit.formats.record_types import FeaturePruningType, PbType
 from tfdata_kit.native.conversion import convert_records
 from tfdata_kit.native.framing import Framing, scan_frames
 from tfdata_kit.native.records import Records
+
+
+class Decoding(Protocol):
+    @property
+    def input_type(self) -> PbType: ...
+    @property
+    def output_type(self) -> PbType: ...
+    @property
+    def drops_empty(self) -> bool: ...
+    def decode(self, values: Records) -> tuple[Records, int]: ...
 
 
 @dataclass(frozen=True)

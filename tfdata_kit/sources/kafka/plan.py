@@ -6,7 +6,7 @@ from tfdata_kit.catalog.schema import Schema
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.sources.kafka.bounds import bound_of
 from tfdata_kit.sources.kafka.clients.settings import Connection, warn_unused
-from tfdata_kit.sources.kafka.decoding import Decoder
+from tfdata_kit.sources.kafka.decoding import Decoding
 from tfdata_kit.sources.kafka.placement import Placement
 from tfdata_kit.sources.kafka.session import Pace
 from tfdata_kit.sources.share import Share
@@ -15,7 +15,7 @@ from tfdata_kit.sources.share import Share
 class KafkaPlan(NamedTuple):
     placement: Placement
     pace: Pace
-    decoder: Decoder
+    decoder: Decoding
     skips_corrupt: bool
     schema: Schema
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import math
 import threading
@@ -165,33 +164,39 @@ class KafkaSource(Counters):
 
     def _decode(self, messages: Messages, room: float) -> tuple[Records, int]:
         """The records of the first messages, and how many messages that were."""
-        with contextlib.suppress(DataError):
-            records, empty = self._records(messages)
-            if len(records) <= room:
-                self._count_empty(messages, empty)
-                return records, len(messages)
         parts: list[Records] = []
-        for index in range(len(messages)):
-            message = messages.take(slice(index, index + 1))
+        done, size = 0, len(messages)
+        while done < len(messages) and room > 0:
+            # Halving finds a bad message, or the one that fills the room, in a few tries.
+            some = (
+                messages
+                if size == len(messages) and not done
+                else messages.take(slice(done, done + size))
+            )
             try:
-                records, empty = self._records(message)
+                records, empty = self._records(some)
+                if len(some) > 1 and len(records) + (some is not messages) > room:
+                    raise DataError("too many records")
             except DataError as error:
-                place = _place(message, 0)
+                if len(some) > 1:
+                    size = len(some) // 2
+                    continue
+                place = _place(some, 0)
                 if self._skips_corrupt:
                     self._tally["corrupt"] += 1
                     self._warn_once(
                         "corrupt", f"Skipped {place}: {error}. stats() counts any more."
                     )
-                elif index:
-                    return Records.join(parts), index
+                elif done:
+                    break
                 else:
                     raise DataError(f"{place}: {error}, or pass on_corrupt='skip'.") from None
             else:
                 parts.append(records)
-                self._count_empty(message, empty)
-                if (room := room - len(records)) <= 0:
-                    break
-        return Records.join(parts), index + 1
+                self._count_empty(some, empty)
+                room, size = room - len(records), 2 * size
+            done += len(some)
+        return Records.join(parts), done
 
     def _records(self, messages: Messages) -> tuple[Records, int]:
         """As `Decoder.decode`, but refuses what would fail a whole batch too."""

@@ -18,8 +18,17 @@ def is_list(kind: pa.DataType) -> bool:
     )
 
 
+def list_lengths(array: pa.Array) -> np.ndarray:
+    return pc.list_value_length(array).fill_null(0).to_numpy()
+
+
+def is_tensor(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.FixedShapeTensorType)
+
+
 def item_type(kind: pa.DataType) -> pa.DataType:
-    return item_type(kind.value_type) if is_list(kind) or pa.types.is_dictionary(kind) else kind
+    has_items = is_list(kind) or is_tensor(kind) or pa.types.is_dictionary(kind)
+    return item_type(kind.value_type) if has_items else kind
 
 
 def stored_type(kind: pa.DataType) -> str | None:
@@ -33,18 +42,31 @@ def stored_type(kind: pa.DataType) -> str | None:
     return "bool" if pa.types.is_boolean(kind) else None if pa.types.is_null(kind) else "string"
 
 
+def decoded(array: pa.Array) -> pa.Array:
+    if getattr(array.type, "extension_name", None) == "arrow.uuid":
+        return array.storage
+    if not pa.types.is_dictionary(array.type):
+        return array
+    values = array.dictionary  # Arrow cannot take from views, as polars has them.
+    return (values.cast(pa.large_binary()) if "_view" in str(values.type) else values).take(
+        array.indices
+    )
+
+
 def values_of(array: pa.Array) -> Values:
     """Numbers and truth values as they are stored, and anything else as text."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+    array = decoded(array)
     if storage := _storage(array.type):
         array = array.cast(storage)
         return StoredNumbers(arrays.numbers(array), arrays.presence(array))
-    if pa.types.is_timestamp(array.type) and array.type.tz and array.type.unit == "ns":
-        array = _zoned_text(array)
+    if pa.types.is_timestamp(array.type) and array.type.tz:
+        array = zoned_text(array)
     elif not _is_bytes(array.type):
         array = array.cast(pa.string())
-    return Text.from_arrow(array.cast(pa.binary()).fill_null(b""))
+    text = Text.from_arrow(array if array.type == pa.string() else array.cast(pa.binary()))
+    if array.null_count and (hidden := ~arrays.presence(array) & (text.ends > text.starts)).any():
+        return text.blanked(hidden)
+    return text
 
 
 def _storage(kind: pa.DataType) -> pa.DataType | None:
@@ -73,10 +95,15 @@ def ticks_of(array: pa.Array) -> np.ndarray:
     return array.view(pa.int64()).fill_null(0).to_numpy()
 
 
-def _zoned_text(array: pa.Array) -> pa.Array:
-    """Adding the zone's offset to pandas's first or last time would wrap around."""
-    text, ticks = array.cast(pa.string()), ticks_of(array)
-    extreme = (ticks > _LAST_SAFE_NANOSECOND) | (ticks < -_LAST_SAFE_NANOSECOND)
-    if not extreme.any():
+def zoned_text(array: pa.Array) -> pa.Array:
+    """In UTC where the zone's own time would be wrong.
+
+    Arrow prints no seconds of an offset, and pandas's first or last time would wrap around.
+    """
+    text, ticks, unit = array.cast(pa.string()), ticks_of(array), array.type.unit
+    minute = np.timedelta64(1, "m") // np.timedelta64(1, unit)
+    odd = (ticks_of(pc.local_timestamp(array)) - ticks) % minute != 0
+    odd |= (ticks > _LAST_SAFE_NANOSECOND) | (ticks < -_LAST_SAFE_NANOSECOND)
+    if not odd.any():
         return text
-    return pc.if_else(extreme, array.cast(pa.timestamp("ns", "UTC")).cast(pa.string()), text)
+    return pc.if_else(odd, array.cast(pa.timestamp(unit, "UTC")).cast(pa.string()), text)

@@ -10,6 +10,7 @@ from tfdata_kit.errors import DataError, counted, excerpt
 from tfdata_kit.native.csv import Dialect, Grid, RowState
 from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.batch import BadRow, Notice, Tally
+from tfdata_kit.tables.csv.long_separators import as_written
 from tfdata_kit.tables.source import Cells, Table
 
 
@@ -27,6 +28,7 @@ class CsvLayout:
     header: bytes | None
     pads: bool = False
     likely_cause: str = ""
+    long_separator: str = ""
 
 
 @dataclass
@@ -68,7 +70,7 @@ class CsvChunk:
             self.layout.name,
             {name: Cells(columns[position]) for name, position in self.positions.items()},
             rows["line"][indices].astype(np.int64) + self.first_line,
-            lambda row: grid.raw(indices[row]).decode(),
+            lambda row: as_written(grid.raw(indices[row]).decode(), self.layout.long_separator),
             tally,
             bad_rows=bad_rows,
         )
@@ -129,7 +131,7 @@ class CsvChunk:
     def _bad_row(self, grid: Grid, index: int, undecodable: bool) -> BadRow:
         row, layout = grid.rows[index], self.layout
         line = self.first_line + int(row["line"])
-        text = grid.raw(index).decode(errors="backslashreplace")
+        text = as_written(grid.raw(index).decode(errors="backslashreplace"), layout.long_separator)
         cause = layout.likely_cause
         if layout.dialect.escapes != "mysql" and re.search(r"\\([^\w\\]|$)", text):
             cause += (

@@ -4,14 +4,15 @@ import json
 import re
 from typing import NamedTuple
 
+from tfdata_kit.options.checks import SPACES
 from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.csv.dialect import CANDIDATES
 
-_SAVE = "Save the table as CSV or Parquet"
+_SAVE = "Save the table as CSV, JSON lines or Parquet"
 _HEAD_BYTES = 1 << 16
 _LINES_JUDGED = 50
 _BINARY = {
-    rb"ARROW1\0|FEA1.{0,3}\0|\xff\xff\xff\xff..\0\0": "an Arrow IPC or Feather file",
+    rb"FEA1.{0,3}\0": "a Feather file of version 1",
     rb"PAR1\x15": "Parquet inside another compression",
     rb"ORC[\0-\x08\x11]|ORC\n[\0-\x08]": "an ORC file",
     rb"Obj\x01": "an Avro file",
@@ -46,6 +47,7 @@ class OtherFormat(NamedTuple):
         is_garbled: Whether it is sure that no cell would come out right.
         is_undivided: Whether the look counts only if the table has one column, or is refused.
         only_lacks_header: Whether it is enough that the user says if there is a header.
+        separator: One of several characters, with which it is sure to be a table.
     """
 
     name: str
@@ -53,6 +55,7 @@ class OtherFormat(NamedTuple):
     is_garbled: bool = False
     is_undivided: bool = False
     only_lacks_header: bool = False
+    separator: str | None = None
 
     def describe(self, file: str) -> str:
         return f"{file} looks like {self.name}. {self.advice}."
@@ -130,8 +133,8 @@ def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | No
     is_divided = long and divides(long) and not any(divides(s) for s in CANDIDATES if s not in long)
     # A pipe outside the pairs shows that those only enclose empty cells.
     if is_divided and not (long == "||" and "|" in lines[0].replace(long, "")):
-        advice = f"A separator is one character, so replace {long!r} with a tab"
-        return OtherFormat(f"a table with {long!r} between its cells", advice)
+        advice = f"Pass {spell('separator', long)}"
+        return OtherFormat(f"a table with {long!r} between its cells", advice, separator=long)
     if all(map(_ONE_QUOTED_CELL.fullmatch, lines)) and any(map(divides, CANDIDATES)):
         advice = "Divide it into columns in the spreadsheet, and save it again"
         return OtherFormat("a table whose rows are quoted whole", advice, is_undivided=True)
@@ -151,23 +154,26 @@ def _divided_otherwise(lines: list[str], stated: str | None) -> OtherFormat | No
 
 
 def _separated(mark: str) -> OtherFormat:
-    advice = f"Pass {spell('separator', mark)}" if mark.isascii() else _SAVE
+    advice = f"Pass {spell('separator', mark)}"
     return OtherFormat(f"a table with {mark!r} between its cells", advice, is_undivided=True)
 
 
 def _spaced(lines: list[str]) -> OtherFormat | None:
     rows = [_WORD.findall(line) for line in lines]
     names = rows[0]
+    numbers = [[bool(_NUMBER.fullmatch(word)) for word in row[:50]] for row in rows]
+    is_table = len(names) > 1 and all(len(row) == len(names) for row in rows)
+    sure = SPACES if is_table and all(2 * sum(own) > len(own) for own in numbers[1:]) else None
     if len(names) > 1 and _mostly(["  " in line for line in lines]):
         name = "a table of fixed width, aligned by spaces and with no separator"
-        return OtherFormat(name, is_undivided=True)
-    numbers = [[bool(_NUMBER.fullmatch(word)) for word in row[:50]] for row in rows]
+        advice = f"If no cell has a space or is empty, pass {spell('separator', 'spaces')}"
+        return OtherFormat(name, advice, is_undivided=True, separator=sure)
     is_even = _mostly([len(row) == len(names) for row in rows])
     has_row_names = _mostly([len(row) == len(names) + 1 and row[0][0] == '"' for row in rows])
     if (
         len(names) > 1 and (is_even or has_row_names or _mostly([n[-1] for n in numbers]))
     ) or _mostly([sum(n) > 1 and 2 * sum(n) > len(n) for n in numbers]):
-        return _separated(" ")
+        return _separated(" ")._replace(separator=sure)
     is_fixed = len(set(map(len, lines))) == 1 and lines[0][0].isdigit() and len(lines[0]) > 7
     if len(names) > 4 or (is_fixed and not any(numbers[0])):
         name = "lines of text or of fixed width, with no separator"

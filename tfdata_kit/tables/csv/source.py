@@ -4,27 +4,26 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from tfdata_kit.errors import DataError, UsageError, counted, excerpt
+from tfdata_kit.errors import DataError, UsageError, counted
 from tfdata_kit.io import filesystem
-from tfdata_kit.native.csv import Dialect, Grid, count_line_ends, last_row_border
+from tfdata_kit.native.csv import Dialect, Grid, count_line_ends
+from tfdata_kit.options.checks import SPACES
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import Notice
 from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout
-from tfdata_kit.tables.csv.decoding import Utf8Stream
 from tfdata_kit.tables.csv.dialect import detect_escapes, detect_separator
 from tfdata_kit.tables.csv.footer import FooterFinder
 from tfdata_kit.tables.csv.header import HeadingFinder
+from tfdata_kit.tables.csv.long_separators import STAND_IN, as_written, is_long
 from tfdata_kit.tables.csv.other_formats import text_format
 from tfdata_kit.tables.csv.sample import non_blank_rows, sample_rows
+from tfdata_kit.tables.csv.text import Border, LineText
 from tfdata_kit.tables.names import index_columns
 from tfdata_kit.tables.paths import InputStream, is_replayable
 from tfdata_kit.tables.source import Source
 
 CHUNK_BYTES = 2 << 20
-READ_BYTES = 1 << 16
-MAX_ROW_BYTES = 64 << 20
 
 _HEAD_BYTES = 1 << 17
 _HEAD_ROWS = 200
@@ -33,79 +32,44 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t|]*(?:\r\n|\r|\n)', re.IGNORECASE)
 
 
-class _Border(NamedTuple):
-    offset: int
-    line: int
-
-
-class _Text:
-    """The unread UTF-8 text of an input, and the number of its next line."""
-
-    def __init__(self, stream: InputStream, encoding: str | None) -> None:
-        self.stream = stream
-        self.decoded = Utf8Stream(stream, encoding)
-        self.buffer = b""
-        self.at_end = False
-        self.offset = 0
-        self.line = 1
-
-    def fill(self, size: int) -> None:
-        while len(self.buffer) < size and not self.at_end:
-            data = self.decoded.read(max(size - len(self.buffer), READ_BYTES))
-            self.buffer += data
-            self.at_end = not data
-
-    def take(self, size: int) -> bytes:
-        data, self.buffer = self.buffer[:size], self.buffer[size:]
-        self.offset += len(data)
-        self.line += count_line_ends(data)
-        return data
-
-    def skip_to(self, border: "_Border") -> None:
-        self.decoded.skip_to(border.offset)
-        self.buffer, self.at_end, (self.offset, self.line) = b"", False, border
-
-    def whole_rows(self, size: int, dialect: Dialect) -> int:
-        """The length of the whole rows within `size` bytes, or within more if that holds none."""
-        while True:
-            self.fill(size + 1)
-            if self.at_end and len(self.buffer) <= size:
-                return len(self.buffer)
-            if border := last_row_border(memoryview(self.buffer)[:size], dialect):
-                return border
-            if size > MAX_ROW_BYTES:
-                raise DataError(
-                    f"{self.stream.name}, line {self.line}: the row that starts "
-                    f"{excerpt(self.buffer)} is longer than 64 MiB, the limit. Look for a quote "
-                    f"that is never closed, or pass {spell('quote', None)} if quotes here are "
-                    "plain text."
-                )
-            size = min(2 * size, MAX_ROW_BYTES + 2)
-
-
 class CsvSource(Source):
     format = "CSV"
 
-    def __init__(
-        self, path: str, stream: InputStream, known: Sequence[str], options: Options
-    ) -> None:
-        replayable = is_replayable(path)
+    def __init__(self, path: str, text: LineText, known: Sequence[str], options: Options) -> None:
+        replayable, stream = is_replayable(path), text.stream
         super().__init__(stream.name, filesystem.size(path) if replayable else None, replayable)
         self._path, self._options = filesystem.absolute(path), options
         self.detected["compression"] = stream.compression
-        text = _Text(stream, options.encoding)
+        self._long: tuple[int, str] | None = None  # Where such a separator begins to hold.
         self._layout = self._find_layout(text, known)
+        if self._long:
+            self.detected["separator"] = self._long[1]
+            self._layout = replace(self._layout, long_separator=self._long[1])
         self._data_offset = text.offset
         # Python's cost is per column and chunk, so very wide tables get larger chunks.
         self._chunk_bytes = max(CHUNK_BYTES, min(self._layout.width << 10, 8 * CHUNK_BYTES))
         # Thousands of inputs must not hold a handle each.
         self._open_text = None if self.replayable else text
 
-    def _find_layout(self, text: _Text, known: Sequence[str]) -> CsvLayout:
+    def _find_layout(self, text: LineText, known: Sequence[str]) -> CsvLayout:
         separator = self._skip_preamble(text)
+        if separator and is_long(separator):
+            return self._long_layout(text, separator, known)
         head = self._head(text, separator or ",")
         if not (other := text_format(head, separator)):
             return self._csv_layout(text, head, separator, known)
+        options = self._options
+        is_one_column = "*" in options.types or len(known) == 1 or len(options.names or ()) == 1
+        if other.separator and not (
+            separator or is_one_column or (options.lists and other.separator == SPACES)
+        ):
+            layout = self._long_layout(text, other.separator, known)
+            if layout.width == 2 and not layout.header and not (known or options.names):
+                said = f"{self.name} is read as two columns, with "
+                said += spell("separator", other.separator)
+                remedy = f"If it has one, pass {spell('separator', ',')}"
+                self.notices.append(Notice(f"{said}. {remedy}.", True))
+            return layout
         cause = other.describe(self.name)
         if other.is_garbled and not separator:
             raise DataError(f"{cause} To read it as CSV anyway, pass {spell('separator')}.")
@@ -129,9 +93,20 @@ class CsvSource(Source):
             )
         return replace(layout, likely_cause=f"{cause} ")
 
+    def _long_layout(self, text: LineText, separator: str, known: Sequence[str]) -> CsvLayout:
+        if self._options.escapes not in (None, "none"):
+            raise UsageError(f"{spell('escapes')} needs a {spell('separator')} of one character.")
+        self._long = text.offset, separator
+        text.divide_at(separator, self._options.quote)
+        try:
+            return self._csv_layout(text, self._head(text, STAND_IN), STAND_IN, known)
+        except DataError as error:
+            shown = as_written(STAND_IN, separator)
+            raise DataError(str(error).replace(repr(STAND_IN)[1:-1], shown)) from None
+
     def _dialect(self, head: bytes, separator: str | None) -> Dialect:
         quote, stated = self._options.quote, self._options.escapes
-        escapes = stated or detect_escapes(head, separator, quote)
+        escapes = "none" if self._long else stated or detect_escapes(head, separator, quote)
         if escapes != "none" and not stated:
             text = (
                 f"{self.name}: backslashes are read as escapes, as with "
@@ -144,7 +119,7 @@ class CsvSource(Source):
         )
 
     def _csv_layout(
-        self, text: _Text, head: bytes, separator: str | None, known: Sequence[str]
+        self, text: LineText, head: bytes, separator: str | None, known: Sequence[str]
     ) -> CsvLayout:
         options, dialect = self._options, self._dialect(head, separator)
         grid = Grid(head, dialect)
@@ -176,7 +151,7 @@ class CsvSource(Source):
         header = grid.raw(heading.header.index) if heading.header else None
         return CsvLayout(self.name, dialect, len(self.columns), header, options.pad_short_rows)
 
-    def _skip_preamble(self, text: _Text) -> str | None:
+    def _skip_preamble(self, text: LineText) -> str | None:
         """Takes Excel's `sep=` line and those of `--skip-rows`; returns any known separator."""
         separator = self._options.separator
         text.fill(_HEAD_BYTES)
@@ -192,7 +167,7 @@ class CsvSource(Source):
                 break
         return separator
 
-    def _head(self, text: _Text, separator: str) -> bytes:
+    def _head(self, text: LineText, separator: str) -> bytes:
         """Enough whole lines to judge by. A row cut inside its quotes only looks malformed."""
         size = _HEAD_BYTES
         while True:
@@ -209,20 +184,20 @@ class CsvSource(Source):
     def chunks(self, positions: Mapping[str, int]) -> Iterator[CsvChunk]:
         return self.chunks_between(positions, None, None)
 
-    def borders(self, size: int) -> list[_Border]:
+    def borders(self, size: int) -> list[Border]:
         """Only a pass can tell whether a line break is inside quotes."""
         text = self._reopen()
-        borders = [_Border(text.offset, text.line)]
+        borders = [Border(text.offset, text.line)]
         with contextlib.closing(text.stream):
             for _ in self._chunks(text, {}, None):
-                if not text.decoded.is_as_stored:
+                if self._long or not text.decoded.is_as_stored:
                     return []
                 if text.buffer and text.offset - borders[-1].offset >= size:
-                    borders.append(_Border(text.offset, text.line))
+                    borders.append(Border(text.offset, text.line))
         return borders[1:]
 
     def chunks_between(
-        self, positions: Mapping[str, int], start: _Border | None, end: _Border | None
+        self, positions: Mapping[str, int], start: Border | None, end: Border | None
     ) -> Iterator[CsvChunk]:
         text = self._open_text or self._reopen()
         if start:
@@ -230,7 +205,7 @@ class CsvSource(Source):
         yield from self._chunks(text, positions, end, text.stream.position if start else 0)
 
     def _chunks(
-        self, text: _Text, positions: Mapping[str, int], end: _Border | None, position: int = 0
+        self, text: LineText, positions: Mapping[str, int], end: Border | None, position: int = 0
     ) -> Iterator[CsvChunk]:
         layout, size = self._layout, self._chunk_bytes
         # A footer must lie within the last chunk, so that one is never short.
@@ -257,9 +232,15 @@ class CsvSource(Source):
                     return
                 yield chunk
 
-    def _reopen(self) -> _Text:
-        text = _Text(InputStream(self._path, self.name), self._options.encoding)
-        while left := self._data_offset - text.offset:
+    def _reopen(self) -> LineText:
+        text = LineText(InputStream(self._path, self.name), self._options.encoding)
+        if self._long:
+            self._skip_to(text, self._long[0])
+            text.divide_at(self._long[1], self._options.quote)
+        return self._skip_to(text, self._data_offset)
+
+    def _skip_to(self, text: LineText, offset: int) -> LineText:
+        while left := offset - text.offset:
             size = min(left, CHUNK_BYTES)
             text.fill(size + 1)
             if not text.buffer:

@@ -105,11 +105,13 @@ class Cast:
             arrays.take(self._columns[projection.partition], rows) if projection.partition else None
         )
 
+        dealing = [arrays.take(self._columns[request], rows) for request in projection.dealing]
+
         def reject(row: int, problem: str, remedy: str) -> BadRow:
             return table.bad_row(rows[row], None, None, problem, remedy)
 
         bad_rows = [*table.bad_rows, *bad.values()]
-        return Batch(batch, keys, times, bad_rows, table.tally, reject, table.file)
+        return Batch(batch, keys, times, bad_rows, table.tally, reject, table.file, dealing)
 
     def _pack(self, requests: list[ColumnRequest]) -> pa.Array:
         # Under each null, parsing has left the NaN that stands for a blank here.

@@ -73,7 +73,11 @@ class TypePlan:
         for name, request in projection.plain.items():
             shape = (None,) if request.is_list else ()
             schema[name] = Feature(
-                name, self.columns[request].type, shape, separator=request.separator
+                name,
+                self.columns[request].type,
+                shape,
+                separator=request.separator,
+                tensor=request.tensor,
             )
         for name, requests in projection.packs.items():
             schema[name] = Feature(

@@ -1,20 +1,22 @@
 """Works out, from the options and any earlier schema, which features to make of which columns."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfdata_kit.catalog.manifest import ColumnNotes, Manifest
-from tfdata_kit.catalog.schema import FLOAT_TYPES
+from tfdata_kit.catalog.schema import FLOAT_TYPES, Tensor
 from tfdata_kit.errors import DataError, UsageError, unknown_name
 from tfdata_kit.native.numbers import Leniency, Values
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import OVERSIZE_REMEDY
 from tfdata_kit.tables.column_origins import duration_units, index_notices
 from tfdata_kit.tables.input_set import InputSet
-from tfdata_kit.tables.names import fold
+from tfdata_kit.tables.names import fold, matching
 from tfdata_kit.tables.source import Cells, Chunk, Table
+from tfdata_kit.tables.types.kept import check_kept, choose_tensors, exact_types
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS, split_cells
 
 # What a column must become when different inputs give it different types.
@@ -35,6 +37,7 @@ class ColumnRequest:
         earlier: How the column was read for the schema that this conversion follows.
         is_declared: Whether --type names this very column, which accepts what the type does to it.
         is_counted: Whether --vocab names it, which makes 3.0 the id 3.
+        tensor: What its strings hold, if the source makes them of arrays.
     """
 
     column: str
@@ -48,13 +51,14 @@ class ColumnRequest:
     earlier: ColumnNotes = _NO_NOTES
     is_declared: bool = False
     is_counted: bool = False
+    tensor: Tensor | None = None
 
     def cells(self, table: Table, na: list[bytes]) -> Cells:
         """The column's cells, with `na` tokens absent and lists divided."""
         column = table.cells.get(self.column) or Cells.blank(len(table))
         if column.splits is not None:
             return Cells(_blanked(column.values, na), column.present, column.splits)
-        if na:
+        if na and not self.tensor:
             column = Cells(column.values, column.presence() & ~column.values.is_any_of(na))
         if not self.is_list:
             return column
@@ -80,6 +84,8 @@ class Projection:
         split_keys: What decides a row's split.
         arrow_lists: The columns that an input stores as lists, with its format.
         csv_columns: The columns that some CSV has.
+        dealing: The column by which `stratify` or `split_last` deals, in a list.
+        arrow_types, embedded: For `ColumnNotes`.
     """
 
     def __init__(self, inputs: InputSet, earlier: Manifest | None, options: Options) -> None:
@@ -93,6 +99,12 @@ class Projection:
         self._separators |= self._by_column("lists", options.lists)
         self._time_formats = self._by_column("time_format", options.time_format)
         self._stored_types, self.arrow_lists = _stored_types(inputs)
+        self._exact_types, arrow_types = exact_types(inputs)
+        self._tensors = choose_tensors(inputs, inherited, self._declared)
+        self.embedded = set(map(self.resolve, options.embed))
+        options.pack = {name: self._matching(own, ()) for name, own in options.pack.items()}
+        packed_columns = {self.resolve(column) for own in options.pack.values() for column in own}
+        options.columns = options.columns and self._matching(options.columns, packed_columns)
         self.csv_columns = {
             column
             for source in inputs.sources
@@ -120,7 +132,15 @@ class Projection:
         self.split_at = self._split_at()
         self.vocabulary = [self._vocabulary_name(name) for name in options.vocab or ()]
         packed = [request for requests in self.packs.values() for request in requests]
-        extras = [*self.split_by, self.partition, self.split_at]
+        dealer = options.stratify or (options.split_last and options.split_last[0])
+        self.dealing = [self._need(self.resolve(dealer))] if dealer else []
+        extras = [*self.split_by, self.partition, self.split_at, *self.dealing]
+        is_plain = self.plain.keys() - (
+            self._declared.keys() if "*" not in options.types else self.plain
+        )
+        self.arrow_types = {
+            n: own for n, own in arrow_types.items() if n in is_plain and n not in self._tensors
+        }
         self.requests = list(dict.fromkeys([*self.plain.values(), *packed, *filter(None, extras)]))
         self.columns = list(dict.fromkeys(request.column for request in self.requests))
         used = {column for f in inherited.values() for column in f.columns or [f.name]}
@@ -155,7 +175,11 @@ class Projection:
             r for r in self.requests if r.purpose in (None, "pack") and r.column not in self.added
         ]
         by_name = {request.column: request for request in reversed(requests)}
-        return [by_name[name] for name in sorted(by_name)] if self._options.split else []
+        return (
+            [by_name[name] for name in sorted(by_name)]
+            if self._options.split or self.split_by
+            else []
+        )
 
     def resolve(self, name: str) -> str:
         if name in self._columns:
@@ -164,6 +188,17 @@ class Projection:
         if len(alike) != 1:
             raise unknown_name("column", name, self._columns)
         return alike[0]
+
+    def _matching(self, names: list[str], left_out: Collection[str]) -> list[str]:
+        """A glob stands for its matches, in the input's order. A column's own name is no glob."""
+        found, known = [], set(map(fold, [*self._columns, *self._options.pack, *self._inherited]))
+        for name in names:
+            if fold(name) in known or not re.search(r"[*?[]", name):
+                found.append(name)
+            else:
+                matches = matching([name], self._columns)
+                found += [c for c in matches if c not in left_out and c not in names]
+        return list(dict.fromkeys(found))
 
     def _by_column(self, option: str, values: dict[str, str]) -> dict[str, str]:
         resolved: dict[str, str] = {}
@@ -204,15 +239,23 @@ class Projection:
             is_declared=column in self._declared,
             is_counted=column in self._counted,
         )
+        if tensor := self._tensors.get(column):
+            return ColumnRequest(column, "string", Leniency.DECLARED, tensor=tensor)
+        if column in self.embedded or notes.embedded:
+            return replace(request, type="string", leniency=Leniency.DECLARED)
         if declared := self._declared.get(column, self._options.types.get("*")):
             return replace(request, type=declared, leniency=Leniency.DECLARED)
         if inherited and not inherited.columns:
+            if notes.arrow_type:
+                check_kept(column, inherited.type, self._exact_types.get(column))
             leniency = (
                 Leniency.DECLARED
                 if notes.declared or stored_type == "float32" == inherited.type
                 else Leniency.INHERITED
             )
             return replace(request, type=inherited.type, leniency=leniency)
+        if exact := self._exact_types.get(column):
+            return replace(request, type=exact, leniency=Leniency.DECLARED, is_declared=True)
         if stored_type in ("string", "float32"):
             return replace(request, type=stored_type, leniency=Leniency.DECLARED)
         return request
@@ -220,8 +263,10 @@ class Projection:
     def _packed(self, column: str, pack: str) -> ColumnRequest:
         request = self._need(column)
         stands_alone = column in (self._options.columns or ())
-        if request.is_list or (
-            self._declared.get(column) not in (None, "float32") and not stands_alone
+        if (
+            request.is_list
+            or request.tensor
+            or (self._declared.get(column) not in (None, "float32") and not stands_alone)
         ):
             raise UsageError(
                 f"{spell('pack', pack, '...')} makes a float32 vector, so {column!r} cannot be a "
@@ -260,6 +305,8 @@ class Projection:
 
     def _vocabulary_name(self, name: str) -> str:
         column = self.resolve(name)
+        if column in self._tensors:
+            raise UsageError(f"{spell('vocab', name)}: that column is a tensor.")
         if column not in self.plain:
             raise UsageError(
                 f"{spell('vocab', name)}: that column is packed or not among {spell('columns')}."

@@ -59,7 +59,8 @@ def export(
     directory = _checked_directory(filesystem.normalize(path, storage_options))
     warn_of_another_encoder(model, own_encoder)
     stored = layout.description.schema if (layout := getattr(encoder, "layout", None)) else None
-    types = graph.types | _checked_types(inputs or {}, graph.types)
+    retypable = {name: own for name, own in graph.types.items() if not graph.schema[name].tensor}
+    types = graph.types | _checked_types(inputs or {}, retypable)
 
     def results(columns: dict[str, RawColumn]) -> dict[str, tf.Tensor]:
         outputs = model(model_inputs(model, graph.x(columns)), training=False)
@@ -78,7 +79,7 @@ def export(
 
     names = _argument_names(list(graph.schema))
     specs = {
-        names[n]: tf.TensorSpec([None, *f.shape], types[n], names[n])
+        names[n]: tf.TensorSpec([None, *(f.tensor or f).shape], types[n], names[n])
         for n, f in graph.schema.items()
     }
     archive = keras.export.ExportArchive()

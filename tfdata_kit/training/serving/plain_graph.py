@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfdata_kit.features.serving_types import serving_type
 from tfdata_kit.native.outputs import RAGGED, SCALAR, LengthRule, Output
 from tfdata_kit.pipeline.batches.layout import BatchLayout
+from tfdata_kit.pipeline.batches.tensors import decoded_tensors
 from tfdata_kit.training.serving.raw import RawColumn, checked
 
 
@@ -30,6 +31,11 @@ class PlainGraph:
 
 
 def _filled(output: Output, column: RawColumn) -> Any:
+    if tensor := column.feature.tensor:
+        if column.values.dtype != tf.string:
+            return column.values
+        strings = tf.where(column.is_there, column.values, output.fills[0])
+        return decoded_tensors(strings[:, 0], tensor)
     width = max(output.width, 1)
     if output.length_rule is LengthRule.PAD_ONLY:
         problem = f"{output.name!r} takes up to {width} values in a row"

@@ -15,7 +15,10 @@ _STORED = {"string": tf.string, "float32": tf.float32, "float64": tf.string}
 
 
 class RawColumn(NamedTuple):
-    """Both tensors are `[rows, length]`. `values` are string, int64 or float64."""
+    """Both tensors are `[rows, length]`. `values` are string, int64 or float64.
+
+    A request's array for a tensor feature stays as it is.
+    """
 
     feature: Feature
     values: tf.Tensor
@@ -23,6 +26,8 @@ class RawColumn(NamedTuple):
 
     @classmethod
     def of_tensor(cls, feature: Feature, values: tf.Tensor) -> RawColumn:
+        if feature.tensor and values.dtype != tf.string:
+            return cls(feature, values, tf.constant(True))
         values = values if feature.shape else values[:, None]
         if values.dtype == tf.string:
             return cls(feature, values, tf.not_equal(values, ""))
@@ -32,6 +37,8 @@ class RawColumn(NamedTuple):
 
     def unmarked(self, marks: Sequence[str]) -> RawColumn:
         """Without the values that mean a missing one."""
+        if self.feature.tensor:
+            return self
         if self.values.dtype == tf.string:
             values, known = self.values, tf.constant(marks, tf.string)
         else:

@@ -1,0 +1,1 @@
+"""Records back into tables: to read, to export and to look at. It needs no TensorFlow."""

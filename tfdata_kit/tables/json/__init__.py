@@ -1,0 +1,1 @@
+"""JSON lines: an object for each row."""

@@ -11,6 +11,7 @@ from benchmarks import (
     reading,
     record_files,
     streams,
+    tables,
     transforms,
     workers,
 )
@@ -21,6 +22,7 @@ SUITES = {
     "read": reading.run,
     "encode": encoding.run,
     "grow": growth.run,
+    "tables": tables.run,
     "files": record_files.run,
     "transforms": transforms.run,
     "workers": workers.run,

@@ -107,7 +107,7 @@ def test_values_of_the_wrong_kind(convert, name, value):
     "table", [pa.table({"a": [1]}), [pa.table({"a": [1]})], {"a": [1]}, io.StringIO(TABLE), None]
 )
 def test_inputs_are_paths(table, tmp_path):
-    with pytest.raises(tk.UsageError, match="inputs= takes paths.*use tfdata_kit.write"):
+    with pytest.raises(tk.UsageError, match="inputs= takes paths.*write.*Parquet or CSV"):
         tk.csv_to_tfrecord(table, tmp_path)
 
 

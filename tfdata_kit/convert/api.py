@@ -52,7 +52,7 @@ def csv_to_tfrecord(
         other = next(itertools.filterfalse(_is_path, inputs)) if type(inputs) is list else inputs
         raise UsageError(
             f"inputs= takes paths, not {type(other).__name__}. For a table that is in memory, use "
-            "tfdata_kit.write."
+            "tfdata_kit.write, or save it as Parquet or CSV."
         )
     return _reported(inputs, output, keywords)
 

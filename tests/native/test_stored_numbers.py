@@ -42,6 +42,10 @@ def test_traits_and_values_are_those_of_the_text(dtype):
     ):
         ours, wanted = (numbers.parse_numbers(c, None, target, ".", leniency) for c in both)
         assert ours.values.tobytes() == wanted.values.tobytes()
+        if dtype == target == "float32" and leniency is numbers.Leniency.DECLARED:
+            # Its text may have digits that no float32 has, but the stored number loses nothing.
+            assert np.array_equal(ours.values[ours.present], stored.values[ours.present])
+            wanted = wanted._replace(narrowed=0)
         np.testing.assert_equal(ours[1:], wanted[1:])
 
 

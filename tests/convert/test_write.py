@@ -91,6 +91,7 @@ def test_bad_json_lines_are_named_or_set_aside(convert, write):
         convert(source)
     report = convert(source, on_bad_row="skip")
     assert (report.rejected_rows, rows_of(report.output)) == (2, [{"a": 1}, {"a": 4}])
+    assert report.blank_rows == 1
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tfdata_kit.catalog.inferred_schema import observed_description
 from tfdata_kit.catalog.manifest import ColumnNotes, Manifest
 from tfdata_kit.catalog.selection import WHOLE, Selection, SplitNames
 from tfdata_kit.catalog.shards import block_readers
+from tfdata_kit.catalog.snapshot import Snapshot
 from tfdata_kit.errors import UsageError
 from tfdata_kit.formats.record_file import FileFormat, usual_output
 from tfdata_kit.formats.record_types import PbType
@@ -70,8 +71,8 @@ class Rows(NamedTuple):
         if isinstance(target, Manifest):
             manifest = selection.apply(target, [split])
             return cls._of_index(files_of_split(manifest, split), manifest)
-        index = find_index(target.paths)
-        return index and cls._of_index(index, listed_shards(target.paths[:1])[0][0])
+        index = find_index(target.paths, snapshot := Snapshot())
+        return index and cls._of_index(index, listed_shards(target.paths[:1], snapshot)[0][0])
 
     @classmethod
     def _of_index(cls, index: IndexedFiles, manifest: Manifest) -> Rows:

@@ -31,6 +31,7 @@ class Parsed(NamedTuple):
     hint: pa.Schema | None
     bad_rows: list[BadRow]
     mixed: list[str]
+    blank_lines: int
 
 
 def parse_lines(data: bytes, hint: pa.Schema | None, scalars: Collection[str]) -> Parsed:
@@ -46,7 +47,7 @@ def parse_lines(data: bytes, hint: pa.Schema | None, scalars: Collection[str]) -
                 table = _read(data, textual)
             (batch,) = map(flattened, table.combine_chunks().to_batches()) if len(table) else [None]
             if batch and len(batch) == count and _is_sound(batch, scalars):
-                return Parsed(batch, np.arange(count), textual, [], [])
+                return Parsed(batch, np.arange(count), textual, [], [], 0)
     return _line_by_line(data, scalars)
 
 
@@ -102,7 +103,7 @@ def _cells(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 def _line_by_line(data: bytes, scalars: Collection[str]) -> Parsed:
     rows, lines, bad_rows, are_lists = [], [], [], dict.fromkeys(scalars, False)
-    for number, line in enumerate(data.splitlines()):
+    for number, line in enumerate(every := data.splitlines()):
         if not line.strip():
             continue
         column, value, text = None, None, line.decode(errors="backslashreplace")
@@ -134,7 +135,8 @@ def _line_by_line(data: bytes, scalars: Collection[str]) -> Parsed:
         [own for own, _ in columns] or [pa.nulls(len(rows))], names or [""]
     )
     mixed = [name for name, (_, is_mixed) in zip(names, columns, strict=True) if is_mixed]
-    return Parsed(batch, np.array(lines, np.int64), None, bad_rows, mixed)
+    blank_lines = len(every) - len(rows) - len(bad_rows)
+    return Parsed(batch, np.array(lines, np.int64), None, bad_rows, mixed, blank_lines)
 
 
 def _column(values: list[Any]) -> tuple[pa.Array, bool]:

@@ -15,7 +15,7 @@ from tfdata_kit.catalog.schema import Tensor
 from tfdata_kit.errors import DataError
 from tfdata_kit.io import filesystem
 from tfdata_kit.native import arrays
-from tfdata_kit.native.csv import Dialect, count_line_ends
+from tfdata_kit.native.csv import Dialect
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.arrow.chunk import ArrowChunk
 from tfdata_kit.tables.arrow.structs import struct_names
@@ -79,7 +79,7 @@ class JsonChunk:
     def table(self) -> Table:
         layout, first = self.layout, self.first_line
         scalars = [key for key, has_lists in layout.kinds.items() if has_lists is False]
-        batch, lines, _, bad_rows, mixed = parse_lines(self.data, layout.hint, scalars)
+        batch, lines, _, bad_rows, mixed, blank_lines = parse_lines(self.data, layout.hint, scalars)
         found = {
             f.name: own
             for f, own in zip(batch.schema, batch.columns, strict=True)
@@ -92,12 +92,7 @@ class JsonChunk:
         table = ArrowChunk(
             layout.name, own, 0, self.input_bytes, tensors=layout.tensors, is_exact=True
         ).table()
-        table.tally.blank_rows = (
-            count_line_ends(self.data)
-            + (self.data[-1:] not in b"\r\n")
-            - len(batch)
-            - len(bad_rows)
-        )
+        table.tally.blank_rows = blank_lines
         table.tally.notices += self.notices
         for name, key in layout.keys.items():
             is_text = stored_type(found[key].type) == "string" if key in found else None
@@ -108,7 +103,7 @@ class JsonChunk:
                     f"{layout.name}: column {name!r} mixes text and other values, which get "
                     "one type."
                 )
-        text, numbers = self.data.splitlines, lines[table.lines]
+        text, numbers = functools.cache(self.data.splitlines), lines[table.lines]
         misfits = [
             row._replace(line=int(lines[row.line]), row=text()[lines[row.line]].decode())
             for row in table.bad_rows
@@ -116,7 +111,7 @@ class JsonChunk:
         return replace(
             table,
             lines=numbers + first,
-            row_text=functools.partial(_line, functools.cache(text), numbers),
+            row_text=functools.partial(_line, text, numbers),
             unit="line",
             bad_rows=[
                 r._replace(file=layout.name, line=r.line + first, unit="line")

@@ -112,6 +112,10 @@ def suggests_keywords(*more: str) -> Callable[[Function], Function]:
     return decorate
 
 
+def check_days(name: str, value: Any) -> float | None:
+    return None if value is None else check_number(name, value, 0, 36_500)
+
+
 def check_int(name: str, value: Any, low: int | None = None, high: int | None = None) -> int:
     """Returns `value` as an int, or says what the argument `name` must be."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):

@@ -10,12 +10,7 @@ import pyarrow as pa
 
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.manifest import Manifest, Shard
-from tfdata_kit.catalog.record_columns import (
-    lengths_of,
-    present_rows,
-    stored_outputs,
-    tensor_values,
-)
+from tfdata_kit.catalog.record_columns import present_rows, stored_outputs, tensor_values
 from tfdata_kit.catalog.schema import Feature, Schema
 from tfdata_kit.catalog.shards import iter_shards
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics, merge_features
@@ -79,7 +74,7 @@ def measure_shards(
 
 
 def _statistics(feature: Feature, column: pa.Array, records: Records) -> list[Statistics]:
-    lengths = lengths_of(column)
+    lengths = arrays.lengths_of(column)
     gaps = Statistics(
         missing=int((~present_rows(feature, lengths, records)).sum()),
         max_length=int(lengths.max(initial=0)) if feature.is_list else None,

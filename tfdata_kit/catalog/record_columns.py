@@ -59,22 +59,4 @@ def tensor_column(feature: Feature, strings: pa.Array) -> pa.Array:
     """As nested lists of a fixed size."""
     assert feature.tensor
     values = pa.array(tensor_values(feature.name, feature.tensor, strings))
-    for size in reversed(feature.tensor.shape):
-        values = pa.FixedSizeListArray.from_arrays(values, size)
-    return spread(values, arrays.presence(strings))
-
-
-def spread(values: pa.Array, present: np.ndarray) -> pa.Array:
-    """With a null for each row that is not `present`."""
-    if len(values) == len(present):
-        return values
-    if values.type in (pa.string(), pa.binary()) and len(values):  # Their bytes can stay.
-        _, offsets, data = values.buffers()
-        bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
-        bounds = bounds.take(np.append(0, np.cumsum(present)))
-        return arrays.from_buffers(values.type, len(present), present, bounds, data or np.zeros(0))
-    return values.take(arrays.from_numbers(np.cumsum(present) - present, present))
-
-
-def lengths_of(lists: pa.Array) -> np.ndarray:
-    return np.diff(arrays.numbers(lists.offsets))
+    return arrays.spread(arrays.nested(values, feature.tensor.shape), arrays.presence(strings))

@@ -15,7 +15,7 @@ from tfdata_kit.display import byte_size
 from tfdata_kit.errors import counted, excerpt
 from tfdata_kit.options.declarations import OPTIONS, Options
 from tfdata_kit.options.option import Option
-from tfdata_kit.spelling import errors_spelled, for_command_line
+from tfdata_kit.spelling import for_command_line
 
 if TYPE_CHECKING:
     from tfdata_kit.convert.report import Progress, Report
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     typed = getattr(arguments, "given", ())
     given = ((o, value) for o, value in every if value != o.default or o.keyword in typed)
     values = {option.keyword: value if option.is_path else _utf8(value) for option, value in given}
-    with errors_spelled(for_command_line), _progress_display() as progress:
+    with _progress_display() as progress:
         options = Options.of(values | {"progress": progress})
         report = convert(arguments.inputs, arguments.output, options).spelled(for_command_line)
     for text in _first_few(report.warnings):

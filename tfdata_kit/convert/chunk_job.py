@@ -120,7 +120,7 @@ def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
         return [Statistics(len(rows) - missing, missing)]
     if pa.types.is_large_list(column.type):
         lists = arrays.take(column, rows)
-        longest = int(np.diff(arrays.numbers(lists.offsets)).max(initial=0))
+        longest = int(arrays.lengths_of(lists).max(initial=0))
         is_text = pa.types.is_binary((own := lists.values).type)
         items = Statistics(len(own)) if is_text else Statistics.of(arrays.numbers(own))
         return [Statistics(missing=missing, max_length=longest).merge(items)]

@@ -14,7 +14,7 @@ from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.convert.reordering import Reordering
 from tfdata_kit.convert.spool import Spool
 from tfdata_kit.formats.block_codec import PackedBlock
-from tfdata_kit.native.framing import scan_tfrecords
+from tfdata_kit.native.framing import encoded_records
 from tfdata_kit.native.records import Records
 
 # Measuring costs some calls for each feature, which only many rows make up for.
@@ -71,7 +71,7 @@ class Collector:
     def _pack(self, group: _Group) -> _Packed:
         (split, hour, blocks), job, measured = group, self._job, None
         if len(self._hours[split]) > 1:
-            records = Records.join([_records(*block) for block in blocks])
+            records = Records.join([encoded_records(*block) for block in blocks])
             measured = measure(records, job.schema, job.vocabulary)
         packed = [job.codec.pack(*block) for block in blocks]
         return split, job.router.partition_name(hour), packed, measured
@@ -79,8 +79,3 @@ class Collector:
     def close(self) -> None:
         for spool in self.spools:
             spool.close()
-
-
-def _records(frames: np.ndarray, count: int) -> Records:
-    scan = scan_tfrecords(frames, count, check_crcs=False)
-    return Records.inside(frames, scan.starts, scan.sizes)

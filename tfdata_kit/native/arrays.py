@@ -4,6 +4,9 @@ Arrow's own conversions copy an array that has nulls, and their first call impor
 compute module, which takes longer than converting a small file.
 """
 
+import functools
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -63,6 +66,27 @@ def items(array: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
     if pa.types.is_large_list(array.type):
         return array.values, numbers(array.offsets)
     return array, None
+
+
+def nested(values: pa.Array, shape: Sequence[int]) -> pa.Array:
+    """With `shape` in each row, as lists of a fixed size."""
+    return functools.reduce(pa.FixedSizeListArray.from_arrays, reversed(shape), values)
+
+
+def spread(values: pa.Array, present: np.ndarray) -> pa.Array:
+    """With a null for each row that is not `present`."""
+    if len(values) == len(present):
+        return values
+    if values.type in (pa.string(), pa.binary()) and len(values):  # Their bytes can stay.
+        _, offsets, data = values.buffers()
+        bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+        bounds = bounds.take(np.append(0, np.cumsum(present)))
+        return from_buffers(values.type, len(present), present, bounds, data or np.zeros(0))
+    return values.take(from_numbers(np.cumsum(present) - present, present))
+
+
+def lengths_of(lists: pa.Array) -> np.ndarray:
+    return np.diff(numbers(lists.offsets))
 
 
 def _bitmap(flags: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfdata_kit.native import core
 from tfdata_kit.native.library import Buffer
+from tfdata_kit.native.records import Records
 
 MAX_RECORD_BYTES = 256 << 20
 TFRECORD_HEADER = 12
@@ -73,6 +74,12 @@ def scan_tfrecords(data: Buffer, capacity: int, *, check_crcs: bool) -> Scan:
     count = core.scan_tfrecords(data, len(data), *limits, starts, sizes, end)
     consumed, stop, claimed = end.tolist()
     return Scan(starts[:count], sizes[:count], consumed, Stop(stop), claimed)
+
+
+def encoded_records(frames: Buffer, count: int) -> Records:
+    """Of TFRecord frames that this process has just made, and so need no check."""
+    scan = scan_tfrecords(frames, count, check_crcs=False)
+    return Records.inside(frames, scan.starts, scan.sizes)
 
 
 def scan_frames(data: Buffer, capacity: int, framing: Framing) -> Scan:

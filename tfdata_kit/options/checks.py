@@ -12,7 +12,7 @@ from typing import Any
 
 from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.schema import TYPES
-from tfdata_kit.errors import UsageError, check_bool, check_int, check_number, listing, unknown_name
+from tfdata_kit.errors import UsageError, check_bool, check_days, check_int, listing, unknown_name
 from tfdata_kit.options.option import Option
 
 MAX_SPLITS = 64
@@ -57,7 +57,7 @@ def whole_number(low: int, high: int | None = None) -> Callable[[Option, Any], i
 
 
 def days(option: Option, value: Any) -> float | None:
-    return None if value is None else check_number(str(option), value, 0, 36_500)
+    return check_days(str(option), value)
 
 
 def string(option: Option, value: Any) -> str | None:

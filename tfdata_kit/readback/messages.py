@@ -9,7 +9,7 @@ from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, listing
 from tfdata_kit.readback.rows import Rows
 from tfdata_kit.readback.scan import TableScan
-from tfdata_kit.readback.texts import csv_lines, json_lines, plain_lists, plain_texts
+from tfdata_kit.readback.texts import csv_lines, joined_items, json_lines, plain_texts
 from tfdata_kit.tables.arrow.values import item_type
 
 
@@ -47,9 +47,5 @@ def _columns(feature: Feature, values: pa.Array, is_csv: bool) -> dict[str, pa.A
             for name, own in zip(feature.columns, parts, strict=True)
         }
     if is_csv and feature.separator:
-        lists = plain_lists(values)
-        items = pa.ListArray.from_arrays(
-            lists.offsets, plain_texts(lists.values), mask=lists.is_null()
-        )
-        values = pc.binary_join(items, feature.separator)
+        values = joined_items(values, plain_texts, feature.separator)
     return {feature.name: values}

@@ -8,13 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from tfdata_kit.catalog.record_columns import (
-    lengths_of,
-    present_rows,
-    spread,
-    stored_outputs,
-    tensor_column,
-)
+from tfdata_kit.catalog.record_columns import present_rows, stored_outputs, tensor_column
 from tfdata_kit.catalog.schema import TIME_UNITS, Feature
 from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
@@ -81,7 +75,7 @@ class TableScan:
     def _shaped(
         self, feature: Feature, values: pa.Array, lists: pa.Array, records: Records
     ) -> pa.Array:
-        lengths = lengths_of(lists)
+        lengths = arrays.lengths_of(lists)
         present = lengths > 0
         if feature.is_list:
             if self._rows.record_type is PbType.TF_EXAMPLE:
@@ -91,7 +85,7 @@ class TableScan:
             return arrays.from_buffers(kind, len(present), present, splits, items=values)
         if feature.shape:
             values = pa.FixedSizeListArray.from_arrays(values, feature.width)
-        values = spread(values, present)
+        values = arrays.spread(values, present)
         return tensor_column(feature, values) if feature.tensor else values
 
     def _mapped(

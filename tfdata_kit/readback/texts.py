@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +20,7 @@ def _joined(*parts: pa.Array | str) -> pa.Array:
 def plain_texts(values: pa.Array) -> pa.Array:
     """Bytes are base64, and lists JSON. A whole float keeps its ".0", and so its type."""
     if is_list(values.type):
-        return _json_lists(values)
+        return _joined("[", joined_items(values, json_texts, ","), "]")
     if pa.types.is_binary(values.type):
         texts = [None if own is None else base64.b64encode(own) for own in values.to_pylist()]
         return pa.array(texts, pa.string())
@@ -40,10 +41,12 @@ def plain_lists(lists: pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, lists.flatten(), mask=lists.is_null())
 
 
-def _json_lists(lists: pa.Array) -> pa.Array:
+def joined_items(
+    lists: pa.Array, texts: Callable[[pa.Array], pa.Array], separator: str
+) -> pa.Array:
     lists = plain_lists(lists)
-    items = pa.ListArray.from_arrays(lists.offsets, json_texts(lists.values), mask=lists.is_null())
-    return _joined("[", pc.binary_join(items, ","), "]")
+    items = pa.ListArray.from_arrays(lists.offsets, texts(lists.values), mask=lists.is_null())
+    return pc.binary_join(items, separator)
 
 
 def json_texts(values: pa.Array) -> pa.Array:

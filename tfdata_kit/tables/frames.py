@@ -2,7 +2,6 @@
 
 import bisect
 import datetime
-import functools
 import itertools
 import os
 import uuid
@@ -13,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_kit.errors import DataError, UsageError, excerpt
+from tfdata_kit.native.arrays import nested, spread
 
 _UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
@@ -138,7 +138,7 @@ def _converted(values: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, np.ndarray) and values.ndim > 1:
         items = values.astype(values.dtype.newbyteorder("="), copy=False).ravel()
         items = pa.array(items) if items.dtype.kind == "f" else _converted(items)
-        return functools.reduce(pa.FixedSizeListArray.from_arrays, values.shape[:0:-1], items)
+        return nested(items, values.shape[1:])
     holds_objects = getattr(values, "dtype", np.dtype(object)) == np.dtype(object)
     first = next((v for v in values if not _is_missing(v)), None) if holds_objects else None
     if isinstance(first, np.ndarray) and first.ndim > 1:
@@ -179,13 +179,11 @@ def _time_kind(value: Any) -> str | None:
 
 def _stacked(values: list[Any], first: np.ndarray) -> pa.Array:
     """Of arrays of one shape, some of which may be missing."""
-    rows = [row for row, value in enumerate(values) if not _is_missing(value)]
-    if any(np.shape(values[row]) != first.shape for row in rows):
+    present = np.array([not _is_missing(value) for value in values])
+    given = list(itertools.compress(values, present))
+    if any(np.shape(value) != first.shape for value in given):
         raise ValueError(f"the first array has the shape {list(first.shape)}")
-    stacked = _converted(np.stack([values[row] for row in rows]))
-    places = np.full(len(values), -1)
-    places[rows] = np.arange(len(rows))
-    return stacked if len(rows) == len(values) else stacked.take(pa.array(places, mask=places < 0))
+    return spread(_converted(np.stack(given)), present)
 
 
 def _is_missing(value: Any) -> bool:

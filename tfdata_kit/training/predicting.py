@@ -1,6 +1,5 @@
 """`predict`."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ import tensorflow as tf
 from tfdata_kit.catalog.record_columns import tensor_column
 from tfdata_kit.catalog.schema import TIME_UNITS, Feature
 from tfdata_kit.errors import UsageError, listing, warn_data
+from tfdata_kit.native import arrays
 from tfdata_kit.pipeline.batches.dataset import Batching
 from tfdata_kit.pipeline.batches.plain import KEPT_GAP
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
@@ -78,7 +78,7 @@ def _x(element: Any) -> Any:
 def _result_column(tensor: tf.Tensor) -> pa.Array:
     values = tensor.numpy()
     shape = () if values.shape[1:] == (1,) else values.shape[1:]
-    return _nested(_flat_column(values.ravel()), shape)
+    return arrays.nested(_flat_column(values.ravel()), shape)
 
 
 def _kept_column(feature: Feature, tensor: Any) -> pa.Array:
@@ -93,7 +93,7 @@ def _kept_column(feature: Feature, tensor: Any) -> pa.Array:
         column = column.cast(pa.bool_())
     if isinstance(tensor, tf.RaggedTensor):
         return pa.LargeListArray.from_arrays(tensor.row_splits.numpy(), column)
-    return _nested(column, tuple(tensor.shape[1:]))
+    return arrays.nested(column, tuple(tensor.shape[1:]))
 
 
 def _flat_column(values: np.ndarray, is_missing: np.ndarray | None = None) -> pa.Array:
@@ -104,7 +104,3 @@ def _flat_column(values: np.ndarray, is_missing: np.ndarray | None = None) -> pa
         return column.cast(pa.large_string())
     except pa.ArrowInvalid:  # Bytes that are no text stay bytes.
         return column
-
-
-def _nested(values: pa.Array, shape: tuple[int, ...]) -> pa.Array:
-    return functools.reduce(pa.FixedSizeListArray.from_arrays, reversed(shape), values)

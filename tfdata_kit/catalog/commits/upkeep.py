@@ -10,7 +10,7 @@ from tfdata_kit.catalog import naming
 from tfdata_kit.catalog.commits.orphans import orphans
 from tfdata_kit.catalog.commits.revision import capped
 from tfdata_kit.catalog.manifest import Manifest, Part
-from tfdata_kit.errors import check_number
+from tfdata_kit.errors import check_days
 from tfdata_kit.io import filesystem, uris
 
 
@@ -41,7 +41,7 @@ class Upkeep:
 
 
 def checked_keep_days(value: Any) -> float | None:
-    return None if value is None else check_number("keep_days", value, 0, 36_500)
+    return check_days("keep_days", value)
 
 
 def due_files(manifest: Manifest, keep_days: float | None) -> list[str]:

@@ -21,19 +21,18 @@ from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics
 from tfdata_kit.errors import DataError, excerpt
 
 _MAX_BLOCK_BYTES = 1 << 29
+_DAMAGED = "{path} is damaged: {error}. Restore it, or convert again into a new directory."
 _FIGURES = [field.name for field in dataclasses.fields(Statistics)]
 
 
 @contextlib.contextmanager
-def checking(path: str) -> Iterator[None]:
+def checking(path: str, message: str = _DAMAGED) -> Iterator[None]:
     try:
         yield
     except DataError:
         raise
     except (ValueError, TypeError, RecursionError) as error:
-        raise DataError(
-            f"{path} is damaged: {error}. Restore it, or convert again into a new directory."
-        ) from None
+        raise DataError(message.format(path=path, error=error)) from None
 
 
 def require(condition: object, problem: str) -> None:

@@ -11,12 +11,13 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
+from tfdata_kit.catalog.manifest.fields import checking
 from tfdata_kit.catalog.manifest.model import Span
-from tfdata_kit.errors import DataError
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.json_stream import JsonStream
 
 FORMAT_VERSION = 1
+_UNREADABLE = "Cannot read {path}: {error}"
 
 Value = str | int
 Pair = tuple[Value, int]
@@ -85,7 +86,7 @@ def _pieces(batches: Iterable[list[Pair]]) -> Iterator[bytes]:
 
 def read_totals(path: str) -> Iterator[tuple[str, Batches]]:
     """Each feature and its batches, which last until the next feature is asked for."""
-    with filesystem.open_input(path) as file, _reading(path):
+    with filesystem.open_input(path) as file, checking(path, _UNREADABLE):
         stream = JsonStream(file)
         for key in stream.members():
             if key == "features":
@@ -103,16 +104,6 @@ def read_piece(path: str, piece: bytes) -> Batches:
 
 
 def _checked(path: str, stream: JsonStream) -> Batches:
-    with _reading(path):
+    with checking(path, _UNREADABLE):
         for batch in stream.batches():
             yield [(value, int(count)) for value, count in batch]
-
-
-@contextlib.contextmanager
-def _reading(path: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError:
-        raise
-    except (ValueError, TypeError, RecursionError) as error:
-        raise DataError(f"Cannot read {path}: {error}") from None

@@ -12,7 +12,7 @@ from tfdata_kit.errors import DataError, UsageError, excerpt, listing, warn_data
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native.columns import ExampleEncoder
 from tfdata_kit.native.csv import Dialect
-from tfdata_kit.native.framing import scan_tfrecords
+from tfdata_kit.native.framing import encoded_records
 from tfdata_kit.native.records import Records
 from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import errors_spelled, for_python
@@ -117,8 +117,7 @@ class RowDecoder:
         self._check_widths(batch)
         self._warn(batch, texts[0])
         frames = ExampleEncoder(batch.features).encode(np.arange(len(texts)))
-        scan = scan_tfrecords(frames, len(texts), check_crcs=False)
-        return Records.inside(frames, scan.starts, scan.sizes), len(values) - len(texts)
+        return encoded_records(frames, len(texts)), len(values) - len(texts)
 
     def _chunk(self, texts: list[bytes]) -> Chunk:
         if self._is_json:

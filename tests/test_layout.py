@@ -40,7 +40,7 @@ def test_imports_point_one_way():
     assert checked > 100
 
 
-def test_one_file_uses_tensorflows_private_names():
+def test_only_two_files_use_tensorflows_private_names():
     users = set()
     for path in (ROOT / "tfdata_kit").rglob("*.py"):
         if not re.search(r"import (tensorflow|keras)", text := path.read_text()):
@@ -53,7 +53,7 @@ def test_one_file_uses_tensorflows_private_names():
         own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
         if any(re.match("_[a-z]", node.attr) and node.attr not in own for node in attributes):
             users.add(path.name)
-    assert users == {"private_tf.py"}
+    assert users == {"private_tf.py", "private_iterators.py"}
 
 
 @pytest.mark.extras

@@ -65,9 +65,9 @@ _EXPORTS = {
     "transforms.reweighting": ["InstanceReweightDataset"],
     "transforms.operations.rewrites": ["add_action", "add_label", "scatter_label"],
     "transforms.flows.splitting": ["SplitFlowDataset"],
-    "training.checkpoint": ["Checkpoint"],
-    "training.fitting": ["fit"],
-    "training.torch_feed": ["to_torch"],
+    "training.checkpoints.checkpoint": ["Checkpoint"],
+    "training.runs.fitting": ["fit"],
+    "training.pytorch.feed": ["to_torch"],
     "training.pool_callback": ["ItemPoolCheckpoint"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -131,14 +131,14 @@ if TYPE_CHECKING:
         DynamicMatchingFilesDataset as DynamicMatchingFilesDataset,
     )
     from tfdata_kit.sources.kafka.clients.embedded import EmbeddedBroker as EmbeddedBroker
-    from tfdata_kit.training.checkpoint import Checkpoint as Checkpoint
-    from tfdata_kit.training.fitting import fit as fit
+    from tfdata_kit.training.checkpoints.checkpoint import Checkpoint as Checkpoint
     from tfdata_kit.training.loading import load as load
     from tfdata_kit.training.pool_callback import ItemPoolCheckpoint as ItemPoolCheckpoint
     from tfdata_kit.training.predicting import predict as predict
+    from tfdata_kit.training.pytorch.feed import to_torch as to_torch
     from tfdata_kit.training.ranking import ranking_candidates as ranking_candidates
+    from tfdata_kit.training.runs.fitting import fit as fit
     from tfdata_kit.training.serving.exporting import export as export
-    from tfdata_kit.training.torch_feed import to_torch as to_torch
     from tfdata_kit.transforms.downsampling import DownsampleDataset as DownsampleDataset
     from tfdata_kit.transforms.flows.merging import MergeFlowDataset as MergeFlowDataset
     from tfdata_kit.transforms.flows.splitting import SplitFlowDataset as SplitFlowDataset

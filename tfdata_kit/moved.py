@@ -18,6 +18,9 @@ _MOVED = {
     "sources.matching": "sources.files.matching",
     "storage.feature_list": "monolith.feature_list",
     "storage.flags": "monolith.flags",
+    "training.checkpoint": "training.checkpoints.checkpoint",
+    "training.fitting": "training.runs.fitting",
+    "training.torch_feed": "training.pytorch.feed",
     "transforms.fids": "monolith.fids",
 }
 for _old, _new, _names in [

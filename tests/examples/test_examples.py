@@ -63,10 +63,7 @@ def test_embedded_images_are_decoded_and_learnt():
 def test_two_workers_finish_two_epochs_on_uneven_data():
     result = run_python(ROOT / "examples/multi_worker.py", text=True)
     assert result.returncode == 0, result.stderr
-    assert (
-        sorted(re.findall(r"epoch (\d): (\d+) steps", result.stdout))
-        == [("0", "11")] * 2 + [("1", "11")] * 2
-    )
+    assert re.findall(r"(\d+) steps", result.stdout) == ["22", "22"]
     first, second = re.findall(r"y = (\S+) x \+ (\S+)", result.stdout)
     assert first == second
     assert [round(float(number), 1) for number in first] == [3, 1]

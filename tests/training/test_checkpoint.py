@@ -48,6 +48,14 @@ WITHOUT_POOL = {
     "shuffled load": lambda d, f: tk.load(d, batch_size=25, shuffle=True, seed=1, shuffle_blocks=2),
     "repeated": lambda d, f: tk.load(d, batch_size=50, shuffle=True, seed=1).repeat(2),
     "a share": lambda d, f: tk.load(d, batch_size=20, shard_index=1, shard_num=2),
+    "repeated records": lambda d, f: shuffled(tk.PBDataset(d).repeat(3), 70),
+    "cached": lambda d, f: tk.load(
+        d, features="n", batch_size=25, shuffle=True, seed=1, cache=f"{d}.cache"
+    ),
+    "mapped": lambda d, f: shuffled(tk.PBDataset(d).map(tf.identity), 25).map(lambda x: x["n"]),
+    "shuffled transforms": lambda d, f: shuffled(
+        tk.PBDataset(d).instance_reweight("1", "1:3:1").downsample({0: 0.5}, seed=1), 40
+    ),
     "files": lambda d, f: tk.PBDataset([f], buffer_size=500).batch(25),
     "parsed files": lambda d, f: tk.PBDataset([f], buffer_size=500).to_batches(25),
     "shuffled files": lambda d, f: shuffled(tk.PBDataset([f]), 40),
@@ -148,7 +156,8 @@ def test_what_does_not_fit_is_refused(data, convert, tmp_path):
             .to_batches(size, weight=False, **dict(layout))
         )
 
-    path = tk.Checkpoint(iter(build()), weights=tf.Variable([1.0, 2])).save(tmp_path / "a")
+    next(iterator := iter(build()))
+    path = tk.Checkpoint(iterator, weights=tf.Variable([1.0, 2])).save(tmp_path / "a")
     for dataset, weights, reason in [
         (build(convert(table(ROWS + 1)).output), [0.0, 0], "record_count was 120"),
         (build(convert(table().replace("b", "c").replace("lac", "lab")).output), [0.0, 0], "sum"),

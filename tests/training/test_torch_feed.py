@@ -1,4 +1,7 @@
 import gc
+import io
+import itertools
+import pickle
 import threading
 
 import numpy as np
@@ -72,3 +75,84 @@ def test_the_channel_ends_with_its_dataset(load):
     gc.collect()
     thread.join(10)
     assert not thread.is_alive()
+
+
+def saved_and_loaded(state):
+    import torch
+
+    file = io.BytesIO()
+    torch.save(state, file)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+def numbers(batches):
+    return [n for batch in batches for n in batch["n"].reshape(-1).tolist()]
+
+
+@pytest.fixture
+def shuffled(convert):
+    path = convert("n,label,item_id\n" + "".join(f"{i},1,{i % 9}\n" for i in range(200))).output
+
+    def build(has_pool=False):
+        records = tk.PBDataset(path)
+        if has_pool:
+            options = {"item_features": ["item_id"], "negative_label": 0, "start_num": 3, "seed": 1}
+            records = records.negative_gen(1, **options)
+        return records.to_batches(8, features=["n", "item_id"], weight=False, shuffle=True, seed=1)
+
+    return build
+
+
+@pytest.mark.parametrize("has_pool", [False, True])
+@pytest.mark.parametrize("workers", [(0, 2), (3, 0), (2, 2)])
+def test_a_loop_resumes_where_the_trainer_was(load, shuffled, has_pool, workers):
+    unbroken = load(shuffled(has_pool))
+    epochs = [list(unbroken) for _ in range(3)]
+    loader = load(shuffled(has_pool), num_workers=workers[0], persistent_workers=workers[0] == 2)
+    list(loader)
+    states = {0: loader.dataset.state_dict()}
+    for step, _ in enumerate(loader, 1):
+        if step in (1, 7, len(epochs[1])):
+            states[step] = loader.dataset.state_dict()
+    for step, state in states.items():
+        again = load(shuffled(has_pool), num_workers=workers[1])
+        again.dataset.load_state_dict(saved_and_loaded(state))
+        rest = [tf.nest.map_structure(lambda t: t.tolist(), [*own]) for own in (again, again)]
+        assert rest == tf.nest.map_structure(lambda t: t.tolist(), [epochs[1][step:], epochs[2]])
+        assert has_pool or len(pickle.dumps(state)) < 4000
+
+
+@pytest.mark.parametrize("batch_size", [None, 2])
+def test_a_state_after_break_leaves_each_record_once(load, shuffled, batch_size):
+    state, read = None, []
+    for steps in (3, 1, 4, None):
+        loader = load(shuffled(), num_workers=2, batch_size=batch_size)
+        if state:
+            loader.dataset.load_state_dict(state)
+        read += numbers(itertools.islice(loader, steps))
+        state = saved_and_loaded(loader.dataset.state_dict())
+    assert sorted(read) == list(range(200))
+
+
+def test_a_state_that_cannot_be_known_or_does_not_fit(load, shuffled):
+    loader = load(shuffled(), num_workers=2, in_order=False)
+    next(iter(loader))
+    with pytest.raises(tk.UsageError, match="leave in_order on"):
+        loader.dataset.state_dict()
+    with pytest.raises(tk.DataError, match="The state does not fit: its pipeline had"):
+        loader.dataset.load_state_dict(tk.to_torch(shuffled(True)).state_dict())
+
+
+@pytest.mark.filterwarnings("ignore:'set_vital' is deprecated")
+@pytest.mark.parametrize("workers", [0, 2])
+def test_torchdatas_loader(shuffled, workers):
+    optional("torchdata")
+    from torchdata.stateful_dataloader import StatefulDataLoader
+
+    old, new = (
+        StatefulDataLoader(tk.to_torch(shuffled()), None, num_workers=workers) for _ in range(2)
+    )
+    list(old)
+    numbers(itertools.islice(batches := iter(old), 5))
+    new.load_state_dict(old.state_dict())
+    assert (numbers(new), numbers(new)) == (numbers(batches), numbers(old))

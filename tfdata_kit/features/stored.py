@@ -34,11 +34,15 @@ def checksum(definition: Definition) -> str:
     return _checksum(_document(definition))
 
 
-def write_definition(definition: Definition, directory: str) -> None:
+def to_bytes(definition: Definition) -> bytes:
     document = _document(definition)
     document = {"format_version": FORMAT_VERSION, "checksum": _checksum(document)} | document
+    return json.dumps(document, allow_nan=False).encode() + b"\n"
+
+
+def write_definition(definition: Definition, directory: str) -> None:
     with filesystem.writing(os.path.join(directory, FILE_NAME)) as file:
-        file.write(json.dumps(document, allow_nan=False).encode() + b"\n")
+        file.write(to_bytes(definition))
 
 
 def read_definition(directory: str) -> Definition:
@@ -48,8 +52,12 @@ def read_definition(directory: str) -> Definition:
         raise filesystem.not_found(directory)
     if not (path := next(filter(filesystem.exists, places), None)):
         raise DataError(f"{directory} is no directory with an {FILE_NAME}. Encoder.save makes one.")
+    return from_bytes(filesystem.read_all(path), path)
+
+
+def from_bytes(content: bytes, path: str) -> Definition:
     try:
-        document = json.loads(filesystem.read_all(path))
+        document = json.loads(content)
         if (version := document.pop("format_version")) <= FORMAT_VERSION:
             if document.pop("checksum") != _checksum(document):
                 raise ValueError("it fails its checksum")

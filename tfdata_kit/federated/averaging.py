@@ -25,9 +25,15 @@ from tfdata_kit.federated.server import Server
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.io.json_values import as_json, digest
 from tfdata_kit.pipeline.external_state import below, check_facts, nested
-from tfdata_kit.training import variables
-from tfdata_kit.training.archive import archive_path, has_archive, read_archive, write_archive
-from tfdata_kit.training.checkpoint import refusing
+from tfdata_kit.training import backends
+from tfdata_kit.training.checkpoints import variables
+from tfdata_kit.training.checkpoints.archive import (
+    archive_path,
+    has_archive,
+    read_archive,
+    refusing,
+    write_archive,
+)
 
 _KIND = "fedavg"
 
@@ -107,7 +113,7 @@ class FedAvg:
             for name in client_ids:
                 if not (size := self._local.train(self.clients, name, random, rate)):
                     empty.append(name)
-                elif self._server.collect(np.float64(size if self._weighted else 1)):
+                elif self._server.collect(size if self._weighted else 1):
                     sizes.append(size)
                 else:
                     non_finite.append(name)
@@ -117,7 +123,7 @@ class FedAvg:
         entry: dict[str, Any] = {"round": done + 1, "clients": len(sizes), "examples": sum(sizes)}
         entry |= {"empty": empty, "non_finite": non_finite}
         if sizes:
-            self._server.finish(np.float64(sum(sizes) if self._weighted else len(sizes)))
+            self._server.finish(sum(sizes) if self._weighted else len(sizes))
             entry["learning_rate"] = float(self.model.optimizer.learning_rate.numpy())
             entry |= {f"train_{name}": value for name, value in self._local.metrics().items()}
         self.history.append(entry)
@@ -226,6 +232,7 @@ class FedAvg:
     def _save(self, path: str) -> None:
         state = json.dumps({"facts": as_json(self._facts()), "history": self.history})
         arrays = nested("variables", variables.save_arrays(self._variables()))
+        arrays |= nested("random", backends.random_state())
         write_archive(path, _KIND, arrays | {"fedavg.json": state})
 
     def _restore(self, path: str) -> None:
@@ -240,4 +247,5 @@ class FedAvg:
         variables.assign_variables(arrays, self._variables())
         if rate is not None and own_rate is not None:
             rate.assign(own_rate)
+        backends.set_random_state(below("random", pieces))
         self.history = state["history"]

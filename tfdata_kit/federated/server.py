@@ -3,7 +3,38 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
+
+from tfdata_kit.training import backends
+
+Arrays = list[np.ndarray]
+
+
+class Variables:
+    """Reads and writes many as NumPy arrays; on TensorFlow in one call, which is much quicker."""
+
+    def __init__(self, variables: list[Any]) -> None:
+        self._variables = variables
+        self._read = self._values
+        self._write = self._assign
+        if backends.IS_TENSORFLOW:
+            specs = [tf.TensorSpec(variable.shape, variable.dtype) for variable in variables]
+            self._read = tf.function(self._values, autograph=False).get_concrete_function()
+            self._write = tf.function(self._assign, [specs], autograph=False)
+
+    def _values(self) -> list[Any]:
+        return [keras.ops.convert_to_tensor(variable) for variable in self._variables]
+
+    def _assign(self, values: list[Any]) -> None:
+        for variable, value in zip(self._variables, values, strict=True):
+            variable.assign(value)
+
+    def read(self) -> Arrays:
+        return [np.array(keras.ops.convert_to_numpy(value)) for value in self._read()]
+
+    def write(self, arrays: Arrays) -> None:
+        self._write(arrays)
 
 
 class Server:
@@ -17,60 +48,49 @@ class Server:
         self._model, self._optimizer = model, optimizer
         self._trainable = model.trainable_weights if optimizer else []
         others = model.non_trainable_weights if optimizer else model.weights
-        self._weights = [
-            *self._trainable,
-            *(w for w in others if w.dtype not in ("string", "bool")),
-        ]
-        self._shared = [tf.Variable(tf.convert_to_tensor(w)) for w in self._weights]
-        self._sums = [tf.Variable(tf.zeros(w.shape, _sum_type(w))) for w in self._weights]
-        self._metrics = [(v, tf.Variable(tf.convert_to_tensor(v))) for v in model.metrics_variables]
+        weights = [*self._trainable, *(w for w in others if w.dtype not in ("string", "bool"))]
+        self._state, self._count = Variables([*weights, *model.metrics_variables]), len(weights)
+        self._others = Variables(weights[len(self._trainable) :])
         if optimizer and not optimizer.built:
             optimizer.build(self._trainable)
-        number = [tf.TensorSpec([], tf.float64)]
-        self.begin = tf.function(self._begin)
-        self.collect = tf.function(self._collect, number)
-        self.finish = tf.function(self._finish, number)
 
-    def _begin(self) -> None:
+    def begin(self) -> None:
         self._model.reset_metrics()
-        for weight, shared, total in zip(self._weights, self._shared, self._sums, strict=True):
-            shared.assign(weight)
-            total.assign(tf.zeros_like(total))
-        for metric, accepted in self._metrics:
-            accepted.assign(metric)
+        self._accepted = self._state.read()
+        self._shared = [_widened(weight) for weight in self._accepted[: self._count]]
+        self._sums = [np.zeros_like(weight) for weight in self._shared]
 
-    def _collect(self, share: tf.Tensor) -> tf.Tensor:
+    def collect(self, share: float) -> bool:
         """Takes the update if it is finite, says whether it was, and resets the model."""
-        updates = [
-            tf.cast(weight, total.dtype) - tf.cast(shared, total.dtype)
-            for weight, shared, total in zip(self._weights, self._shared, self._sums, strict=True)
-        ]
-        is_finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(u)) for u in updates])
-        if is_finite:
+        state = self._state.read()
+        with np.errstate(all="ignore"):
+            updates = [_widened(w) - shared for w, shared in zip(state, self._shared, strict=False)]
+        if is_finite := all(np.isfinite(update).all() for update in updates):
             for total, update in zip(self._sums, updates, strict=True):
-                total.assign_add(tf.cast(share, total.dtype) * update)
-            for metric, accepted in self._metrics:
-                accepted.assign(metric)
-        else:
-            for metric, accepted in self._metrics:
-                metric.assign(accepted)
+                total += total.dtype.type(share) * update
+            self._accepted[self._count :] = state[self._count :]  # The metrics.
         self.reset_model()
         return is_finite
 
     def reset_model(self) -> None:
-        for weight, shared in zip(self._weights, self._shared, strict=True):
-            weight.assign(shared)
+        self._state.write(self._accepted)
 
-    def _finish(self, shares: tf.Tensor) -> None:
-        means = [total / tf.cast(shares, total.dtype) for total in self._sums]
+    def finish(self, shares: float) -> None:
+        means = [total / total.dtype.type(shares) for total in self._sums]
         count = len(self._trainable)
         if self._optimizer:
             pairs = zip(means, self._trainable, strict=False)
-            self._optimizer.apply([tf.cast(-mean, w.dtype) for mean, w in pairs], self._trainable)
-        for weight, mean in zip(self._weights[count:], means[count:], strict=True):
-            step = mean if tf.as_dtype(weight.dtype).is_floating else tf.round(mean)
-            weight.assign_add(tf.cast(step, weight.dtype))
+            gradients = [keras.ops.convert_to_tensor(-mean, w.dtype) for mean, w in pairs]
+            self._optimizer.apply(gradients, self._trainable)
+        others = zip(self._accepted[count : self._count], means[count:], strict=True)
+        self._others.write([_moved(weight, mean) for weight, mean in others])
 
 
-def _sum_type(weight: Any) -> tf.DType:
-    return tf.float32 if weight.dtype in ("float32", "float16", "bfloat16") else tf.float64
+def _widened(weight: np.ndarray) -> np.ndarray:
+    is_narrow = weight.dtype.name in ("float32", "float16", "bfloat16")
+    return weight.astype(np.float32 if is_narrow else np.float64, copy=False)
+
+
+def _moved(weight: np.ndarray, step: np.ndarray) -> np.ndarray:
+    whole = np.rint(step) if weight.dtype.kind in "iu" else step
+    return np.asarray(weight + whole.astype(weight.dtype))

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfdata_kit.pipeline.info import RecordInfo
-from tfdata_kit.pipeline.randomness import Shuffle, shuffle_windows
+from tfdata_kit.pipeline.randomness import PassKeys, Shuffle, permuted_windows
+from tfdata_kit.pipeline.resuming.route import Route, Step
+from tfdata_kit.pipeline.resuming.steps import Windowed
 
 
 class BlockRequest(NamedTuple):
@@ -26,11 +28,25 @@ class BlockRequest(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Vectors of records; or bundles, which are strings of many, as `cc/ops/bundle.h` has them."""
+    """Vectors of records; or bundles, which are strings of many, as `cc/ops/bundle.h` has them.
+
+    Attributes:
+        route: If every step so far has one.
+    """
 
     strings: tf.data.Dataset
     are_bundles: bool = False
     are_batches: bool = False
+    route: Route | None = None
+
+
+def shuffle_windows(blocks: Blocks, how: Shuffle | None) -> Blocks:
+    """Shuffles the records within each stretch of `blocks`, anew each epoch."""
+    if how is None:
+        return blocks
+    keys = PassKeys(how.seed)
+    route = blocks.route and Windowed(blocks.route, keys, how)
+    return Blocks(permuted_windows(blocks.strings, keys, how), route=route)
 
 
 class BlockPipeline:
@@ -43,6 +59,7 @@ class BlockPipeline:
 
     Attributes:
         blocks: In stored order. They are built once, so all their readers share one state.
+        route: Of those.
     """
 
     def __init__(
@@ -55,7 +72,8 @@ class BlockPipeline:
         records: tf.data.Dataset | None = None,
     ) -> None:
         self._steps, self.info, self.length, self.can_bundle = steps, info, length, can_bundle
-        self.blocks = info.schedule.with_options(steps(BlockRequest()).strings)
+        in_order = steps(BlockRequest())
+        self.blocks, self.route = info.schedule.with_options(in_order.strings), in_order.route
         if records is not None:
             self.records = records
 
@@ -68,8 +86,8 @@ class BlockPipeline:
         records: tf.data.Dataset | None = None,
     ) -> BlockPipeline:
         """Of steps that have one order, so a shuffle can only follow them."""
-        blocks = info.schedule.with_options(blocks)
-        steps = lambda request: Blocks(shuffle_windows(blocks, request.shuffle))  # noqa: E731
+        in_order = Blocks(info.schedule.with_options(blocks))
+        steps = lambda request: shuffle_windows(in_order, request.shuffle)  # noqa: E731
         return cls(steps, info, length, records=records)
 
     @classmethod
@@ -88,7 +106,8 @@ class BlockPipeline:
 
     def read(self, shuffle: Shuffle | None, batch_size: int = 0) -> Blocks:
         request = BlockRequest(shuffle, batch_size if self.can_bundle else 0)
-        return Blocks(self.blocks) if request == BlockRequest() else self._steps(request)
+        is_in_order = request == BlockRequest()
+        return Blocks(self.blocks, route=self.route) if is_in_order else self._steps(request)
 
     def with_info(self, info: RecordInfo) -> BlockPipeline:
         changed = copy.copy(self)
@@ -96,13 +115,21 @@ class BlockPipeline:
         return changed
 
     def then(
-        self, step: Callable[[tf.data.Dataset], tf.data.Dataset], length: int | None
+        self,
+        step: Step,
+        length: int | None,
+        route: Callable[[Blocks], Route | None] | None = None,
     ) -> BlockPipeline:
-        """With a step that passes its elements on whole, whatever they are."""
+        """With a step that passes its elements on whole, whatever they are.
+
+        Args:
+            route: Gives the route through it, unless it passes each on once.
+        """
 
         def steps(request: BlockRequest) -> Blocks:
             blocks = self.read(*request)
-            return Blocks(step(blocks.strings), blocks.are_bundles)
+            own = route(blocks) if route else blocks.route and Route(blocks.route, step)
+            return Blocks(step(blocks.strings), blocks.are_bundles, route=own)
 
         return BlockPipeline(steps, self.info, length, can_bundle=self.can_bundle)
 

@@ -18,11 +18,13 @@ from tfdata_kit.pipeline.batches.cache import cached_batches
 from tfdata_kit.pipeline.batches.dataset import BatchDataset, Batching, Cut, parsed_batches
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.batches.options import BATCH_KEYWORDS, BatchOptions
-from tfdata_kit.pipeline.blocks import BlockPipeline, is_record_spec
+from tfdata_kit.pipeline.blocks import BlockPipeline, Blocks, is_record_spec
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.pipeline.info import RecordInfo, Trace
 from tfdata_kit.pipeline.randomness import Shuffle, repeated, stock_shuffle
+from tfdata_kit.pipeline.resuming.route import Route
+from tfdata_kit.pipeline.resuming.steps import Repeated
 from tfdata_kit.pipeline.scheduling import RECORDS_PER_BLOCK
 from tfdata_kit.pipeline.tracked import TrackedDataset, ignoring_errors
 from tfdata_kit.pipeline.user_functions import UserStep, map_blocks
@@ -38,8 +40,10 @@ class RecordDataset(TrackedDataset):
 
     def __init__(self, pipeline: BlockPipeline) -> None:
         self.pipeline, self.blocks, self.info = pipeline, pipeline.blocks, pipeline.info
-        info = self.info
-        super().__init__(pipeline.records, info.counters, info.schedule, info.has_stock_steps)
+        info, route = self.info, pipeline.route and Route(pipeline.route, tf.data.Dataset.unbatch)
+        super().__init__(
+            pipeline.records, info.counters, info.schedule, info.has_stock_steps, route
+        )
 
     def __repr__(self) -> str:
         schema = listed.schema if (listed := self.info.listed) else {}
@@ -83,14 +87,16 @@ class RecordDataset(TrackedDataset):
         how = Shuffle(seed, window, info.schedule) if shuffle else None
         cut = Cut(batch_size, drop_remainder, self.pipeline.length)
         if cache is not None:
-            batches, info = cached_batches(self.pipeline, batch_layout, info, how, cut, cache)
+            batches, route, info = cached_batches(
+                self.pipeline, batch_layout, info, how, cut, cache
+            )
         else:
             if shuffle:
                 self._note_buffer()
-            batches = parsed_batches(self.pipeline, batch_layout, how, cut)
+            batches, route = parsed_batches(self.pipeline, batch_layout, how, cut)
         facts = {"batch_size": batch_size, "shuffle": shuffle and window}
         state = Batching(batch_layout, facts | {"drop_remainder": drop_remainder})
-        return BatchDataset(state.marked(batches), info, batch_layout)
+        return BatchDataset(state.marked(batches), info, batch_layout, route)
 
     def _layout(self, options: BatchOptions, schema: Any) -> BatchLayout:
         if self.record_type is PbType.PLAINTEXT:
@@ -127,9 +133,13 @@ class RecordDataset(TrackedDataset):
             )
         blocks = self.info.schedule.before_cutting(self.blocks, batch_size)
         cut = Cut(batch_size, drop_remainder, self.pipeline.length)
-        batches = cut.counted(blocks.rebatch(batch_size, drop_remainder))
+        batches, route = (
+            cut.counted(cut.batched(blocks)),
+            cut.route(self.pipeline.route, cut.batched),
+        )
         facts = {"batch_size": batch_size, "drop_remainder": drop_remainder}
-        return BatchDataset(ExternalState("batch", facts.copy).marked(batches), self.info)
+        state = ExternalState("batch", facts.copy)
+        return BatchDataset(state.marked(batches), self.info, route=route)
 
     def map_blocks(self, function: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
         """A fast `map`, for a function from a vector of records to a vector of as many."""
@@ -167,7 +177,8 @@ class RecordDataset(TrackedDataset):
         step = UserStep(self.pipeline, method, map_func, on_blocks=False)
         if is_record_spec(step.elements.element_spec):
             return RecordDataset(step.pipeline())
-        return BatchDataset(step.elements, dataclasses.replace(self.info, has_stock_steps=True))
+        info = dataclasses.replace(self.info, has_stock_steps=True)
+        return BatchDataset(step.elements, info, route=step.route_of_elements())
 
     def filter(
         self, predicate: Callable[[tf.Tensor], Any], name: str | None = None
@@ -220,7 +231,11 @@ class RecordDataset(TrackedDataset):
         once, length = self.pipeline.length, None
         if times is not None and once is not None:
             length = 0 if 0 in (times, once) else -1 if min(times, once) < 0 else int(times) * once
-        again = self.pipeline.then(lambda blocks: repeated(blocks, count, name), length)
+
+        def route(blocks: Blocks) -> Route | None:
+            return Repeated.of(blocks.route, blocks.strings, count)
+
+        again = self.pipeline.then(lambda blocks: repeated(blocks, count, name), length, route)
         return RecordDataset(again.with_info(dataclasses.replace(self.info, is_repeated=True)))
 
     def _then(self, step: Callable[[tf.data.Dataset], tf.data.Dataset]) -> RecordDataset:

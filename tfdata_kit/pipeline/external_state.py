@@ -22,6 +22,8 @@ from tfdata_kit.pipeline.runtime.private_tf import (
 
 # Named pieces of saved state. A name may have slashes.
 Pieces = dict[str, bytes]
+# The facts that tell a worker's share, and a cache's digest of its steps, which covers those.
+SHARE_FACTS, STEPS_FACT = ("shard_num", "shard_index"), "its steps"
 
 _serials = itertools.count()
 _live: weakref.WeakValueDictionary[int, ExternalState] = weakref.WeakValueDictionary()
@@ -40,13 +42,14 @@ class ExternalState:
         uncacheable: Likewise why `cache=` cannot keep its batches.
         shares_itself: Whether trainers share this source without the service.
         is_whole: Whether this is a source that every trainer would read in full.
+        is_divided: Whether this is a source that gives each trainer other records.
         dataset_version: If this is a source of converted datasets, what `version=` would take.
     """
 
     unsavable: str | None = None
     undistributable: str | None = None
     uncacheable: str | None = None
-    shares_itself = is_whole = False
+    shares_itself = is_whole = is_divided = False
     dataset_version: Any = None
 
     def __init__(self, name: str, facts: Callable[[], dict[str, Any]] = dict) -> None:

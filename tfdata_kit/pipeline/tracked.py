@@ -12,6 +12,9 @@ from tfdata_kit.errors import UsageError
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.external_state import ExternalState, listed_state, searched_state
 from tfdata_kit.pipeline.origins import HasOrigin, noting_origin
+from tfdata_kit.pipeline.resuming.cursor import Cursor, note_reader
+from tfdata_kit.pipeline.resuming.route import Route
+from tfdata_kit.pipeline.runtime.private_iterators import counting
 from tfdata_kit.pipeline.runtime.private_tf import WrappedDataset
 from tfdata_kit.pipeline.runtime.service_graph import without_lengths
 from tfdata_kit.pipeline.scheduling import Schedule
@@ -25,7 +28,11 @@ _STOCK_METHODS = (
 
 
 class TrackedDataset(HasOrigin, WrappedDataset):
-    """Knows the counters and the external state of its steps, also after any stock method."""
+    """Knows the counters and the external state of its steps, also after any stock method.
+
+    Attributes:
+        route: If a few numbers can tell a place in it.
+    """
 
     def __init__(
         self,
@@ -33,13 +40,20 @@ class TrackedDataset(HasOrigin, WrappedDataset):
         counters: Iterable[Counters],
         schedule: Schedule,
         has_stock_steps: bool = True,
+        route: Route | None = None,
     ) -> None:
         self.counters, self._schedule = tuple(dict.fromkeys(counters)), schedule
-        self._has_stock_steps = has_stock_steps
+        self._has_stock_steps, self.route = has_stock_steps, route
         super().__init__(inner)
 
     def __iter__(self) -> Any:
-        return self._schedule.iterator(super().__iter__())
+        if not tf.executing_eagerly():
+            return super().__iter__()
+        note_reader(self)
+        return Cursor.begin(self.route, self._new_pass) if self.route else self._new_pass()
+
+    def _new_pass(self) -> Any:
+        return counting(self._schedule.iterator(super().__iter__()))
 
     def external_state(self) -> list[ExternalState]:
         return searched_state(self) if self._has_stock_steps else listed_state(self)

@@ -9,8 +9,15 @@ import tensorflow as tf
 from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks, with_length
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.info import RecordInfo, Trace
-from tfdata_kit.pipeline.randomness import numbered
-from tfdata_kit.pipeline.runtime.private_tf import graph_function, traced_function
+from tfdata_kit.pipeline.randomness import PassKeys, numbered
+from tfdata_kit.pipeline.resuming.route import Route, Step
+from tfdata_kit.pipeline.resuming.steps import Mapped, Varied
+from tfdata_kit.pipeline.runtime.private_tf import (
+    graph_function,
+    is_pure,
+    keeps_order,
+    traced_function,
+)
 from tfdata_kit.pipeline.scheduling import RECORDS_PER_BLOCK
 
 Function = Callable[..., Any]
@@ -45,7 +52,8 @@ class UserStep:
             return function(element)
 
         for traced in (function, positioned):
-            inputs = self._inputs(source)
+            self._keys = self._new_keys()
+            inputs = self._inputs(source, self._keys)
             with Trace(source.info, [] if counters else None).active() as trace:
                 self._result = method(inputs, traced)
             self._trace, self._seeds = trace, self._seeds or trace.seeds
@@ -68,6 +76,10 @@ class UserStep:
             result = map_blocks(result, graph_function(rewrite))
         return result
 
+    def route_of_elements(self) -> Route | None:
+        """For a `map` that gives something other than records."""
+        return self._route(self._source.route, self._keys, self._again)
+
     def _info(self) -> RecordInfo:
         info = dataclasses.replace(self._trace.info, has_stock_steps=True)
         if self._counters:
@@ -75,29 +87,64 @@ class UserStep:
         return dataclasses.replace(info, checked=False)
 
     def _shuffling_first(self, ordered: BlockPipeline) -> BlockPipeline:
+        source, build = self._source, self._counted if self._counters else self._blocks_again
+
         def steps(request: BlockRequest) -> Blocks:
             if not request.shuffle:
-                return Blocks(ordered.blocks)
-            source = self._source
-            mixed = BlockPipeline.of_blocks(
-                source.read(*request).strings, source.info, source.length
-            )
-            # Not the user's function: the variables that it closes over may have changed by now.
-            result = self._method(self._inputs(mixed), traced_function(self._result))
-            elements = self._without_positions(result)
-            return Blocks(elements if self._on_blocks else elements.batch(RECORDS_PER_BLOCK))
+                return Blocks(ordered.blocks, route=self._route(source.route, self._keys, build))
+            read = source.read(*request)
+            mixed = BlockPipeline.of_blocks(read.strings, source.info, source.length)
+            keys = self._new_keys()
+            blocks = self._in_blocks(self._traced_over(self._inputs(mixed, keys)))
+            return Blocks(blocks, route=self._route(read.route, keys, build))
 
         return BlockPipeline(steps, ordered.info, ordered.length, records=ordered.records)
 
-    def _inputs(self, source: BlockPipeline) -> tf.data.Dataset:
-        if not (seeds := self._seeds):
+    def _new_keys(self) -> PassKeys | None:
+        return PassKeys(None if None in seeds else seeds[0]) if (seeds := self._seeds) else None
+
+    def _inputs(self, source: BlockPipeline, keys: PassKeys | None) -> tf.data.Dataset:
+        if keys is None:
             return source.blocks if self._on_blocks else source.records
-        pairs = numbered(
-            source.blocks, None if None in seeds else seeds[0], source.info.first_number
-        )
-        if self._on_blocks:
-            return pairs
-        return with_length(pairs.map(_position_of_each).unbatch(), source.length)
+        pairs = numbered(source.blocks, keys, source.info.first_number)
+        return pairs if self._on_blocks else with_length(self._taken_apart(pairs), source.length)
+
+    def _taken_apart(self, blocks: tf.data.Dataset) -> tf.data.Dataset:
+        return (blocks.map(_position_of_each) if self._seeds else blocks).unbatch()
+
+    def _in_blocks(self, elements: tf.data.Dataset) -> tf.data.Dataset:
+        return elements if self._on_blocks else elements.batch(RECORDS_PER_BLOCK)
+
+    def _traced_over(self, inputs: tf.data.Dataset) -> tf.data.Dataset:
+        """Not the user's function: the variables that it closes over may have changed by now."""
+        return self._without_positions(self._method(inputs, traced_function(self._result)))
+
+    def _route(self, source: Route | None, keys: PassKeys | None, build: Step) -> Route | None:
+        if source is None or not keeps_order(self._result):
+            return None
+        arguments = (build, keys, self._source.info.first_number)
+        kind = Varied if self._counters else Mapped
+        return kind.of(source, *arguments, is_pure=is_pure(self._result))
+
+    def _again(self, blocks: tf.data.Dataset) -> tf.data.Dataset:
+        return self._traced_over(blocks if self._on_blocks else self._taken_apart(blocks))
+
+    def _blocks_again(self, blocks: tf.data.Dataset) -> tf.data.Dataset:
+        return self._in_blocks(self._again(blocks))
+
+    def _counted(self, blocks: tf.data.Dataset) -> tf.data.Dataset:
+        """The number of records in each block, and those of them that the filter keeps."""
+
+        @graph_function
+        def of_block(*inputs: tf.Tensor) -> tf.data.Dataset:
+            count = tf.size(inputs[0], tf.int64)
+            kept = self._again(tf.data.Dataset.from_tensors(inputs if self._seeds else inputs[0]))
+            if not self._on_blocks:
+                none = tf.data.Dataset.from_tensors(tf.zeros([0], tf.string))
+                kept = kept.batch(count + 1).concatenate(none).take(1)
+            return kept.map(graph_function(lambda block: (count, block)))
+
+        return blocks.flat_map(of_block)
 
     def _without_positions(self, elements: tf.data.Dataset) -> tf.data.Dataset:
         if self._seeds and self._counters and not self._on_blocks:

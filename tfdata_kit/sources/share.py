@@ -55,14 +55,21 @@ class Share(NamedTuple):
         size, left_over = divmod(total, self.workers)
         if self.remainder == "keep" or not left_over:
             return start, end
-        among = f"of {total:,}, so that each of {self.workers} workers reads"
         if self.remainder == "drop":
-            warn_data(f"remainder='drop' drops {counted(left_over, 'record')} {among} {size:,}.")
             return self.number * size, (self.number + 1) * size
-        repeats = counted(self.workers - left_over, "record")
-        warn_data(f"remainder='pad' repeats {repeats} {among} {size + 1:,}.")
         start = min(start, total - size - 1)
         return start, start + size + 1
+
+    def announced_span(self, total: int) -> tuple[int, int]:
+        """`span`, with a warning that counts the records that the workers drop or repeat."""
+        start, end = self.span(total)
+        if self.remainder != "keep" and (extra := (end - start) * self.workers - total):
+            verb = "drops" if extra < 0 else "repeats"
+            warn_data(
+                f"remainder={self.remainder!r} {verb} {counted(abs(extra), 'record')} of "
+                f"{total:,}, so that each of {self.workers} workers reads {end - start:,}."
+            )
+        return start, end
 
 
 def _from_cluster(number: Any, workers: Any) -> tuple[Any, Any]:

@@ -31,9 +31,9 @@ class SourceState(ExternalState):
         own = {"shard_num": share.workers, "shard_index": share.number}
         super().__init__(name, lambda: own | {"remainder": share.remainder} | plan.facts)
         self.dataset_version = plan.version
-        self._is_shared = share.workers > 1
-        self.is_whole = not self._is_shared
-        if self._is_shared:
+        self.is_divided = share.workers > 1
+        self.is_whole = not self.is_divided
+        if self.is_divided:
             self.undistributable = "it is only this worker's share. Build it with shard_num=1"
         if plan.options.format.skip_damage:
             self.uncacheable = "on_corrupt='skip' would leave records out of it for good"
@@ -45,7 +45,7 @@ class SourceState(ExternalState):
         return [place, self._plan.options.format.to_json()], content
 
     def marked(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
-        if self._is_shared:
+        if self.is_divided:
             options = tf.data.Options()
             options.experimental_distribute.auto_shard_policy = (
                 tf.data.experimental.AutoShardPolicy.OFF

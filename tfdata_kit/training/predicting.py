@@ -15,6 +15,7 @@ from tfdata_kit.native import arrays
 from tfdata_kit.pipeline.batches.dataset import Batching
 from tfdata_kit.pipeline.batches.plain import KEPT_GAP
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.training import backends
 from tfdata_kit.training.model_io import (
     check_model,
     model_inputs,
@@ -50,9 +51,11 @@ def predict(model: keras.Model, dataset: tf.data.Dataset) -> pa.Table:
 
     @graph_function
     def results(x: Any) -> dict[str, Any]:
-        if layout and kept:
-            x = layout.without_kept(x)
-        outputs = model(model_inputs(model, x), training=False)
+        inputs = model_inputs(model, layout.without_kept(x) if layout and kept else x)
+        if backends.IS_TENSORFLOW:
+            outputs = model(inputs, training=False)
+        else:
+            outputs = model.predict_on_batch(backends.for_model(inputs))
         return named_outputs(model, outputs, encoder)
 
     def table(x: Any, named: Mapping[str, Any]) -> pa.Table:
@@ -62,7 +65,7 @@ def predict(model: keras.Model, dataset: tf.data.Dataset) -> pa.Table:
             columns[f"predicted_{name}" if name in kept else name] = _result_column(values)
         return pa.table(columns)
 
-    is_eager = getattr(model, "run_eagerly", False)
+    is_eager = getattr(model, "run_eagerly", False) or not backends.IS_TENSORFLOW
     run = results if is_eager else tf.function(results, input_signature=[x_spec])
     with own_message_first():
         tables = [table(x, run(x)) for x in map(_x, dataset)]

@@ -145,13 +145,13 @@ def _scores(model: Any, x: dict[str, np.ndarray]) -> Any:
         return model(x)
     import tensorflow as tf
 
+    from tfdata_kit.training.backends import for_model
     from tfdata_kit.training.model_io import input_names, model_inputs
 
     names = set(input_names(model) or ())
     wanted = names if names and names <= x.keys() else x
-    return model.predict_on_batch(
-        model_inputs(model, {n: tf.constant(x[n]) for n in x if n in wanted})
-    )
+    inputs = model_inputs(model, {n: tf.constant(x[n]) for n in x if n in wanted})
+    return model.predict_on_batch(for_model(inputs))
 
 
 @suggests_keywords()

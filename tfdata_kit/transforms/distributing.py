@@ -60,6 +60,7 @@ def distributed(
     if job_name:
         remote = _warning_if_empty(remote, job_name)
     state = ExternalState("distribute")
+    state.is_divided = job_name is not None
     state.unsavable = "the tf.data service cannot save its position"
     state.undistributable = "it is distributed already"
     state.uncacheable = "the tf.data service gives each trainer other records in each epoch"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,12 +15,14 @@ from tfdata_kit.native import ops
 from tfdata_kit.native.config import Config, pack
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
-from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks
+from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks, shuffle_windows
 from tfdata_kit.pipeline.counters import Counters
 from tfdata_kit.pipeline.external_state import ExternalState, with_state
 from tfdata_kit.pipeline.info import RecordInfo
-from tfdata_kit.pipeline.randomness import numbered, shuffle_windows
+from tfdata_kit.pipeline.randomness import PassKeys, numbered
+from tfdata_kit.pipeline.resuming.steps import Varied
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.pipeline.runtime.stepping import nothing_but_reading
 from tfdata_kit.pipeline.runtime.warning_op import with_warnings
 from tfdata_kit.transforms.samples import sample_layout
 
@@ -49,9 +52,6 @@ class Transform(Counters):
 
     def then_warn(self, elements: tf.data.Dataset) -> tf.data.Dataset:
         """Issues `at_end`'s warning after the last element."""
-        nothing = graph_function(
-            lambda _: tf.experimental.Optional.empty(elements.element_spec).get_value()
-        )
 
         @graph_function
         def warned(varying: tf.Tensor) -> tf.Tensor:
@@ -59,7 +59,7 @@ class Transform(Counters):
             numbers = tf.stack([varying, tf.constant(self.id, tf.int64), 1])
             return tf.size(_WARN({"name": self.name}, tf.zeros([0], tf.string), numbers)[0]) > 0
 
-        return elements.concatenate(tf.data.Dataset.range(1).filter(warned).map(nothing))
+        return elements.concatenate(nothing_but_reading(tf.data.Dataset.range(1), elements, warned))
 
     def apply(
         self,
@@ -83,18 +83,24 @@ class Transform(Counters):
         if is_random:
             self.uncacheable = f"{self.name} draws anew in each epoch, and a cache would repeat one"
         run = graph_function(lambda *inputs: self.run(source.info, settings, *inputs))
+        counted = graph_function(lambda *inputs: (tf.size(inputs[0], tf.int64), run(*inputs)))
+
+        def each_block(blocks: tf.data.Dataset, function: Any) -> tf.data.Dataset:
+            if pool:
+                blocks = info.schedule.prefetch(with_state(blocks.map(function), self, pool), 1)
+            else:
+                blocks = with_state(info.schedule.map(blocks, function), self)
+            return self.then_warn(blocks) if self.at_end else blocks
 
         def steps(request: BlockRequest) -> Blocks:
-            blocks = source.read(request.shuffle).strings
-            blocks = numbered(blocks, seed, info.first_number) if is_random else blocks
-            if pool:
-                blocks = info.schedule.prefetch(with_state(blocks.map(run), self, pool), 1)
-            else:
-                blocks = with_state(info.schedule.map(blocks, run), self)
-            blocks = self.then_warn(blocks) if self.at_end else blocks
+            read, first = source.read(request.shuffle), info.first_number
+            keys = PassKeys(seed) if is_random else None
+            inputs = read.strings if keys is None else numbered(read.strings, keys, first)
+            again = functools.partial(each_block, function=counted)
+            route = Varied.of(read.route, again, keys, first, has_pool=pool is not None)
             # The source mixes the whole dataset. The second shuffle parts the neighbours that a
             # transform makes of one record.
-            return Blocks(shuffle_windows(blocks, request.shuffle))
+            return shuffle_windows(Blocks(each_block(inputs, run), route=route), request.shuffle)
 
         return BlockPipeline(steps, dataclasses.replace(info, checked=True).with_counters(self))
 

@@ -12,6 +12,7 @@ from benchmarks import (
     record_files,
     streams,
     tables,
+    training,
     transforms,
     workers,
 )
@@ -26,6 +27,7 @@ SUITES = {
     "files": record_files.run,
     "transforms": transforms.run,
     "workers": workers.run,
+    "training": training.run,
     "kafka": streams.run,
     "federated": federated.run,
 }

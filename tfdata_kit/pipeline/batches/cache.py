@@ -22,9 +22,18 @@ from tfdata_kit.pipeline.batches.dataset import Cut, made_ahead, parsed_batches
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.counters import Counters
-from tfdata_kit.pipeline.external_state import ExternalState, listed_state, versioned, with_state
+from tfdata_kit.pipeline.external_state import (
+    SHARE_FACTS,
+    STEPS_FACT,
+    ExternalState,
+    listed_state,
+    versioned,
+    with_state,
+)
 from tfdata_kit.pipeline.info import RecordInfo
-from tfdata_kit.pipeline.randomness import PassKeys, Shuffle
+from tfdata_kit.pipeline.randomness import PassKeys, Shuffle, keys_of_pass
+from tfdata_kit.pipeline.resuming.route import Passes, Place, Route, Source, not_for_others
+from tfdata_kit.pipeline.resuming.trail import Trail
 from tfdata_kit.pipeline.runtime.private_tf import graph_function, upstream
 from tfdata_kit.pipeline.runtime.service_graph import safe_zip
 
@@ -45,7 +54,9 @@ class MappedCache(Counters):
     ) -> None:
         super().__init__("cache")
         self._sources = sources
-        self.facts = lambda: layout.facts() | {"the data": key.content, "its steps": key.recipe}
+        self.share = {name: [source.facts()[name] for source in sources] for name in SHARE_FACTS}
+        own = self.share | {"the data": key.content, STEPS_FACT: key.recipe}
+        self.facts = lambda: layout.facts() | own
         self._trailer = cache.trailer
         with cache.file:
             functions.cache_map(self.handle, cache.file.fileno(), max(cache.rows_size, 1))
@@ -64,20 +75,22 @@ def cached_batches(
     shuffle: Shuffle | None,
     cut: Cut,
     directory: Any,
-) -> tuple[tf.data.Dataset, RecordInfo]:
+) -> tuple[tf.data.Dataset, Route | None, RecordInfo]:
     """`info` has the counters of every step, the encoder included."""
     _check(pipeline, layout, directory)
     key = _key(pipeline, layout)
-    finished = parsed_batches(pipeline, layout, None, Cut(_ROWS_AT_ONCE, False, cut.records))
+    finished, _ = parsed_batches(pipeline, layout, None, Cut(_ROWS_AT_ONCE, False, cut.records))
     path = filesystem.normalize(directory)
     cache = open_cache(path, key, lambda: _rows(finished, info))
     for text in cache.trailer["warnings"]:
         warn_data(text)
     state = MappedCache(key, cache, layout, versioned(listed_state(pipeline.blocks)))
     cut = cut._replace(records=cache.trailer["rows"])
-    batches = _gathered(state, finished.element_spec, shuffle, cut)
+    rows = _CachedRows(state, finished.element_spec, shuffle, cut)
+    batches = cut.counted(rows.batches(rows.keys, 0))
     batches = made_ahead(batches.with_options(finished.options()), info)
-    return batches, dataclasses.replace(info, counters=(state,))
+    route = Route(rows, lambda rest: made_ahead(rest, info))
+    return batches, route, dataclasses.replace(info, counters=(state,))
 
 
 def _check(pipeline: BlockPipeline, layout: BatchLayout, directory: Any) -> None:
@@ -131,35 +144,65 @@ def _rows(batches: tf.data.Dataset, info: RecordInfo) -> tuple[Pieces, Callable[
     return pieces(), lambda: trailer | {"stats": [own.stats() for own in info.counters]}
 
 
-def _gathered(state: MappedCache, spec: Any, shuffle: Shuffle | None, cut: Cut) -> tf.data.Dataset:
-    specs, rows = tf.nest.flatten(spec), cut.records or 0
-    row_size = sum(own.dtype.size * own.shape[1:].num_elements() for own in specs)
-    config = pack(
-        id=state.id,
-        tensors=[tensor_config(s.dtype.name, *s.shape[1:]) for s in specs],
-        rows=rows,
-        batch_size=cut.size,
-        shuffle=shuffle is not None,
-        run_rows=max(RUN_BYTES // row_size, 1),
-        window_runs=WINDOW_RUNS,
-    )
+class _CachedRows(Source):
+    """A batch follows from its number and the pass's key, so a place is just those."""
 
-    @graph_function
-    def gather(number: tf.Tensor, key: tf.Tensor) -> Any:
-        types = [own.dtype for own in specs]
-        tensors = ops.wrappers.tdk_cached_batch(number, key, types=types, config=config)
-        for tensor, own in zip(tensors, specs, strict=True):
-            tensor.set_shape([cut.size if cut.drop_remainder else None, *own.shape[1:]])
-        return tf.nest.pack_sequence_as(spec, tensors)
+    name = "cache"
 
-    @graph_function
-    def one_pass(_: tf.Tensor, key: tf.Tensor) -> tf.data.Dataset:
-        numbers = tf.data.Dataset.range(cut.batches)
-        return tf.data.Dataset.zip(numbers, tf.data.Dataset.from_tensors(key).repeat())
+    def __init__(self, state: MappedCache, spec: Any, shuffle: Shuffle | None, cut: Cut) -> None:
+        self._state, self._spec, self._cut = state, spec, cut
+        self.keys = PassKeys(shuffle.seed) if shuffle else None
 
-    keys = (
-        PassKeys(shuffle.seed) if shuffle else tf.data.Dataset.from_tensors(np.zeros(2, np.int64))
-    )
-    numbered = safe_zip(tf.data.Dataset.range(1), keys).flat_map(one_pass)
-    batches = numbered.map(gather, min(available_cores(), _MOST_THREADS), deterministic=True)
-    return cut.counted(with_state(batches, state))
+    def batches(self, keys: tf.data.Dataset | None, first: int) -> tf.data.Dataset:
+        specs, cut = tf.nest.flatten(self._spec), self._cut
+        row_size = sum(own.dtype.size * own.shape[1:].num_elements() for own in specs)
+        config = pack(
+            id=self._state.id,
+            tensors=[tensor_config(s.dtype.name, *s.shape[1:]) for s in specs],
+            rows=cut.records or 0,
+            batch_size=cut.size,
+            shuffle=keys is not None,
+            run_rows=max(RUN_BYTES // row_size, 1),
+            window_runs=WINDOW_RUNS,
+        )
+
+        @graph_function
+        def gather(number: tf.Tensor, key: tf.Tensor) -> Any:
+            types = [own.dtype for own in specs]
+            tensors = ops.wrappers.tdk_cached_batch(number, key, types=types, config=config)
+            for tensor, own in zip(tensors, specs, strict=True):
+                tensor.set_shape([cut.size if cut.drop_remainder else None, *own.shape[1:]])
+            return tf.nest.pack_sequence_as(self._spec, tensors)
+
+        @graph_function
+        def one_pass(_: tf.Tensor, key: tf.Tensor) -> tf.data.Dataset:
+            numbers = tf.data.Dataset.range(first, cut.batches)
+            return tf.data.Dataset.zip(numbers, tf.data.Dataset.from_tensors(key).repeat())
+
+        keys = tf.data.Dataset.from_tensors(np.zeros(2, np.int64)) if keys is None else keys
+        numbered = safe_zip(tf.data.Dataset.range(1), keys).flat_map(one_pass)
+        batches = numbered.map(gather, min(available_cores(), _MOST_THREADS), deterministic=True)
+        return with_state(batches, self._state)
+
+    def start(self, passes: Passes) -> Place:
+        return self._own_start(passes, share=self._state.share, taken=0)
+
+    def after(self, place: Place, count: int, trail: Trail) -> Place:
+        return place | {"taken": place["taken"] + count}
+
+    def left(self, place: Place) -> int:
+        return max((self._cut.batches or 0) - place["taken"], 0)
+
+    def open(self, place: Place, trail: Trail) -> tf.data.Dataset:
+        return self.batches(place["key"] and keys_of_pass(place["key"]), place["taken"])
+
+    def is_own(self, place: Place) -> bool:
+        return place["share"] == self._state.share
+
+    def is_even(self, place: Place) -> bool:
+        return False  # It knows no other worker's rows.
+
+    def handed_over(self, place: Place) -> Place:
+        if place["taken"]:
+            raise not_for_others("in mid-epoch, a cache holds only its own worker's rows")
+        return self._with_own_seeds(place) | {"share": self._state.share}

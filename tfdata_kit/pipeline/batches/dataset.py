@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 from typing import Any, NamedTuple
 
@@ -15,7 +16,9 @@ from tfdata_kit.pipeline.blocks import BlockPipeline, with_length
 from tfdata_kit.pipeline.external_state import ExternalState, with_state
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.randomness import Shuffle, repeated
-from tfdata_kit.pipeline.runtime.private_tf import graph_function, quick_iterator
+from tfdata_kit.pipeline.resuming.route import Route, Step
+from tfdata_kit.pipeline.resuming.steps import Batched, Repeated
+from tfdata_kit.pipeline.runtime.private_tf import graph_function, keeps_order, traced_function
 from tfdata_kit.pipeline.scheduling import without_autotuning
 from tfdata_kit.pipeline.tracked import TrackedDataset, external_state_of, ignoring_errors
 
@@ -32,10 +35,14 @@ class BatchDataset(TrackedDataset):
     """
 
     def __init__(
-        self, batches: tf.data.Dataset, info: RecordInfo, layout: BatchLayout | None = None
+        self,
+        batches: tf.data.Dataset,
+        info: RecordInfo,
+        layout: BatchLayout | None = None,
+        route: Route | None = None,
     ) -> None:
         self._info, self.layout = info, layout
-        super().__init__(batches, info.counters, info.schedule, info.has_stock_steps)
+        super().__init__(batches, info.counters, info.schedule, info.has_stock_steps, route)
 
     def __repr__(self) -> str:
         parts = self.element_spec if type(self.element_spec) is tuple else (self.element_spec,)
@@ -47,23 +54,25 @@ class BatchDataset(TrackedDataset):
                 features[name if role in ("x", name) else f"{role}.{name}"] = _described(spec)
         return self._info.summary(self, "batches", features)
 
-    def __iter__(self) -> Any:
-        return quick_iterator(super().__iter__())
-
     def map(
         self, map_func: Any, num_parallel_calls: Any = None, *args: Any, **kwargs: Any
     ) -> BatchDataset:
         parallel = self._info.schedule.parallel_calls(num_parallel_calls)
-        mapped = super().map(map_func, parallel, *args, **kwargs)
-        return BatchDataset(mapped, dataclasses.replace(self._info, has_stock_steps=True))
+        mapped = tf.data.Dataset.map(self, map_func, parallel, *args, **kwargs)
+        route = self._route_through(lambda batches: batches.map(traced_function(mapped), parallel))
+        info = dataclasses.replace(self._info, has_stock_steps=True)
+        return BatchDataset(mapped, info, route=route if keeps_order(mapped) else None)
+
+    def _route_through(self, step: Step) -> Route | None:
+        return self.route and Route(self.route, step)
 
     def prefetch(self, buffer_size: Any, name: str | None = None) -> BatchDataset:
-        return BatchDataset(
-            self._info.schedule.prefetch(self, buffer_size, name), self._info, self.layout
-        )
+        step = functools.partial(self._info.schedule.prefetch, size=buffer_size, name=name)
+        return BatchDataset(step(self), self._info, self.layout, self._route_through(step))
 
     def repeat(self, count: Any = None, name: str | None = None) -> BatchDataset:
-        return BatchDataset(repeated(self, count, name), self._info, self.layout)
+        route = Repeated.of(self.route, self, count)
+        return BatchDataset(repeated(self, count, name), self._info, self.layout, route)
 
     def ignore_errors(self, *args: Any, **kwargs: Any) -> tf.data.Dataset:
         batches = ignoring_errors(self, *args, **kwargs)
@@ -100,6 +109,12 @@ class Cut(NamedTuple):
     def counted(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         return with_length(batches, self.batches)
 
+    def batched(self, rows: tf.data.Dataset) -> tf.data.Dataset:
+        return rows.rebatch(self.size, self.drop_remainder)
+
+    def route(self, source: Route | None, build: Step) -> Route | None:
+        return source and Batched(source, build, self.size, self.drop_remainder)
+
 
 class Batching(ExternalState):
     """How `to_batches` made a dataset's batches."""
@@ -115,25 +130,26 @@ class Batching(ExternalState):
 
 def parsed_batches(
     pipeline: BlockPipeline, layout: BatchLayout, shuffle: Shuffle | None, cut: Cut
-) -> tf.data.Dataset:
+) -> tuple[tf.data.Dataset, Route | None]:
     info = pipeline.info
     are_rows = info.record_type is not PbType.EXAMPLEBATCH
     source = pipeline.read(shuffle, cut.size if are_rows and not layout.has_ragged else 0)
-    is_cut = source.are_batches and not cut.drop_remainder
-    blocks = info.schedule.before_cutting(source.strings, cut.size if are_rows else 0)
-    # Parsing many records and cutting the tensors is the faster way round, unless they are
-    # ragged: tf.data takes those apart row by row.
-    if layout.has_ragged and are_rows:
-        blocks, is_cut = blocks.rebatch(cut.size, cut.drop_remainder), True
     parse = graph_function(lambda block: layout.parse(block, source.are_bundles, info.checked))
-    batches = info.schedule.map(blocks, parse)
-    if layout.encoded:
-        batches = with_state(batches, layout.encoded.counters)
-    if not is_cut:
-        batches = batches.rebatch(cut.size, cut.drop_remainder)
-    if are_rows:
-        batches = cut.counted(batches)
-    return made_ahead(batches, info)
+
+    def parsed(strings: tf.data.Dataset, is_cut: bool = False) -> tf.data.Dataset:
+        blocks = info.schedule.before_cutting(strings, cut.size if are_rows else 0)
+        # Parsing many records and cutting the tensors is the faster way round, unless they are
+        # ragged: tf.data takes those apart row by row.
+        if layout.has_ragged and are_rows:
+            blocks, is_cut = cut.batched(blocks), True
+        batches = info.schedule.map(blocks, parse)
+        if layout.encoded:
+            batches = with_state(batches, layout.encoded.counters)
+        return batches if is_cut else cut.batched(batches)
+
+    batches = parsed(source.strings, source.are_batches and not cut.drop_remainder)
+    route = cut.route(source.route, lambda strings: made_ahead(parsed(strings), info))
+    return made_ahead(cut.counted(batches) if are_rows else batches, info), route
 
 
 def made_ahead(batches: tf.data.Dataset, info: RecordInfo) -> tf.data.Dataset:

@@ -1,9 +1,9 @@
-"""Lets Ctrl-C end a wait for a stream. Python cannot run its handler inside `next()`."""
+"""Lets a signal end a wait for a stream. Python cannot run its handlers inside `next()`."""
 
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -16,12 +16,15 @@ from tfdata_kit.pipeline.runtime.private_tf import graph_function
 # Waiting streams send an empty block more often than this. After a longer gap, Python has run.
 _SAME_WAIT_SECONDS = 0.5
 _last_look = (0, 0.0)
+# Besides Ctrl-C, a wait ends once any of these is true.
+other_reasons: list[Callable[[], bool]] = []
 
 
 def _look(request: Request) -> Reply:
     global _last_look
     (before, then), _last_look = _last_look, (python_interrupts(), time.monotonic())
-    if _last_look[0] != before and _last_look[1] - then < _SAME_WAIT_SECONDS:
+    is_ctrl_c = _last_look[0] != before and _last_look[1] - then < _SAME_WAIT_SECONDS
+    if is_ctrl_c or any(reason() for reason in other_reasons):
         raise InterruptedError("Interrupted while waiting for records.")
     return Reply(Records.join([]))
 

@@ -1,18 +1,17 @@
-"""The only file that touches TensorFlow's private names."""
+"""What we need of the private names of TensorFlow's datasets."""
 
-import contextlib
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.data.util import structure
 
 from tfdata_kit.pipeline.runtime.graph_mode import value_of
 
 # Our functions have no tensor-dependent control flow, and AutoGraph takes long over each.
 graph_function = tf.autograph.experimental.do_not_convert
-_IGNORE_STATE = 1  # ExternalStatePolicy.IGNORE, as the ops take it.
+IGNORE_STATE = 1  # ExternalStatePolicy.IGNORE, as the ops take it.
 
 
 def attach_method(name: str, build: Callable[..., tf.data.Dataset]) -> None:
@@ -59,10 +58,42 @@ def kept_with(dataset: tf.data.Dataset) -> list[object]:
     return [value for step in upstream(dataset) for value in getattr(step, "_tfdata_kit_keeps", ())]
 
 
-def traced_function(dataset: tf.data.Dataset) -> Callable[..., tf.Tensor]:
-    """The function of a `map` or `filter` as it was traced, if it gives one tensor."""
-    concrete = (getattr(dataset, "_map_func", None) or dataset._predicate).function
-    return graph_function(lambda *tensors: tf.nest.flatten(concrete(*tensors))[0])
+def traced_function(dataset: tf.data.Dataset) -> Callable[..., Any]:
+    """The function of a `map` or `filter` as it was traced."""
+    traced, spec = _function_of(dataset), dataset._input_dataset.element_spec
+
+    @graph_function
+    def call(*parts: Any) -> Any:
+        element = parts if type(spec) is tuple else parts[0]
+        results = traced.function(*structure.to_tensor_list(spec, element))
+        return structure.from_compatible_tensor_list(
+            traced.output_structure, tf.nest.flatten(results)
+        )
+
+    return call
+
+
+def is_pure(dataset: tf.data.Dataset) -> bool:
+    """Whether the function of a `map` or `filter` gives the same for an element every time."""
+    graph = _function_of(dataset).function.graph
+    definition = graph.as_graph_def()
+    nodes = [*definition.node, *(n for f in definition.library.function for n in f.node_def)]
+    called = {function.signature.name for function in definition.library.function}
+    return not any(graph.op_def_for_type(op).is_stateful for op in {n.op for n in nodes} - called)
+
+
+def keeps_order(dataset: tf.data.Dataset) -> bool:
+    """Of a `map` or `filter`."""
+    return getattr(dataset, "_deterministic", None) != "false"
+
+
+def _function_of(dataset: tf.data.Dataset) -> Any:
+    return getattr(dataset, "_map_func", None) or dataset._predicate
+
+
+def seeds_of(draws: tf.data.Dataset) -> list[int]:
+    """What `tf.data.Dataset.random` has made of its own seed and the global one."""
+    return [int(draws._seed), int(draws._seed2)]
 
 
 def scan(dataset: tf.data.Dataset, start: Any, step: Callable[..., Any]) -> tf.data.Dataset:
@@ -101,86 +132,15 @@ def dataset_graph(dataset: tf.data.Dataset) -> bytes:
     """The serialized `GraphDef` that builds `dataset`."""
     return value_of(
         tf.raw_ops.DatasetToGraphV2(
-            input_dataset=dataset._variant_tensor, external_state_policy=_IGNORE_STATE
+            input_dataset=dataset._variant_tensor, external_state_policy=IGNORE_STATE
         )
     )
-
-
-def plain_iterator(iterator: Any) -> Any:
-    """Unwraps what `as_numpy_iterator` gives. None for anything that is not a dataset's."""
-    inner = getattr(iterator, "_iterator", iterator)
-    return inner if getattr(inner, "_dataset", None) is not None else None
-
-
-def dataset_of(iterator: Any) -> tf.data.Dataset:
-    return iterator._dataset
-
-
-def save_iterator(iterator: Any) -> bytes:
-    state = tf.raw_ops.SerializeIterator(
-        resource_handle=iterator._iterator_resource, external_state_policy=_IGNORE_STATE
-    )
-    return tf.io.serialize_tensor(state).numpy()
-
-
-def restore_iterator(iterator: Any, saved: bytes) -> None:
-    tf.raw_ops.DeserializeIterator(
-        resource_handle=iterator._iterator_resource,
-        serialized=tf.io.parse_tensor(saved, tf.variant),
-    )
-
-
-def quick_iterator(iterator: Any) -> Any:
-    """The same iterator. The stock `next` takes 10 µs to wrap each tensor, which for a batch of 40
-    columns is longer than a cache takes to make it."""
-    specs = tf.nest.flatten(iterator.element_spec)
-    if tf.executing_eagerly() and all(type(spec) is tf.TensorSpec for spec in specs):
-        places = tf.nest.pack_sequence_as(iterator.element_spec, range(len(specs)))
-        with contextlib.suppress(TypeError):
-            iterator._tfdata_kit_packer = _packer(places)
-            iterator.__class__ = _with_quick_next(iterator.__class__)
-    return iterator
-
-
-def _packer(places: Any) -> Callable[[list[tf.Tensor]], Any]:
-    if type(places) is int:
-        return operator.itemgetter(places)
-    if type(places) is tuple:
-        parts = list(map(_packer, places))
-        return lambda flat: tuple(part(flat) for part in parts)
-    if type(places) is dict:
-        named = {name: _packer(place) for name, place in places.items()}
-        return lambda flat: {name: part(flat) for name, part in named.items()}
-    raise TypeError(places)
-
-
-@functools.cache
-def _with_quick_next(iterator_type: Any) -> type:
-    class QuickIterator(iterator_type):
-        def _next_internal(self) -> Any:
-            if not (tf.executing_eagerly() and tf.config.experimental.get_synchronous_execution()):
-                return super()._next_internal()
-            types = self._flat_output_types
-            flat = tf.raw_ops.IteratorGetNext(
-                iterator=self._iterator_resource,
-                output_types=types,
-                output_shapes=[None] * len(types),
-            )
-            return self._tfdata_kit_packer(flat)
-
-    return QuickIterator
 
 
 def become(dataset_or_iterator: Any, other: Any) -> None:
     """Makes one that users hold the same as `other`, which is of its class."""
     vars(dataset_or_iterator).clear()
     vars(dataset_or_iterator).update(vars(other))
-
-
-def restart_iterator(iterator: Any) -> None:
-    """Begins a new pass in the same resource, which functions may have captured."""
-    dataset = iterator._dataset._variant_tensor
-    tf.raw_ops.MakeIterator(dataset=dataset, iterator=iterator._iterator_resource)
 
 
 def layers_of(model: Any) -> list[Any]:

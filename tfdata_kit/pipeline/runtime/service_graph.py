@@ -10,6 +10,8 @@ from tfdata_kit.pipeline.runtime.private_tf import dataset_graph, keep_with_data
 
 _ALL_AT_ONCE = "tfdata_kit_all_at_once"
 _SAFE_ZIP = "tfdata_kit_safe_zip"
+# Names draws whose seed nobody asked for. With it, a worker would repeat one pass for ever.
+BY_CHANCE = "tfdata_kit_by_chance"
 
 
 def all_at_once(items: tf.data.Dataset) -> tf.data.Dataset:
@@ -38,6 +40,8 @@ def for_service(dataset: tf.data.Dataset) -> tf.data.Dataset:
         name = node.attr["metadata"].s if "metadata" in node.attr else b""
         if _ALL_AT_ONCE.encode() in name:
             node.input[1] = _add_constant(graph, 1)
+        elif BY_CHANCE.encode() in name:
+            node.input[0] = node.input[1] = _add_constant(graph, 0)
         elif node.op == "ZipDataset" and _SAFE_ZIP.encode() not in name:
             raise UsageError(
                 "The service would divide each input of zip or enumerate differently, and lose "

@@ -1,4 +1,4 @@
-"""Turns a function that is called again and again into a dataset of blocks."""
+"""Datasets that are read for the calls that they make."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,3 +26,13 @@ def stepped_blocks(
     steps = scan(tf.data.Dataset.range(2**62), start, step)
     blocks = steps.take_while(graph_function(lambda _, goes_on: goes_on))
     return blocks.map(graph_function(lambda records, _: records))
+
+
+def nothing_but_reading(
+    read: tf.data.Dataset, like: tf.data.Dataset, never: Callable[..., Any]
+) -> tf.data.Dataset:
+    """No elements, of the type that `like` has. `never` looks at each of `read`, and is false."""
+    nothing = graph_function(
+        lambda *_: tf.experimental.Optional.empty(like.element_spec).get_value()
+    )
+    return read.filter(graph_function(never)).map(nothing)

@@ -103,7 +103,7 @@ def _share_of(whole: FilePlan, paths: list[str], counts: list[int] | None) -> Fi
         if not all(map(filesystem.is_replayable, paths)):
             raise UsageError("remainder= must count the records first, which a pipe forbids.")
         counts = counts or [sum(map(len, iter_blocks(p, whole.options.format))) for p in paths]
-        start, end = share.span(sum(counts))
+        start, end = share.announced_span(sum(counts))
         borders = [0, *itertools.accumulate(counts)]
         first, last = bisect.bisect_right(borders, start) - 1, bisect.bisect_left(borders, end)
         return dataclasses.replace(

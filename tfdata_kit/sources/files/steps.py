@@ -1,16 +1,16 @@
 """Builds the tf.data steps of a `FilePlan`."""
 
 import os
-from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.io import filesystem
-from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks
-from tfdata_kit.pipeline.randomness import PassKeys, Shuffle, permuted, shuffle_windows
-from tfdata_kit.pipeline.runtime.private_tf import graph_function, scan
+from tfdata_kit.pipeline.blocks import BlockPipeline, BlockRequest, Blocks, shuffle_windows
+from tfdata_kit.pipeline.randomness import PassKeys, Shuffle, permuted
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.pipeline.runtime.service_graph import all_at_once, safe_zip
 from tfdata_kit.pipeline.scheduling import RECORDS_PER_BLOCK
+from tfdata_kit.pipeline.slicing import sliced
 from tfdata_kit.sources.files.plan import FilePlan
 from tfdata_kit.sources.files.reader import stream_blocks
 from tfdata_kit.sources.state import SourceState, record_info
@@ -27,7 +27,7 @@ def file_pipeline(plan: FilePlan, paths: tf.Tensor | None = None) -> BlockPipeli
     if not plan.replayable:
         state.undistributable = "other processes cannot read this one's stdin or pipe"
     if plan.wanted:  # The workers must agree on the order, so the files' is never shuffled.
-        blocks = _sliced(state.marked(_in_order(paths, plan)), plan.wanted)
+        blocks = sliced(state.marked(_in_order(paths, plan)), plan.wanted)
         return BlockPipeline.of_blocks(blocks, info, plan.length)
 
     def steps(request: BlockRequest) -> Blocks:
@@ -66,17 +66,4 @@ def _shuffled(paths: tf.Tensor, plan: FilePlan, how: Shuffle) -> tf.data.Dataset
         return stream_blocks(tf.gather(paths, permuted(own, key)), plan.options.format, wide)
 
     files = tf.data.Dataset.range(tf.size(paths, tf.int64)).batch(2**40)
-    return shuffle_windows(safe_zip(files, PassKeys(how.seed)).flat_map(read), how)
-
-
-def _sliced(blocks: tf.data.Dataset, wanted: slice) -> tf.data.Dataset:
-    """The blocks with only the records whose numbers are in `wanted`."""
-    start, stop, step = wanted.indices(2**62)
-
-    @graph_function
-    def cut(first: tf.Tensor, block: tf.Tensor) -> Any:
-        low = tf.where(first < start, start - first, (start - first) % step)
-        kept = block[low : tf.maximum(stop - first, 0) : step]
-        return first + tf.size(block, tf.int64), kept
-
-    return scan(blocks, tf.constant(0, tf.int64), cut)
+    return shuffle_windows(Blocks(safe_zip(files, PassKeys(how.seed)).flat_map(read)), how).strings

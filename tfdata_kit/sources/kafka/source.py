@@ -51,6 +51,7 @@ class KafkaSource(Counters):
         facts = {"topics": set(placement.topics), "variant_type": decoder.input_type.name}
         self.facts = {**facts, "shard_index": share.start, "shard_num": share.step}.copy
         self.is_whole = placement.is_range and share.step == 1
+        self.is_divided = not self.is_whole
         self._client_type, self._placement, self._pace = client_type, placement, pace
         self._decoder, self._skips_corrupt = decoder, skips_corrupt
         self._expected, self._warned = Expectation(decoder.output_type, schema), set[str]()

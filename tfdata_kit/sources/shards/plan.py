@@ -1,5 +1,6 @@
 """Plans which blocks of a converted dataset a worker reads."""
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -17,11 +18,13 @@ from tfdata_kit.io import filesystem
 from tfdata_kit.io.json_values import digest
 from tfdata_kit.sources.options import ReadOptions
 from tfdata_kit.sources.plan import SourcePlan
+from tfdata_kit.sources.share import Share
 
 _COLUMNS = (*Block._fields, "compression", "low", "high")
 ROW_WIDTH = len(_COLUMNS)
 # A call that makes whole bundles shares a block with the next, which is so read twice.
 _BLOCKS_PER_BUNDLING_CALL = 8
+_MOST_IN_A_BUNDLE = 1024  # Records, unless a batch has more.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,7 +46,26 @@ class ShardPlan(SourcePlan):
         every = [file.shard for file in self.index.files]
         load_blocks(every)
         checksum = digest([list(shard.blocks) for shard in every])
-        return {"record_count": sum(shard.records for shard in every), "shard_checksum": checksum}
+        return {"record_count": self.total, "shard_checksum": checksum}
+
+    @property
+    def total(self) -> int:
+        """The records of all workers."""
+        return sum(file.shard.records for file in self.index.files)
+
+    @functools.cached_property
+    def whole(self) -> "ShardPlan":
+        """The plan of a single worker."""
+        return plan_shards(self.index, dataclasses.replace(self.options, share=Share()))
+
+    def between(self, start: int, end: int) -> "ShardPlan":
+        """Of a whole plan: that of the worker who has this stretch."""
+        ends = np.cumsum(self.counts)
+        firsts = ends - self.counts
+        lows, highs = np.maximum(start - firsts, 0), np.minimum(end, ends) - firsts
+        rows, is_own = np.column_stack([self.rows[:, :-2], lows, highs]), lows < highs
+        own = {"rows": rows[is_own], "owners": self.owners[is_own]}
+        return dataclasses.replace(self, length=end - start, first_number=start, **own)
 
     def stored_input(self) -> tuple[Any, Any]:
         directories = {os.path.dirname(filesystem.absolute(file.path)) for file in self.index.files}
@@ -60,8 +82,16 @@ class ShardPlan(SourcePlan):
     @property
     def records_per_block(self) -> int:
         """Of a full block."""
-        records, size = (int(self._column(name).sum()) for name in ("records", "raw_size"))
-        return BLOCK_BYTES * records // max(size, 1)
+        return BLOCK_BYTES * int(self._column("records").sum()) // max(self.raw_size, 1)
+
+    @property
+    def raw_size(self) -> int:
+        return int(self._column("raw_size").sum())
+
+    def bundle_size(self, batch_size: int) -> int:
+        """Whole batches, as many as a block holds. 0 without a batch size."""
+        most = min(_MOST_IN_A_BUNDLE, self.records_per_block)
+        return batch_size and max(1, most // batch_size) * batch_size
 
     def call_ends(self, bundles: bool) -> np.ndarray:
         """The last row of each call. Small blocks, as in hourly partitions, go several to one."""
@@ -70,7 +100,7 @@ class ShardPlan(SourcePlan):
         return np.flatnonzero(np.diff((np.cumsum(sizes) - sizes // 2) // call_bytes, append=-1))
 
     def window_count(self, window_blocks: int) -> int:
-        windows = -(-int(self._column("raw_size").sum()) // (window_blocks * BLOCK_BYTES))
+        windows = -(-self.raw_size // (window_blocks * BLOCK_BYTES))
         return min(windows, len(self.rows))
 
     def _column(self, name: str) -> np.ndarray:
@@ -79,7 +109,7 @@ class ShardPlan(SourcePlan):
 
 def plan_shards(index: IndexedFiles, options: ReadOptions) -> ShardPlan:
     options = options.for_index()
-    start, end = options.share.span(sum(file.shard.records for file in index.files))
+    start, end = options.share.announced_span(sum(file.shard.records for file in index.files))
     skips = options.format.skip_damage
     paths: list[str] = []
     rows, owners = [], []

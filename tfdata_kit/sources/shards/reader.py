@@ -17,14 +17,19 @@ from tfdata_kit.sources.shards import fetching
 from tfdata_kit.sources.shards.plan import ROW_WIDTH
 
 
+def window_order(seed: Sequence[int], count: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count)
+
+
 def _read_blocks(request: Request) -> Reply:
     """Takes a path and a table row for each block, a range of their records, and any seed.
 
-    Blocks beyond that range are those of the next calls.
+    After a seed may come the range that is wanted of the shuffled records. Blocks beyond the first
+    range are those of the next calls.
     """
     count = request.path_count
     rows = request.numbers[: ROW_WIDTH * count].reshape(count, ROW_WIDTH).tolist()
-    start, end, *seed = request.numbers[ROW_WIDTH * count :].tolist()
+    start, end, *shuffle = request.numbers[ROW_WIDTH * count :].tolist()
     places = [(uris.normalized(request.path(i)), Block(*row[:-3])) for i, row in enumerate(rows)]
     firsts = itertools.accumulate((high - low for *_, low, high in rows[:-1]), initial=0)
     own = sum(first < end for first in firsts)
@@ -52,8 +57,9 @@ def _read_blocks(request: Request) -> Reply:
         else:
             parts.append(records.take(wanted))
     records = Records.join(parts)
-    if seed:
-        records = records.take(np.random.default_rng(seed).permutation(len(records)))
+    if shuffle:
+        low, high = shuffle[3:] or (0, len(records))
+        records = records.take(window_order(shuffle[:3], len(records))[low:high])
     return Reply(records, bundle_size=request.settings["bundle_size"])
 
 

@@ -15,6 +15,7 @@ from tfdata_kit.features.stored import IN_SAVED_MODEL
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.training.backends import require_tensorflow
 from tfdata_kit.training.model_io import (
     check_model,
     input_names,
@@ -55,6 +56,7 @@ def export(
         storage_options: For an `s3://` path. There `saved_model.pb` is absent until all is whole.
     """
     check_model(model, "export")
+    require_tensorflow("export", " keras.saving.load_model opens a .keras file of any backend.")
     graph, own_encoder = _graph(model, encoder, stack)
     directory = _checked_directory(filesystem.normalize(path, storage_options))
     warn_of_another_encoder(model, own_encoder)

@@ -25,9 +25,10 @@ from tfdata_kit.pipeline.external_state import (
     below,
     nested,
 )
-from tfdata_kit.pipeline.input_checkpoint import InputCheckpoint
+from tfdata_kit.pipeline.resuming.input_checkpoint import InputCheckpoint
 from tfdata_kit.pipeline.runtime.graph_mode import numpy_passes
-from tfdata_kit.pipeline.runtime.private_tf import graph_function, plain_iterator
+from tfdata_kit.pipeline.runtime.private_iterators import plain_iterator
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.pipeline.tracked import external_state_of
 from tfdata_kit.transforms.transform import Transform
 

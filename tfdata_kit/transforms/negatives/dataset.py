@@ -144,6 +144,7 @@ class NegativeGenDataset(RecordDataset):
                 raise UsageError("catalogue and item_pool exclude each other.")
             start_num, max_item_num = 0, 2**62
         pool = self.item_pool = item_pool or ItemPool(start_num, max_item_num)
+        pool.is_catalogue |= catalogue is not None
         names, slots = _items(info, item_features)
         pool.attach(
             PoolUse(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import struct
 import weakref
 from collections.abc import Callable, Sequence
@@ -42,7 +43,7 @@ class ItemPool(Counters):
     for those.
     """
 
-    is_from_checkpoint = False
+    is_from_checkpoint = is_catalogue = False
 
     def __init__(self, start_num: int, max_item_num: int) -> None:
         self.start_num = check_int("start_num", start_num, 0)
@@ -135,7 +136,17 @@ class ItemPool(Counters):
         return functions.pool_version(self.handle)
 
     def save(self) -> Pieces:
-        return {"items": self._packed()}
+        return {"items": self._packed(), "kind.json": self._kind()}
+
+    def _kind(self) -> bytes:
+        use = self._use
+        return json.dumps(
+            use and [use.record_type.name, sorted(map(str, use.item_features))]
+        ).encode()
+
+    def can_take(self, state: Pieces) -> bool:
+        """Whether another pool's items are of the same records and features."""
+        return state.get("kind.json", self._kind()) == self._kind()
 
     def restore(self, state: Pieces) -> None:
         self._unpack(state["items"], replaces=True)

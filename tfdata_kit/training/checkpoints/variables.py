@@ -51,15 +51,50 @@ def held_by(model: keras.Model) -> dict[str, Any]:
     return dict(found.values())
 
 
+def held_besides(objects: Mapping[str, Any]) -> dict[str, Any]:
+    """What the models among them hold, unless that is among them too."""
+    passed = {id(variable) for value in objects.values() for variable in variables_of(value)}
+    return {
+        f"{name}.{attribute}": held
+        for name, model in objects.items()
+        if isinstance(model, keras.Model)
+        for attribute, held in held_by(model).items()
+        if not passed >= set(map(id, variables_of(held)))
+    }
+
+
+def build_optimizers(objects: Mapping[str, Any]) -> None:
+    """An optimizer makes its variables at its first step."""
+    models = [value for value in objects.values() if isinstance(value, keras.Model) and value.built]
+    pairs = [(getattr(model, "optimizer", None), model) for model in models]
+    loose = [value for value in objects.values() if isinstance(value, keras.Optimizer)]
+    if len(models) == len(loose) == 1:
+        pairs.append((loose[0], models[0]))
+    for optimizer, model in pairs:
+        if optimizer is not None and not optimizer.built:
+            optimizer.build(model.trainable_variables)
+
+
+def array_of(value: Any) -> np.ndarray:
+    array = value.numpy() if hasattr(value, "numpy") else value
+    return np.asarray(array, object if isinstance(array, bytes) else None)
+
+
+def assign(variable: Any, array: np.ndarray) -> None:
+    dtype = tf.as_dtype(variable.dtype)
+    variable.assign(array if dtype == tf.string else array.astype(dtype.as_numpy_dtype))
+
+
 def save_arrays(groups: Mapping[str, list[Any]]) -> Pieces:
     """Takes variables or arrays, by the name of their group."""
     state = {_INDEX: json.dumps(_index(groups)).encode()}
     for group, values in groups.items():
         for number, value in enumerate(values):
-            tensor = tf.convert_to_tensor(value)
-            # A TensorProto is limited to 2 GB, which an embedding table is not.
-            is_text = tensor.dtype == tf.string
-            data = tf.io.serialize_tensor(tensor).numpy() if is_text else tensor.numpy().tobytes()
+            array, dtype = array_of(value), tf.as_dtype(value.dtype)
+            if dtype == tf.string:
+                data = tf.io.serialize_tensor(array).numpy()
+            else:  # A TensorProto is limited to 2 GB, which an embedding table is not.
+                data = array.astype(dtype.as_numpy_dtype, copy=False).tobytes()
             state[f"{group}/{number}"] = data
     return state
 
@@ -81,7 +116,7 @@ def check_variables(state: Pieces, groups: Mapping[str, list[Any]]) -> None:
         raise DataError(f"it holds [{listing(saved)}], but this one takes [{listing(live)}]")
     for group, then in saved.items():
         for variable, old, new in zip(groups[group], then, live[group], strict=False):
-            if old != new:
+            if not are_alike(old, new):
                 name = getattr(variable, "path", variable.name)
                 raise DataError(f"{group}'s {name} was {old[0]}{old[1]}, and is {new[0]}{new[1]}")
         if len(then) != len(live[group]):
@@ -92,8 +127,8 @@ def check_variables(state: Pieces, groups: Mapping[str, list[Any]]) -> None:
 
 def assign_what_fits(state: Pieces, groups: Mapping[str, list[Any]]) -> list[str]:
     """Returns the groups for which `state` has nothing, or other shapes."""
-    saved, live = json.loads(state.get(_INDEX, "{}")), _index(groups)
-    unfit = [group for group in groups if saved.get(group) != live[group]]
+    saved, live = saved_index(state), _index(groups)
+    unfit = [group for group in groups if not all_alike(saved.get(group), live[group])]
     assign_variables(state, {name: group for name, group in groups.items() if name not in unfit})
     return unfit
 
@@ -101,11 +136,26 @@ def assign_what_fits(state: Pieces, groups: Mapping[str, list[Any]]) -> list[str
 def assign_variables(state: Pieces, groups: Mapping[str, list[Any]]) -> None:
     for group, variables in groups.items():
         for variable, value in zip(variables, load_arrays(state, group), strict=True):
-            variable.assign(value)
+            assign(variable, value)
+
+
+def are_alike(first: list[Any], second: list[Any]) -> bool:
+    """Of two variables' dtypes and shapes. Each backend has other integers for steps and seeds."""
+    kinds = [(tf.as_dtype(dtype).is_integer or dtype, shape) for dtype, shape in (first, second)]
+    return kinds[0] == kinds[1]
+
+
+def saved_index(state: Pieces) -> dict[str, list[Any]]:
+    return json.loads(state.get(_INDEX, "{}"))
+
+
+def all_alike(first: list[Any] | None, second: list[Any]) -> bool:
+    return first is not None and len(first) == len(second) and all(map(are_alike, first, second))
+
+
+def entry_of(value: Any) -> list[Any]:
+    return [tf.as_dtype(value.dtype).name, list(value.shape)]
 
 
 def _index(groups: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
-    return {
-        group: [[tf.as_dtype(value.dtype).name, list(value.shape)] for value in values]
-        for group, values in groups.items()
-    }
+    return {group: list(map(entry_of, values)) for group, values in groups.items()}

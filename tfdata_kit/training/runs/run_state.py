@@ -10,9 +10,10 @@ import tensorflow as tf
 
 from tfdata_kit.io import json_values
 from tfdata_kit.pipeline.external_state import Pieces
-from tfdata_kit.training.checkpoint import Checkpoint
-from tfdata_kit.training.epochs import Epochs
-from tfdata_kit.training.variables import load_arrays, save_arrays
+from tfdata_kit.training.checkpoints.checkpoint import Checkpoint
+from tfdata_kit.training.checkpoints.series import Saved, Series
+from tfdata_kit.training.checkpoints.variables import assign, load_arrays, save_arrays
+from tfdata_kit.training.runs.epochs import Epochs
 
 _RESUMABLE = (
     keras.callbacks.EarlyStopping,
@@ -31,21 +32,27 @@ class RunState:
 
     def __init__(
         self,
-        path: str,
+        series: Series,
         model: keras.Model,
         epochs: Epochs,
         others: list[tf.data.Dataset],
         steps: dict[str, int],
+        max_to_keep: int,
     ) -> None:
-        self.path, self._steps = path, steps
+        self.series, self._steps, self._model, self._epochs = series, steps, model, epochs
         self._checkpoint = Checkpoint(
-            epochs.iterator, datasets=others, model=model, steps=epochs.variables
+            epochs.iterator,
+            datasets=others,
+            max_to_keep=max_to_keep,
+            model=model,
+            steps=epochs.variables,
         )
-        self._model = model
+        self._checkpoint.team = epochs.team
         self._arrays: Pieces = {}
         self.epoch, self.is_stopped = 0, False
 
-    def save(self, callbacks: list[keras.callbacks.Callback]) -> None:
+    def save(self, callbacks: list[keras.callbacks.Callback], trained: int) -> None:
+        """After so many steps of this epoch."""
         named = _named(callbacks)
         values = {name: _remembered(callback) for name, callback in named.items()}
         self._checkpoint.values = {
@@ -60,12 +67,14 @@ class RunState:
             if isinstance(c, keras.callbacks.EarlyStopping)
         }
         arrays["metrics"] = self._model.metrics_variables
-        self._checkpoint.save(self.path, extra=save_arrays(arrays))
+        ahead = self._epochs.note_steps(trained)
+        self._checkpoint.add_to(self.series, save_arrays(arrays), ahead)
 
-    def restore(self) -> None:
+    def restore(self, saved: Saved) -> None:
         """Keras resets callbacks and metrics later, so those have their own methods."""
-        self._arrays = self._checkpoint.restore(self.path)
+        self._arrays = self._checkpoint.go_on_from(saved)
         self.epoch, self.is_stopped = map(self._checkpoint.values.__getitem__, ("epoch", "stopped"))
+        self._epochs.on_restored()
 
     def restore_callbacks(self, callbacks: list[keras.callbacks.Callback]) -> None:
         for name, callback in _named(callbacks).items() if self._arrays else ():
@@ -76,7 +85,7 @@ class RunState:
     def restore_metrics(self) -> None:
         sums = load_arrays(self._arrays, "metrics")
         for variable, value in zip(self._model.metrics_variables, sums, strict=False):
-            variable.assign(value)
+            assign(variable, value)
 
 
 def _named(callbacks: list[keras.callbacks.Callback]) -> dict[str, keras.callbacks.Callback]:

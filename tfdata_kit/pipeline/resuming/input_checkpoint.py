@@ -12,6 +12,8 @@ import tensorflow as tf
 from tfdata_kit.errors import DataError, UsageError, listing, warn_data
 from tfdata_kit.io.json_values import as_json
 from tfdata_kit.pipeline.external_state import (
+    SHARE_FACTS,
+    STEPS_FACT,
     ExternalState,
     Pieces,
     below,
@@ -19,12 +21,15 @@ from tfdata_kit.pipeline.external_state import (
     nested,
     versioned,
 )
-from tfdata_kit.pipeline.reopening import reopen
-from tfdata_kit.pipeline.runtime import private_tf
+from tfdata_kit.pipeline.resuming.cursor import Cursor, other_steps
+from tfdata_kit.pipeline.resuming.reopening import reopen
+from tfdata_kit.pipeline.resuming.route import not_for_others
+from tfdata_kit.pipeline.runtime import private_iterators, private_tf
 from tfdata_kit.pipeline.tracked import external_state_of
 
 _SETTLE_SECONDS = 60
 FACTS, VERSIONS = "parts.json", "versions.json"
+_PLACE, _ITERATOR, _ORIGIN = "place.json", "iterator", "origin.json"
 
 
 class InputCheckpoint:
@@ -36,8 +41,8 @@ class InputCheckpoint:
 
     def __init__(self, dataset: tf.data.Dataset, others: Sequence[tf.data.Dataset] = ()) -> None:
         self.dataset = dataset
-        self._states = external_state_of(dataset, *others)
-        for state in self._states:
+        self.states = external_state_of(dataset, *others)
+        for state in self.states:
             if state.unsavable:
                 raise UsageError(f"This dataset cannot be checkpointed: {state.unsavable}.")
         if dataset.options().experimental_warm_start:
@@ -48,23 +53,36 @@ class InputCheckpoint:
                 "functions, so their draws will differ after a restart. Use tf.random.stateless_*."
             )
 
-    def version(self) -> list[object]:
-        return [state.version() for state in self._states]
+    @classmethod
+    def fitted(
+        cls, iterator: Any, others: Sequence[tf.data.Dataset], pieces: Pieces
+    ) -> "InputCheckpoint | None":
+        """If the data has grown since `pieces` were saved, takes the iterator's dataset and the
+        others back, and returns their new checkpoint."""
+        dataset = private_iterators.dataset_of(iterator)
+        if not reopen_as_saved([dataset, *others], pieces):
+            return None
+        private_tf.become(iterator, iter(dataset))
+        return cls(dataset, others)
 
-    def save(self, iterator: Any) -> Pieces:
-        """Threads that read ahead stop once their buffers are full, and then both halves agree."""
+    def version(self) -> list[object]:
+        return [state.version() for state in self.states]
+
+    def save(self, iterator: Any, ahead: int = 0) -> Pieces:
+        """Threads that read ahead stop once their buffers are full, and then both halves agree.
+
+        Args:
+            ahead: As in `Cursor.place`. Only for an iterator whose cursor tells every place.
+        """
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline:
             before = self.version()
-            try:
-                pieces = {"iterator": private_tf.save_iterator(iterator)}
-            except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError) as error:
-                raise UsageError(f"This dataset cannot be checkpointed: {error.message}") from None
-            for index, state in enumerate(self._states):
+            pieces = _position(iterator, ahead)
+            for index, state in enumerate(self.states):
                 pieces |= nested(f"part{index}", state.save())
             if self.version() == before:
-                versions = [state.dataset_version for state in versioned(self._states)]
-                facts = {FACTS: _facts(self._states), VERSIONS: versions}
+                versions = [state.dataset_version for state in versioned(self.states)]
+                facts = {FACTS: _facts(self.states), VERSIONS: versions}
                 return pieces | {name: json.dumps(value).encode() for name, value in facts.items()}
         raise UsageError(
             "The dataset cannot be checkpointed, because a stage keeps reading in the background. "
@@ -72,25 +90,56 @@ class InputCheckpoint:
         )
 
     def on_tracked(self) -> None:
-        for state in self._states:
+        for state in self.states:
             state.on_tracked()
 
     def on_saved(self, pieces: Pieces) -> None:
-        for index, state in enumerate(self._states):
+        for index, state in enumerate(self.states):
             state.on_saved(below(f"part{index}", pieces))
 
     def restore(self, iterator: Any, pieces: Pieces) -> None:
-        _check(self._states, pieces)
+        def restore_states() -> None:
+            for index, state in enumerate(self.states):
+                state.restore(below(f"part{index}", pieces))
+
+        _check(self.states, pieces)
+        cursor, origin = Cursor.of(iterator), json.loads(pieces.get(_ORIGIN, b"null"))
+        if not cursor and (origin or _PLACE in pieces):
+            raise other_steps()
+        if cursor and _PLACE in pieces:
+            cursor.move(iterator, cursor.own(json.loads(pieces[_PLACE])), restore_states)
+            return
         try:
             # First: it stops the iterator's threads, and it draws from the pass keys.
-            private_tf.restore_iterator(iterator, pieces["iterator"])
+            if cursor:
+                cursor.take_state(iterator, origin, pieces[_ITERATOR])
+            else:
+                private_iterators.restore_iterator(iterator, pieces[_ITERATOR])
         except tf.errors.OpError as error:
-            raise DataError(
-                "its input position is of a pipeline with other steps or options, or of another "
-                f"TensorFlow version ({error.message.splitlines()[0]})"
-            ) from None
-        for index, state in enumerate(self._states):
-            state.restore(below(f"part{index}", pieces))
+            cause = error.message.splitlines()[0]
+            raise other_steps(f", or of another TensorFlow version ({cause})") from None
+        restore_states()
+
+
+def _position(iterator: Any, ahead: int) -> Pieces:
+    cursor = Cursor.of(iterator)
+    if cursor and (place := cursor.place(ahead)):
+        return {_PLACE: json.dumps(place).encode()}
+    if ahead:
+        raise UsageError("This dataset was read ahead, and its position cannot be taken back.")
+    try:
+        pieces = {_ITERATOR: private_iterators.save_iterator(iterator)}
+    except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError) as error:
+        raise UsageError(f"This dataset cannot be checkpointed: {error.message}") from None
+    return pieces | (
+        {_ORIGIN: json.dumps(cursor.origin).encode()} if cursor and cursor.origin else {}
+    )
+
+
+def saved_states(pieces: Pieces, name: str) -> list[tuple[dict[str, Any], Pieces]]:
+    """The facts and the pieces of each state of that name."""
+    parts = enumerate(json.loads(pieces[FACTS]))
+    return [(facts, below(f"part{i}", pieces)) for i, (own, facts) in parts if own == name]
 
 
 def reopen_as_saved(datasets: Sequence[tf.data.Dataset], pieces: Pieces) -> bool:
@@ -133,8 +182,18 @@ def _check(states: Sequence[ExternalState], pieces: Pieces) -> None:
         raise DataError(
             f"its pipeline had [{listing(names[0])}], but this one has [{listing(names[1])}]"
         )
-    for (name, then), (_, now) in zip(saved, live, strict=True):
-        check_facts(name, then, now)
+    pairs = [(name, then, now) for (name, then), (_, now) in zip(saved, live, strict=True)]
+    changed = {f for _, then, now in pairs for f in SHARE_FACTS if f in then and then[f] != now[f]}
+    # A place is counted in records, and its route knows whether another worker can take it over.
+    free = [*SHARE_FACTS, STEPS_FACT] if changed and _PLACE in pieces else []
+    free += ["batch_size"] if free and "shard_num" in changed else []
+    for name, then, now in pairs:
+        try:
+            check_facts(name, {fact: then[fact] for fact in then if fact not in free}, now)
+        except DataError as reason:
+            if changed and not free:
+                raise not_for_others(f"it holds that worker's own state ({reason})") from None
+            raise
 
 
 def _facts(states: Sequence[ExternalState]) -> list[tuple[str, dict[str, Any]]]:

@@ -1,20 +1,37 @@
 """The checkpoint file: a ZIP of named pieces, which appears whole or not at all."""
 
+import contextlib
+import errno
 import io
 import json
 import os
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Iterator
 from typing import Any
 
 from tfdata_kit.errors import DataError
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.stores import bucket_of
+from tfdata_kit.io.uris import untagged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.tdk"
 _HEADER = "checkpoint.json"
+# `zipfile` raises a RuntimeError for flags and methods that it does not know.
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+)
+
+
+class DamagedArchive(DataError):
+    pass
 
 
 def archive_path(path: filesystem.PathLike, options: filesystem.StorageOptions = None) -> str:
@@ -30,7 +47,8 @@ def write_archive(path: str, kind: str, pieces: dict[str, Any]) -> None:
         filesystem.writing(path, is_only_writer=True) as file,
         zipfile.ZipFile(file, "w") as archive,
     ):
-        archive.writestr(_HEADER, json.dumps({"format_version": FORMAT_VERSION, "kind": kind}))
+        header = {"format_version": FORMAT_VERSION, "kind": kind, "pieces": len(pieces)}
+        archive.writestr(_HEADER, json.dumps(header))
         for piece, data in pieces.items():
             archive.writestr(piece, data)
 
@@ -39,16 +57,20 @@ def has_archive(path: str) -> bool:
     return filesystem.exists(path) and not filesystem.is_directory(path)
 
 
-def read_archive(path: str, kind: str, only: Collection[str] | None = None) -> dict[str, bytes]:
+def read_archive(path: str, kind: str) -> dict[str, bytes]:
     try:
         stored: Any = filesystem.open_input(path)
         with io.BufferedReader(stored) as file, zipfile.ZipFile(file) as archive:
-            names = (n for n in archive.namelist() if only is None or n in (*only, _HEADER))
-            pieces = {name: archive.read(name) for name in names}
+            pieces = {name: archive.read(name) for name in archive.namelist()}
         header = json.loads(pieces.pop(_HEADER))
         version = int(header["format_version"])
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError) as error:
-        raise DataError(f"{path} is damaged, or not a checkpoint of tfdata_kit: {error}") from None
+        if header.get("pieces", len(pieces)) != len(pieces):  # A ZIP's directory has no checksum.
+            raise ValueError("some of it is missing")
+    except (*_SIGNS_OF_DAMAGE, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # As of a negative offset.
+            raise
+        text = f"{untagged(path)} is damaged, or not a checkpoint of tfdata_kit: {error}"
+        raise DamagedArchive(text) from None
     if version > FORMAT_VERSION:
         raise DataError(f"{path} has the newer format {version}. Upgrade tfdata_kit.")
     if header.get("kind") != kind:
@@ -56,3 +78,13 @@ def read_archive(path: str, kind: str, only: Collection[str] | None = None) -> d
             f"{path} is a {header.get('kind')} checkpoint, not a {kind} one. Use another path."
         )
     return pieces
+
+
+@contextlib.contextmanager
+def refusing(path: str, way_out: str = "start afresh with another path") -> Iterator[None]:
+    """Makes a whole message of the reason why a checkpoint does not fit."""
+    try:
+        yield
+    except DataError as reason:
+        advice = "" if str(reason).endswith(".") else f". Undo that change, or {way_out}."
+        raise DataError(f"The checkpoint {untagged(path)} does not fit: {reason}{advice}") from None

@@ -16,11 +16,13 @@ from typing import Any
 
 Address = tuple[Any, bytes]  # An address and its key.
 _ELEMENTS_PER_REPLY = 4
+# Takes a pass's name and its first worker's request. Gives a greeting for all, and the elements.
+NewPass = Callable[[Any, Any], tuple[Any, Iterator[Any]]]
 
 
 class _Pass:
-    def __init__(self, elements: Iterator[Any], workers: int) -> None:
-        self.absent = set(range(workers))
+    def __init__(self, greeting: Any, elements: Iterator[Any], workers: int) -> None:
+        self.greeting, self.absent = greeting, set(range(workers))
         self._queues: list[deque[Any]] = [deque() for _ in range(workers)]
         self._dealt = zip(elements, itertools.cycle(self._queues))
         self._lock = threading.Lock()
@@ -35,12 +37,14 @@ class _Pass:
 
 
 class WorkerChannel:
-    def __init__(self, new_pass: Callable[[], Iterator[Any]]) -> None:
-        self.new_pass, key = new_pass, secrets.token_bytes(32)
+    """`new_pass` is a method of the channel's owner, whom the channel does not keep alive."""
+
+    def __init__(self, new_pass: NewPass) -> None:
+        method, key = weakref.WeakMethod(new_pass), secrets.token_bytes(32)
         listener = Listener(family="AF_UNIX", backlog=128, authkey=key)
         self.address: Address = (listener.address, key)
         stop = threading.Event()
-        threading.Thread(target=_accept, args=(listener, new_pass, stop), daemon=True).start()
+        threading.Thread(target=_accept, args=(listener, method, stop), daemon=True).start()
         weakref.finalize(self, _close, self.address, stop, os.getpid()).atexit = False
 
 
@@ -52,7 +56,7 @@ def _close(address: Address, stop: threading.Event, owner: int) -> None:
 
 
 def _accept(
-    listener: Listener, new_pass: Callable[[], Iterator[Any]], stop: threading.Event
+    listener: Listener, new_pass: weakref.WeakMethod[NewPass], stop: threading.Event
 ) -> None:
     forming: dict[Hashable, _Pass] = {}
     with listener:
@@ -62,33 +66,48 @@ def _accept(
 
 
 def _admit(
-    connection: Connection, forming: dict[Hashable, _Pass], new_pass: Callable[[], Iterator[Any]]
+    connection: Connection, forming: dict[Hashable, _Pass], new_pass: weakref.WeakMethod[NewPass]
 ) -> None:
-    epoch, worker, workers = connection.recv()
+    epoch, worker, workers, request = connection.recv()
     if epoch not in forming or worker not in forming[epoch].absent:
-        # Lazily, so that an error reaches the worker.
-        forming[epoch] = _Pass(itertools.chain.from_iterable(f() for f in [new_pass]), workers)
+        try:
+            greeting, elements = new_pass()(epoch, request)  # type: ignore[misc]
+            forming[epoch] = _Pass(greeting, elements, workers)
+        except Exception as error:
+            with connection:
+                return connection.send(_portable(error))
     shared = forming[epoch]
     shared.absent.remove(worker)
     if not shared.absent:
         del forming[epoch]
     threading.Thread(target=_serve, args=(connection, shared, worker), daemon=True).start()
+    return None
+
+
+def _portable(error: Exception) -> RuntimeError:
+    return RuntimeError(f"{type(error).__name__}: {error}")
 
 
 def _serve(connection: Connection, shared: _Pass, worker: int) -> None:
     with connection, contextlib.suppress(OSError, EOFError):
+        connection.send(shared.greeting)
         while connection.recv():
             try:
                 reply: Any = shared.take(worker)
             except Exception as error:
-                reply = RuntimeError(f"{type(error).__name__}: {error}")
+                reply = _portable(error)
             connection.send(reply)
 
 
-def receive(address: Address, epoch: Hashable, worker: int, workers: int) -> Iterator[Any]:
-    """Joins the pass at once: all workers that name one `epoch` share it."""
+def receive(
+    address: Address, epoch: Hashable, worker: int, workers: int, request: Any
+) -> tuple[Any, Iterator[Any]]:
+    """Joins the pass at once: all workers that name one `epoch` share it. See `NewPass`."""
     connection = Client(address[0], authkey=address[1])
-    connection.send((epoch, worker, workers))
+    connection.send((epoch, worker, workers, request))
+    if isinstance(greeting := connection.recv(), Exception):
+        connection.close()
+        raise greeting
 
     def elements() -> Iterator[Any]:
         with connection:
@@ -100,4 +119,4 @@ def receive(address: Address, epoch: Hashable, worker: int, workers: int) -> Ite
                     return
                 yield from reply
 
-    return elements()
+    return greeting, elements()

@@ -1,0 +1,1 @@
+"""Saves where an iterator is, and takes one there."""

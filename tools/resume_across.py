@@ -26,7 +26,7 @@ def train(data: str, directory: str | None, last_step: int) -> dict[str, Any]:
     records = tk.PBDataset(data).downsample({0: 0.5}, seed=1)
     layout: dict[str, Any] = {"label": "label", "features": ["n"], "stack": True, "weight": False}
     batches = records.to_batches(2000, shuffle=True, seed=2, shuffle_blocks=2, **layout)
-    seen = []
+    seen: list[int] = []
 
     class Noting(keras.Sequential):
         def train_step(self, batch: Any) -> Any:
@@ -37,8 +37,10 @@ def train(data: str, directory: str | None, last_step: int) -> dict[str, Any]:
 
     model = Noting([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="ones")])
     model.compile("adam", "mse", run_eagerly=True)
+    # An eager model is built by a step, which the restore undoes.
+    forget = keras.callbacks.LambdaCallback(on_train_begin=lambda _: seen.clear())
     try:
-        tk.fit(model, batches, epochs=2, checkpoint_dir=directory, verbose=0)
+        tk.fit(model, batches, epochs=2, checkpoint_dir=directory, callbacks=[forget], verbose=0)
     except SystemExit:
         assert last_step
     weights = [weight.item() for weight in model.get_weights()]

@@ -1,5 +1,7 @@
 """The server's side of a round: the shared weights, and the mean of the clients' updates."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -21,7 +23,7 @@ class Variables:
         if backends.IS_TENSORFLOW:
             specs = [tf.TensorSpec(variable.shape, variable.dtype) for variable in variables]
             self._read = tf.function(self._values, autograph=False).get_concrete_function()
-            self._write = tf.function(self._assign, [specs], autograph=False)
+            self._write = tf.function(self._assign, autograph=False).get_concrete_function(specs)
 
     def _values(self) -> list[Any]:
         return [keras.ops.convert_to_tensor(variable) for variable in self._variables]
@@ -34,7 +36,13 @@ class Variables:
         return [np.array(keras.ops.convert_to_numpy(value)) for value in self._read()]
 
     def write(self, arrays: Arrays) -> None:
-        self._write(arrays)
+        self.writer(arrays)()
+
+    def writer(self, arrays: Arrays) -> Callable[[], None]:
+        """For values that are written many times."""
+        if backends.IS_TENSORFLOW:
+            return functools.partial(self._write, list(map(tf.constant, arrays)))
+        return functools.partial(self._write, arrays)
 
 
 class Server:
@@ -50,6 +58,7 @@ class Server:
         others = model.non_trainable_weights if optimizer else model.weights
         weights = [*self._trainable, *(w for w in others if w.dtype not in ("string", "bool"))]
         self._state, self._count = Variables([*weights, *model.metrics_variables]), len(weights)
+        self._weights, self._metrics = Variables(weights), Variables(model.metrics_variables)
         self._others = Variables(weights[len(self._trainable) :])
         if optimizer and not optimizer.built:
             optimizer.build(self._trainable)
@@ -58,6 +67,7 @@ class Server:
         self._model.reset_metrics()
         self._accepted = self._state.read()
         self._shared = [_widened(weight) for weight in self._accepted[: self._count]]
+        self.reset_model = self._weights.writer(self._accepted[: self._count])
         self._sums = [np.zeros_like(weight) for weight in self._shared]
 
     def collect(self, share: float) -> bool:
@@ -69,11 +79,10 @@ class Server:
             for total, update in zip(self._sums, updates, strict=True):
                 total += total.dtype.type(share) * update
             self._accepted[self._count :] = state[self._count :]  # The metrics.
+        else:
+            self._metrics.write(self._accepted[self._count :])
         self.reset_model()
         return is_finite
-
-    def reset_model(self) -> None:
-        self._state.write(self._accepted)
 
     def finish(self, shares: float) -> None:
         means = [total / total.dtype.type(shares) for total in self._sums]

@@ -59,9 +59,16 @@ class PassCount(ExternalState):
 class KeyedPassCount(PassCount):
     """Of a `Dataset.random`, for which it is a plain number."""
 
+    _known = (b"", 0)  # Taking the number out of a state is slower than getting that.
+
+    def version(self) -> bytes:
+        return super().save().get("passes", b"")
+
     @property
     def passes(self) -> int:
-        return private_iterators.passes_begun(self._keeper)
+        if (state := self.version()) != self._known[0]:
+            self._known = state, private_iterators.passes_begun(state)
+        return self._known[1]
 
     @passes.setter
     def passes(self, passes: int) -> None:

@@ -36,6 +36,7 @@ def test_a_model_and_its_pool_go_from_files_to_a_topic(fast_topic, record_file, 
     assert train(fast_topic.whole(), **options) == (steps + 3, list(range(1, 31)))
 
 
+@pytest.mark.filterwarnings("ignore:negative_gen. the stream ended without any negatives")
 def test_sigterm_ends_the_wait_for_a_quiet_topic(fast_topic, tmp_path):
     def send_soon(batch, logs):
         if batch == 1:

@@ -79,13 +79,16 @@ def uncounted_next(iterator: Any) -> tf.experimental.Optional:
     return tf.data.IteratorSpec(spec)._from_components([resource]).get_next_as_optional()
 
 
-def passes_begun(iterator: Any) -> int:
-    """Over the `Dataset.random` that this is an iterator of."""
-    return _random_numbers(_entries(iterator))[1][_DRAWS] // _DRAWS_PER_PASS
+def passes_begun(saved: bytes) -> int:
+    """Over the `Dataset.random` of which this is an iterator's state."""
+    return (
+        _random_numbers(_entries(tf.io.parse_tensor(saved, tf.variant)))[1][_DRAWS]
+        // _DRAWS_PER_PASS
+    )
 
 
 def set_passes_begun(iterator: Any, passes: int) -> None:
-    entries = _entries(iterator)
+    entries = _entries(_state(iterator))
     entry, numbers = _random_numbers(entries)
     numbers[_DRAWS] = passes * _DRAWS_PER_PASS
     del entry.tensors[:]
@@ -95,10 +98,10 @@ def set_passes_begun(iterator: Any, passes: int) -> None:
     restore_iterator(iterator, state.SerializeToString())
 
 
-def _entries(iterator: Any) -> list[Any]:
-    """The state of each of its steps."""
+def _entries(state: tf.Tensor) -> list[Any]:
+    """One for each step of the iterator."""
     entries = []
-    for entry in tf.unstack(_state(iterator)):
+    for entry in tf.unstack(state):
         content = TensorProto.FromString(tf.io.serialize_tensor(entry).numpy()).tensor_content
         after_size = next(at for at, byte in enumerate(content, 1) if byte < 0x80)
         entries.append(VariantTensorDataProto.FromString(content[after_size:]))

@@ -76,6 +76,9 @@ def build_optimizers(objects: Mapping[str, Any]) -> None:
 
 
 def array_of(value: Any) -> np.ndarray:
+    own = value.value if isinstance(value, keras.Variable) else value
+    if type(own).__name__ == "ResourceVariable":  # Not one of a strategy.
+        value = tf.raw_ops.ReadVariableOp(resource=own.handle, dtype=own.dtype)  # Thrice as quick.
     array = value.numpy() if hasattr(value, "numpy") else value
     return np.asarray(array, object if isinstance(array, bytes) else None)
 

@@ -1,6 +1,7 @@
 """Positions that are a few numbers: their size, their exactness, and other numbers of workers."""
 
 import collections
+import functools
 import itertools
 import json
 import random
@@ -23,6 +24,8 @@ SHUFFLED = {"shuffle": True, "seed": 2, "shuffle_blocks": 3}
 
 @pytest.fixture
 def data(convert, small_pieces, monkeypatch):
+    monkeypatch.setattr("tfdata_kit.pipeline.user_functions.RECORDS_PER_BLOCK", 50)
+    monkeypatch.setattr("tfdata_kit.pipeline.scheduling.Schedule.records_per_block", 50)
     monkeypatch.setattr("tfdata_kit.pipeline.randomness._RECORDS_PER_WINDOW_BLOCK", 40)
     rows = "".join(f"{n},{n % 2},{n % 37},{n % 3}\n" for n in range(ROWS))
     return convert("n,label,item_id,actions\n" + rows, shards=3).output
@@ -63,6 +66,12 @@ CARRIED = {
     "filter": lambda d: batched(tk.PBDataset(d).filter(even)),
     "random filter": lambda d: batched(tk.PBDataset(d).filter(sampled), **SHUFFLED),
     "blocks": lambda d: batched(tk.PBDataset(d).map_blocks(tf.identity).filter_blocks(sampled)),
+    "functions of whole blocks": lambda d: batched(
+        tk.PBDataset(d)
+        .map_blocks(lambda block: block[::-1])
+        .filter(even)
+        .filter_blocks(lambda block: tf.range(tf.size(block)) % 3 > 0)
+    ),
     "repeated": lambda d: batched(tk.PBDataset(d), **SHUFFLED).repeat(3).prefetch(2),
     "repeated, then filtered": lambda d: batched(tk.PBDataset(d).repeat(3).filter(sampled)),
     "encoded": lambda d: tk.load(
@@ -144,12 +153,37 @@ def test_reading_in_a_function_is_noticed(data, tmp_path):
         assert numbers(restored(CARRIED["shuffled"](data), path)) == everything[48:]
 
 
-def test_another_reader_between_rounds_is_noticed(data, tmp_path):
+@pytest.mark.parametrize(
+    "reader",
+    quick_first(
+        [
+            lambda once: lambda: [once.reduce(0, lambda n, _: n) for _ in range(2)],
+            lambda once: lambda: once.reduce(0, lambda n, _: n),
+            lambda once: lambda: [iter(once), iter(once)],
+            lambda once: lambda: list(tf.data.Dataset.zip(once, once)),
+            lambda once: functools.partial(numbers, iter(once.repeat()), 130),
+        ]
+    ),
+)
+def test_another_reader_between_rounds_is_noticed(data, tmp_path, reader):
     once = CARRIED["shuffled"](data)
-    iterator = iter(once.repeat(2))
-    numbers(iterator, 3), iter(once), numbers(iterator, 70)
+    read = reader(once)
+    iterator = iter(once.repeat(4))
+    numbers(iterator, 3), read(), numbers(iterator, 140)
     path = tk.Checkpoint(iterator).save(tmp_path)
-    assert numbers(restored(CARRIED["shuffled"](data).repeat(2), path)) == numbers(iterator)
+    again = restored(CARRIED["shuffled"](data).repeat(4), path)
+    assert numbers(again, 40) == numbers(iterator, 40)
+
+
+def test_a_map_that_may_change_the_order_keeps_tensorflows_state(data, tmp_path):
+    options = tf.data.Options()
+    options.deterministic = False
+    for dataset in (
+        batched(tk.PBDataset(data).with_options(options)).map(lambda x: x, 4),
+        batched(tk.PBDataset(data)).map(lambda x: x, 4, deterministic=False),
+    ):
+        next(iterator := iter(dataset))
+        assert not is_small(tk.Checkpoint(iterator).save(tmp_path))
 
 
 def test_a_filter_that_may_decide_otherwise_keeps_tensorflows_state(data, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
+from tfdata_kit.training.runs.termination import Termination
 
 
 def counting(**options):
@@ -95,6 +96,15 @@ def test_sigterm_saves_and_exits(line, tmp_path, how):
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     # A run that took step 14 again would exit again.
     assert train(line, tmp_path / "run", 14, **options) == train(line, None, **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_a_forked_process_still_ends_on_sigterm():
+    with Termination().deferred():
+        if not (child := os.fork()):
+            signal.raise_signal(signal.SIGTERM)
+            os._exit(0)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGTERM
 
 
 def test_a_programs_own_handler_stays(line, tmp_path):

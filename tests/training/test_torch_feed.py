@@ -156,3 +156,18 @@ def test_torchdatas_loader(shuffled, workers):
     numbers(itertools.islice(batches := iter(old), 5))
     new.load_state_dict(old.state_dict())
     assert (numbers(new), numbers(new)) == (numbers(batches), numbers(old))
+
+
+def test_a_state_on_another_rank_or_after_an_append(load, written):
+    path = written({"n": range(200)})
+
+    def rank(index, count, **options):
+        return load(tk.load(path, batch_size=4, shard_index=index, shard_num=count), **options)
+
+    whole, mixed = (rank(0, 2, num_workers=2, batch_size=size) for size in (None, 2))
+    numbers(itertools.islice(whole, 3)), numbers(itertools.islice(mixed, 3))
+    with pytest.raises(tk.DataError, match="had not yet put in a batch"):
+        rank(1, 2).dataset.load_state_dict(mixed.dataset.state_dict())
+    tk.write({"n": range(200, 400)}, path, append=True)
+    (alone := rank(0, 1)).dataset.load_state_dict(whole.dataset.state_dict())
+    assert (len(alone), numbers(alone)) == (50, [*range(12, 100), *range(112, 200)])

@@ -1,6 +1,9 @@
 """Randomness that differs in each pass, repeats with a seed, and survives a checkpoint."""
 
+import collections
 import secrets
+import threading
+import weakref
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -61,6 +64,19 @@ class KeyedPassCount(PassCount):
 
     _known = (b"", 0)  # Taking the number out of a state is slower than getting that.
 
+    def __init__(self, dataset: tf.data.Dataset) -> None:
+        super().__init__(dataset)
+        self.passes_read = 0
+        self._read_keys: collections.deque[object] = collections.deque(maxlen=64)
+        self._lock = threading.Lock()
+
+    def on_read(self, key: object) -> None:
+        """A source tells this of each read with a pass's key, if it can."""
+        with self._lock:
+            if key not in self._read_keys:
+                self._read_keys.append(key)
+                self.passes_read += 1
+
     def version(self) -> bytes:
         return super().save().get("passes", b"")
 
@@ -73,6 +89,7 @@ class KeyedPassCount(PassCount):
     @passes.setter
     def passes(self, passes: int) -> None:
         private_iterators.set_passes_begun(self._keeper, passes)
+        self._read_keys.clear()
 
     def save(self) -> Pieces:
         return {} if self._keeper is None else {"count": b"%d" % self.passes}
@@ -91,10 +108,12 @@ class PassKeys(private_tf.WrappedDataset):
         seeds: In eager mode, those of all passes.
         is_from_cluster: Whether the second of them is made of the trainers' addresses.
         readers: How many iterators this package has seen made of it.
+        repeaters: The tallies of those that repeat.
     """
 
     def __init__(self, seed: int | None) -> None:
         self.is_from_cluster, self.readers = False, 0
+        self.repeaters: weakref.WeakSet[private_iterators.Tally] = weakref.WeakSet()
         if seed is not None:
             seed = check_int("seed", seed, -(2**63), 2**63 - 1)
         elif (cluster := current_cluster()).trainers > 1:

@@ -42,7 +42,7 @@ class TrackedDataset(HasOrigin, WrappedDataset):
         has_stock_steps: bool = True,
         route: Route | None = None,
     ) -> None:
-        self.counters, self._schedule = tuple(dict.fromkeys(counters)), schedule
+        self.counters, self.schedule = tuple(dict.fromkeys(counters)), schedule
         self._has_stock_steps, self.route = has_stock_steps, route
         super().__init__(inner)
 
@@ -53,7 +53,7 @@ class TrackedDataset(HasOrigin, WrappedDataset):
         return Cursor.begin(self.route, self._new_pass) if self.route else self._new_pass()
 
     def _new_pass(self) -> Any:
-        return counting(self._schedule.iterator(super().__iter__()))
+        return counting(self.schedule.iterator(super().__iter__()))
 
     def external_state(self) -> list[ExternalState]:
         return searched_state(self) if self._has_stock_steps else listed_state(self)
@@ -83,7 +83,7 @@ def _keeping_counters(method: Callable[..., tf.data.Dataset]) -> Callable[..., T
         result = method(self, *args, **kwargs)
         if isinstance(result, TrackedDataset):  # As `apply` may give.
             return result
-        return TrackedDataset(result, counters, self._schedule)
+        return TrackedDataset(result, counters, self.schedule)
 
     return keeps
 

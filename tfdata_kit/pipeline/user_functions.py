@@ -78,25 +78,35 @@ class UserStep:
 
     def route_of_elements(self) -> Route | None:
         """For a `map` that gives something other than records."""
-        return self._route(self._source.route, self._keys, self._again)
+        return self._route(Mapped, self._source.route, self._keys, self._again)
 
     def _info(self) -> RecordInfo:
-        info = dataclasses.replace(self._trace.info, has_stock_steps=True)
+        told, before = self._trace.info, self._source.info
+        # A filter may convert a record to test it, but gives it back as it was.
+        is_converted_in_vain = self._counters and told.record_type is not before.record_type
+        info = dataclasses.replace(before if is_converted_in_vain else told, has_stock_steps=True)
         if self._counters:
             return info.with_counters(self._counters)
         return dataclasses.replace(info, checked=False)
 
     def _shuffling_first(self, ordered: BlockPipeline) -> BlockPipeline:
-        source, build = self._source, self._counted if self._counters else self._blocks_again
+        source = self._source
+
+        def route(before: Route | None, keys: PassKeys | None) -> Route | None:
+            """A later function of whole blocks may depend on their borders, so those must stay."""
+            if not (self._on_blocks or self._counters):
+                return self._route(Mapped, before, keys, lambda b: self._in_blocks(self._again(b)))
+            own = self._route(Varied, before, keys, self._counted)
+            return own if self._on_blocks else own and Route(own, _in_equal_blocks)
 
         def steps(request: BlockRequest) -> Blocks:
             if not request.shuffle:
-                return Blocks(ordered.blocks, route=self._route(source.route, self._keys, build))
+                return Blocks(ordered.blocks, route=route(source.route, self._keys))
             read = source.read(*request)
             mixed = BlockPipeline.of_blocks(read.strings, source.info, source.length)
             keys = self._new_keys()
             blocks = self._in_blocks(self._traced_over(self._inputs(mixed, keys)))
-            return Blocks(blocks, route=self._route(read.route, keys, build))
+            return Blocks(blocks, route=route(read.route, keys))
 
         return BlockPipeline(steps, ordered.info, ordered.length, records=ordered.records)
 
@@ -119,21 +129,19 @@ class UserStep:
         """Not the user's function: the variables that it closes over may have changed by now."""
         return self._without_positions(self._method(inputs, traced_function(self._result)))
 
-    def _route(self, source: Route | None, keys: PassKeys | None, build: Step) -> Route | None:
+    def _route(
+        self, kind: type[Mapped], source: Route | None, keys: PassKeys | None, build: Step
+    ) -> Route | None:
         if source is None or not keeps_order(self._result):
             return None
         arguments = (build, keys, self._source.info.first_number)
-        kind = Varied if self._counters else Mapped
         return kind.of(source, *arguments, is_pure=is_pure(self._result))
 
     def _again(self, blocks: tf.data.Dataset) -> tf.data.Dataset:
         return self._traced_over(blocks if self._on_blocks else self._taken_apart(blocks))
 
-    def _blocks_again(self, blocks: tf.data.Dataset) -> tf.data.Dataset:
-        return self._in_blocks(self._again(blocks))
-
     def _counted(self, blocks: tf.data.Dataset) -> tf.data.Dataset:
-        """The number of records in each block, and those of them that the filter keeps."""
+        """The number of records in each block, and what the function makes of them."""
 
         @graph_function
         def of_block(*inputs: tf.Tensor) -> tf.data.Dataset:
@@ -150,6 +158,10 @@ class UserStep:
         if self._seeds and self._counters and not self._on_blocks:
             return elements.map(graph_function(lambda record, _: record))
         return elements
+
+
+def _in_equal_blocks(blocks: tf.data.Dataset) -> tf.data.Dataset:
+    return blocks.rebatch(RECORDS_PER_BLOCK)
 
 
 def map_blocks(source: BlockPipeline, function: Function) -> BlockPipeline:

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError
 from tfdata_kit.pipeline.randomness import PassKeys, pass_keys_of
-from tfdata_kit.pipeline.resuming.route import Place, Route, places_in
+from tfdata_kit.pipeline.resuming.rounds import PASSES_PER_ROUND, RoundWatch
+from tfdata_kit.pipeline.resuming.route import Passes, Place, Route, places_in
 from tfdata_kit.pipeline.resuming.steps import Repeated
 from tfdata_kit.pipeline.resuming.trail import Trail
 from tfdata_kit.pipeline.runtime import private_iterators
@@ -33,7 +34,7 @@ class Cursor:
         self.has_pool = any(step.has_pool for step in steps)
         self._repeats = any(step.repeats for step in steps)
         self._varies = any(step.varies for step in steps)
-        self._readers = {keys: keys.readers for keys in _repeated_keys(route)}
+        self._watch: RoundWatch | None = None
 
     @classmethod
     def begin(cls, route: Route, new_pass: Callable[[], Any]) -> Any:
@@ -42,12 +43,20 @@ class Cursor:
         iterator = new_pass()
         # Another thread may have begun a pass meanwhile, and then either could have these keys.
         is_certain = all(
-            keys.count.passes - then in ((0, 2) if keys in _repeated_keys(route) else (1,))
+            keys.count.passes - then
+            in ((0, PASSES_PER_ROUND) if keys in _repeated_keys(route) else (1,))
             for keys, then in passes.items()
         )
+        is_certain &= private_iterators.dataset_of(iterator).options().deterministic is not False
         start = route.start(passes) if is_certain else None
         iterator.cursor = cls(route, start, private_iterators.tally_of(iterator))
+        iterator.cursor._watch_rounds(passes)
         return iterator
+
+    def _watch_rounds(self, undrawn: Passes) -> None:
+        """Only the source's keys decide which records come. Later ones just change them."""
+        if self._repeats and (keys := self.route.source.keys) is not None:
+            self._watch = RoundWatch(keys, self.tally, undrawn[keys])
 
     @staticmethod
     def of(iterator: Any) -> Cursor | None:
@@ -63,6 +72,9 @@ class Cursor:
     def tells_every_place(self) -> bool:
         return self.place() is not None and not (self.has_pool or self.needs_trail)
 
+    def is_own(self, place: Place) -> bool:
+        return self.route.source.is_own(places_in(place)[-1])
+
     def place(self, ahead: int = 0) -> Place | None:
         """None if only TensorFlow's own state can tell it.
 
@@ -74,12 +86,13 @@ class Cursor:
             return None
         if (tally.taken or tally.has_ended) and (self.has_pool or self.needs_trail):
             return None
-        # Any other iterator takes keys from between the rounds.
-        if any(keys.readers != then for keys, then in self._readers.items()):
-            return None
         # At the step at which this worker found its end, another may have found one more batch.
         steps = tally.taken - ahead + (tally.has_ended and not ahead)
-        return self.route.after(self._start, steps, self._trail)
+        place = self.route.after(self._start, steps, self._trail)
+        first_key, key = (places_in(own)[-1]["key"] for own in (self._start, place))
+        if self._watch and key != first_key and not self._watch.vouches_for(key[-1]):
+            return None
+        return place
 
     def left(self) -> int | None:
         """The elements to come, if that is known."""
@@ -90,8 +103,7 @@ class Cursor:
         saved = [(own["step"], own["key"] is None) for own in places_in(place)]
         if saved != [(step.name, step.keys is None) for step in self.route.steps if step.name]:
             raise other_steps()
-        is_own = self.route.source.is_own(places_in(place)[-1])
-        return place if is_own else self.route.handed_over(place)
+        return place if self.is_own(place) else self.route.handed_over(place)
 
     def move(
         self, iterator: Any, place: Place, meanwhile: Callable[[], None] | None = None
@@ -110,6 +122,7 @@ class Cursor:
         for step, own in zip(named, places_in(place), strict=True):
             if isinstance(step, Repeated):
                 step.ready_later_rounds(own)
+        moved._watch_rounds({keys: keys.count.passes for keys in self.route.all_keys})
         private_iterators.redirect(iterator, steps)
         self.tally.begin_again()
         iterator.cursor = moved

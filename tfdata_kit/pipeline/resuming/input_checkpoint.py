@@ -136,6 +136,11 @@ def _position(iterator: Any, ahead: int) -> Pieces:
     )
 
 
+def is_of_another_worker(iterator: Any, pieces: Pieces) -> bool:
+    cursor = Cursor.of(iterator)
+    return bool(cursor and _PLACE in pieces and not cursor.is_own(json.loads(pieces[_PLACE])))
+
+
 def saved_states(pieces: Pieces, name: str) -> list[tuple[dict[str, Any], Pieces]]:
     """The facts and the pieces of each state of that name."""
     parts = enumerate(json.loads(pieces[FACTS]))

@@ -14,6 +14,7 @@ from tfdata_kit.pipeline.randomness import (
     permuted_windows,
     repeated,
 )
+from tfdata_kit.pipeline.resuming.rounds import PASSES_PER_ROUND
 from tfdata_kit.pipeline.resuming.route import (
     Passes,
     Place,
@@ -25,9 +26,6 @@ from tfdata_kit.pipeline.resuming.route import (
 from tfdata_kit.pipeline.resuming.trail import Trail
 from tfdata_kit.pipeline.runtime.stepping import nothing_but_reading
 from tfdata_kit.pipeline.slicing import without_first
-
-# `repeated` reads each series of keys twice.
-_PASSES_PER_ROUND = 2
 
 
 class Batched(Route):
@@ -180,7 +178,7 @@ class Repeated(Route):
         return self._own_start(passes, **own, input=self.input.start(passes))
 
     def _passes(self, place: Place, rounds_on: int) -> Passes:
-        numbers = (number + rounds_on * _PASSES_PER_ROUND for number in place["passes"])
+        numbers = (number + rounds_on * PASSES_PER_ROUND for number in place["passes"])
         return dict(zip(self.all_keys, numbers, strict=True))
 
     def _round_length(self, place: Place) -> int:
@@ -212,7 +210,7 @@ class Repeated(Route):
         rest = rest.concatenate(repeated(self._elements, rounds, None))
         if rounds in (0, 1) and self._times != 1 and self.all_keys:
             # From two rounds on, TensorFlow begins one more at the end, which later passes show.
-            unread = tf.data.Dataset.zip(*self.all_keys * _PASSES_PER_ROUND).take(1)
+            unread = tf.data.Dataset.zip(*self.all_keys * PASSES_PER_ROUND).take(1)
             rest = rest.concatenate(nothing_but_reading(unread, rest, lambda *_: False))
         return rest
 

@@ -11,14 +11,14 @@ import tensorflow as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto, VariantTensorDataProto
 from tensorflow.python.data.util import structure
 
-from tfdata_kit.pipeline.runtime.private_tf import IGNORE_STATE
+from tfdata_kit.pipeline.runtime.private_tf import IGNORE_STATE, optional_of
 
 _RESOURCE = "_iterator_resource"
 _DRAWS = "epoch_num_random_samples"
 _DRAWS_PER_PASS = 2
 
 
-@dataclass
+@dataclass(eq=False)
 class Tally:
     """The elements that an iterator has given.
 
@@ -196,10 +196,7 @@ def _counting_type(iterator_type: Any) -> type:
                 element = self._next_internal()
             except tf.errors.OutOfRangeError:
                 return tf.experimental.Optional.empty(self.element_spec)
-            spec = self.element_spec
-            tensors = structure.to_tensor_list(spec, element)
-            variant = tf.raw_ops.OptionalFromValue(components=tensors)
-            return tf.OptionalSpec(spec)._from_components([variant])
+            return optional_of(element, self.element_spec)
 
         def _serialize_to_tensors(self) -> Any:
             with self._not_lending():  # A stock checkpoint only looks.

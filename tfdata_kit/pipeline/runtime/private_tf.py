@@ -91,6 +91,12 @@ def _function_of(dataset: tf.data.Dataset) -> Any:
     return getattr(dataset, "_map_func", None) or dataset._predicate
 
 
+def optional_of(value: Any, spec: Any) -> tf.experimental.Optional:
+    """With just this spec, where `Optional.from_value` would take the value's own."""
+    variant = tf.raw_ops.OptionalFromValue(components=structure.to_tensor_list(spec, value))
+    return tf.OptionalSpec(spec)._from_components([variant])
+
+
 def seeds_of(draws: tf.data.Dataset) -> list[int]:
     """What `tf.data.Dataset.random` has made of its own seed and the global one."""
     return [int(draws._seed), int(draws._seed2)]
@@ -146,3 +152,8 @@ def become(dataset_or_iterator: Any, other: Any) -> None:
 def layers_of(model: Any) -> list[Any]:
     """The model itself, and its layers at any depth."""
     return model._flatten_layers()
+
+
+def variable_index(optimizer: Any, variable: Any) -> int:
+    """Among those that a Keras optimizer was built for."""
+    return optimizer._get_variable_index(variable)

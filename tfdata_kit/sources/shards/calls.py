@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_kit.native.library import available_cores
-from tfdata_kit.pipeline.randomness import permuted
+from tfdata_kit.pipeline.randomness import PassKeys, permuted
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.sources.shards import fetching
 from tfdata_kit.sources.shards.plan import ShardPlan
@@ -71,10 +71,13 @@ def described(plan: ShardPlan, blocks: tf.Tensor, calls: tuple[Any, ...]) -> tf.
     return tf.data.Dataset.from_tensor_slices(calls).map(describe)
 
 
-def made(plan: ShardPlan, calls: tf.data.Dataset, bundle_size: int) -> tf.data.Dataset:
-    """Vectors of records; with `bundle_size`, vectors of bundles."""
+def made(
+    plan: ShardPlan, calls: tf.data.Dataset, bundle_size: int, keys: PassKeys | None = None
+) -> tf.data.Dataset:
+    """Vectors of records; with `bundle_size`, vectors of bundles. `keys` hear of their use."""
     settings: dict[str, Any] = {"skip": plan.options.format.skip_damage, "bundle_size": bundle_size}
     settings |= {"process": fetching.PROCESS} if plan.is_remote else {}
+    settings |= {} if keys is None else {"keys": keys.count.id}
     paths = tf.constant(list(map(os.fsencode, plan.paths)), tf.string)
     rows, owners = tf.constant(plan.rows), tf.constant(plan.owners)
 

@@ -13,6 +13,7 @@ from tfdata_kit.errors import DamagedData, counted, warn_data
 from tfdata_kit.io import filesystem, uris
 from tfdata_kit.native.ops.python_callback import PythonCallback, Reply, Request
 from tfdata_kit.native.records import Records
+from tfdata_kit.pipeline.external_state import ExternalState
 from tfdata_kit.sources.shards import fetching
 from tfdata_kit.sources.shards.plan import ROW_WIDTH
 
@@ -30,6 +31,8 @@ def _read_blocks(request: Request) -> Reply:
     count = request.path_count
     rows = request.numbers[: ROW_WIDTH * count].reshape(count, ROW_WIDTH).tolist()
     start, end, *shuffle = request.numbers[ROW_WIDTH * count :].tolist()
+    if count_of_passes := ExternalState.find(request.settings.get("keys", 0)):
+        count_of_passes.on_read(shuffle[:2])
     places = [(uris.normalized(request.path(i)), Block(*row[:-3])) for i, row in enumerate(rows)]
     firsts = itertools.accumulate((high - low for *_, low, high in rows[:-1]), initial=0)
     own = sum(first < end for first in firsts)

@@ -51,4 +51,4 @@ def _read(
     else:
         lasts = plan.call_ends(bundles=bundle_size > 1)
         wanted = calls_of(tf.range(count, dtype=tf.int64), lasts, None)
-    return calls.made(plan, wanted, bundle_size)
+    return calls.made(plan, wanted, bundle_size, keys)

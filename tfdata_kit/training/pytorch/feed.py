@@ -23,7 +23,8 @@ class TorchDataset(torch.utils.data.IterableDataset):
     def __init__(self, dataset: Any) -> None:
         from tfdata_kit.training.pytorch.passes import Passes  # Not in a worker: it has TensorFlow.
 
-        self._length, self._passes = int(dataset.cardinality()), Passes(dataset)
+        self._passes = Passes(dataset)
+        self._length = self._passes.length()
         self._channel = WorkerChannel(self._begin_for_workers)
         self._address, self._pass_count = self._channel.address, 0
         # A worker's own state, for torchdata: the pass's start, and how many elements it has given.
@@ -83,6 +84,7 @@ class TorchDataset(torch.utils.data.IterableDataset):
             self._in_worker, self._resumes = state, True
         else:
             self._passes.load(state)
+            self._length = self._passes.length()
 
 
 def to_torch(dataset: Any) -> TorchDataset:

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.pipeline.resuming.cursor import Cursor, iterator_to_save
-from tfdata_kit.pipeline.resuming.input_checkpoint import InputCheckpoint
+from tfdata_kit.pipeline.resuming.input_checkpoint import InputCheckpoint, is_of_another_worker
+from tfdata_kit.pipeline.resuming.route import not_for_others
 from tfdata_kit.training.pytorch.elements import as_arrays, as_tensors
 from tfdata_kit.training.pytorch.loader_progress import LoaderProgress
 
@@ -76,6 +77,10 @@ class Passes:
         self._is_unread = False
         self._checkpoint: InputCheckpoint | None = None
 
+    def length(self) -> int:
+        """It changes if a state takes the data back to an earlier version."""
+        return int(self._dataset.cardinality())
+
     def _upcoming(self) -> Pass:
         if self._latest is None or not self._is_unread:
             self._latest, self._is_unread = Pass(iterator_to_save(self._dataset), []), True
@@ -115,6 +120,11 @@ class Passes:
             raise DataError(f"This state has the newer format {version}. Upgrade tfdata_kit.")
         iterator = self._upcoming().iterator
         try:
+            if state["first"] and is_of_another_worker(iterator, state["input"]):
+                raise not_for_others(
+                    "it holds elements that its loader had not yet put in a batch; with "
+                    "batch_size=None it would not"
+                )
             self._checkpoint = (
                 InputCheckpoint.fitted(iterator, [], state["input"]) or self._checkpoint
             )

@@ -1,6 +1,7 @@
 """`Termination`."""
 
 import contextlib
+import os
 import signal
 import socket
 import threading
@@ -40,6 +41,16 @@ class Termination:
     def exit(self) -> NoReturn:
         """With the status that a shell gives a process which the signal has ended."""
         raise SystemExit(128 + signal.SIGTERM)
+
+
+def _reset_in_child() -> None:
+    """A forked process has no run to save, and must not speak for its parent."""
+    if isinstance(getattr(signal.getsignal(signal.SIGTERM), "__self__", None), Termination):
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+
+
+os.register_at_fork(after_in_child=_reset_in_child)
 
 
 def _has_come(reader: socket.socket) -> bool:

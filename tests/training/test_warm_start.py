@@ -182,3 +182,53 @@ def test_from_a_released_run(written):
     batches = tk.load(written({"a": [1.0], "b": [2.0], "y": [1]}), label="y", stack=True)
     tk.fit(model, batches, warm_start=FIXTURES / "release_0_1_0/runs/fit", verbose=0)
     assert int(model.optimizer.iterations) == 21
+
+
+@pytest.mark.parametrize("ending", ["best weights", "averages"])
+def test_the_weights_are_those_that_the_run_ended_with(days, tmp_path, ending):
+    def optimizer():
+        return keras.optimizers.Adam(0.1, use_ema=ending == "averages")
+
+    first_epoch = keras.callbacks.EarlyStopping("loss", 9, 9, restore_best_weights=True)
+    callbacks = [first_epoch] if ending == "best weights" else []
+    old, _ = run(
+        days[0], by_name, optimizer(), checkpoint_dir=tmp_path / "0", epochs=2, callbacks=callbacks
+    )
+    new = by_name(days[0][1])
+    new.compile(optimizer(), "mse")
+    batches = tk.load(days[0][0], encode=days[0][1])
+    tk.Checkpoint(iter(batches), model=new).warm_start(tmp_path / "0")
+    for then, now in zip(old.get_weights(), new.get_weights(), strict=True):
+        np.testing.assert_array_equal(now, then)
+
+
+def test_ids_that_are_used_outside_embeddings_too_are_named(days, tmp_path):
+    def wide_and_deep(encoder):
+        deep = by_name(encoder)
+        one_hot = keras.layers.CategoryEncoding(20, "one_hot")(deep.input["item"])
+        wide = keras.layers.Dense(1, kernel_initializer="zeros")(one_hot)
+        return keras.Model(deep.input, deep.output + wide)
+
+    run(days[0], wide_and_deep, checkpoint_dir=tmp_path / "0")
+    with pytest.warns(tk.DataWarning, match="ids of 'item' have changed, and the model uses them"):
+        run(days[1], wide_and_deep, warm_start=tmp_path / "0", epochs=0)
+
+
+@pytest.mark.filterwarnings("ignore:Encoder.fit")
+def test_columns_that_fitting_chose_otherwise_are_named(written, tmp_path):
+    def start(columns, steps=None, **directories):
+        path = written(columns | {"y": [0, 1] * 10})
+        model = keras.Sequential([keras.layers.Lambda(lambda x: x["dense"]), keras.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        batches = tk.load(path, encode=tk.Encoder.fit(path, steps, label="y"), stack=True)
+        tk.fit(model, batches, verbose=0, **directories)
+
+    varies, constant = np.linspace(0.5, 3, 20), np.zeros(20)
+    start({"a": constant, "price": varies, "b": varies}, checkpoint_dir=tmp_path / "0")
+    with pytest.raises(tk.DataError, match="'dense'. has gained 'a' and has lost 'b'"):
+        start({"a": varies, "price": varies, "b": constant}, warm_start=tmp_path / "0")
+    steps = {"price": ft.Numeric(log=True), "b": ft.Numeric(log=False)}
+    with pytest.warns(tk.DataWarning, match="step of 'price' was .*, and is .*log=True"):
+        start({"price": varies, "b": varies}, steps, warm_start=tmp_path / "0")
+    with pytest.raises(FileNotFoundError, match="warm_start: there is no"):
+        start({"price": varies}, warm_start=tmp_path / "none")

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import DataError, listing
 from tfdata_kit.features.definition import Tensor
+from tfdata_kit.features.encodings import Encoding
 from tfdata_kit.features.id_changes import NEW, IdChange
 from tfdata_kit.pipeline.runtime.private_tf import layers_of
 from tfdata_kit.training import backends
@@ -24,6 +25,10 @@ class Table(NamedTuple):
 
     layer: keras.layers.Embedding
     starts: dict[int, list[str]]
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for names in self.starts.values() for name in names}
 
     def earlier_rows(self, changes: Mapping[str, IdChange], earlier_count: int) -> np.ndarray:
         """For each row, the one that its value had in a table of `earlier_count`, or `NEW`."""
@@ -63,29 +68,15 @@ class Table(NamedTuple):
 
 def find_tables(model: keras.Model, tensors: Mapping[str, Tensor], x_spec: Any) -> list[Table]:
     """By calling the model on made-up ids, so it may be of any kind, and slice or shift them."""
-    columns = [e for tensor in tensors.values() for e in tensor.encodings if e.size]
-    # Row 0 is all 0. Each column then has one with its id 1, and one with its last id.
-    count = 1 + 2 * len(columns)
     if not isinstance(x_spec, Mapping):
         return []
-    x = {name: tf.gather(zeros, [0] * count) for name, zeros in backends.made_up(x_spec).items()}
-    for name in tensors.keys() & x.keys():
-        values, at = np.zeros((count, tensors[name].length or 1), x[name].dtype.as_numpy_dtype), 0
-        for encoding in tensors[name].encodings:
-            if encoding.size:
-                row = 1 + 2 * columns.index(encoding)
-                values[row : row + 2, at : at + encoding.width] = [[1], [encoding.size - 1]]
-            at += encoding.width
-        if values.size == x[name].shape.num_elements():
-            x[name] = tf.constant(values.reshape(x[name].shape))
-    with _recording(model) as calls:
-        inputs = backends.as_tensors(backends.for_model(model_inputs(model, x)))
-        model(inputs, training=False)
+    columns, calls, _ = _probe(model, tensors, x_spec)
+    count = 1 + 3 * len(columns)
     tables: dict[int, Table] = {}
     for layer, ids in calls:
         if ids.size % count == 0:
             zero, *others = ids.reshape(count, -1).astype(np.int64)
-            for encoding, one, last in zip(columns, others[::2], others[1::2], strict=True):
+            for encoding, one, last in zip(columns, others[::3], others[2::3], strict=True):
                 is_own = (one - zero == 1) & (last - zero == (encoding.size or 0) - 1)
                 for start in set(zero[is_own].tolist()):
                     table = tables.setdefault(
@@ -93,6 +84,43 @@ def find_tables(model: keras.Model, tensors: Mapping[str, Tensor], x_spec: Any) 
                     )
                     table.starts[start].append(encoding.name)
     return list(tables.values())
+
+
+def used_otherwise(model: keras.Model, tensors: Mapping[str, Tensor], x_spec: Any) -> set[str]:
+    """The columns whose ids change the output even when no embedding tells them apart."""
+    columns, _, outputs = _probe(model, tensors, x_spec)
+    arrays = map(keras.ops.convert_to_numpy, keras.tree.flatten(outputs))
+    by_row = [a.astype(float) for a in arrays if a.shape[:1] == (1 + 3 * len(columns),)]
+    return {
+        encoding.name
+        for at, encoding in enumerate(columns)
+        for rows in (array[1 + 3 * at : 4 + 3 * at] for array in by_row)
+        if not np.allclose(rows, rows[0], atol=1e-6, equal_nan=True)
+    }
+
+
+def _probe(
+    model: keras.Model, tensors: Mapping[str, Tensor], x_spec: Any
+) -> tuple[list[Encoding], list[tuple[Any, np.ndarray]], Any]:
+    """The columns of ids, the calls of embeddings, and the outputs.
+
+    Row 0 is all 0. Each column then has three: with its id 1, its commonest id, and its last.
+    """
+    columns = [e for tensor in tensors.values() for e in tensor.encodings if e.size]
+    count = 1 + 3 * len(columns)
+    x = {name: tf.gather(zeros, [0] * count) for name, zeros in backends.made_up(x_spec).items()}
+    for name in tensors.keys() & x.keys():
+        values, at = np.zeros((count, tensors[name].length or 1), x[name].dtype.as_numpy_dtype), 0
+        for encoding in tensors[name].encodings:
+            if encoding.size:
+                row, last = 1 + 3 * columns.index(encoding), encoding.size - 1
+                values[row : row + 3, at : at + encoding.width] = [[1], [min(2, last)], [last]]
+            at += encoding.width
+        if values.size == x[name].shape.num_elements():
+            x[name] = tf.constant(values.reshape(x[name].shape))
+    with _recording(model) as calls:
+        inputs = backends.as_tensors(backends.for_model(model_inputs(model, x)))
+        return columns, calls, model(inputs, training=False)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """Begins a new run from the weights, optimizers and item pools of an earlier one."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,9 +12,7 @@ import tensorflow as tf
 from tfdata_kit.display import format_table
 from tfdata_kit.errors import DataError, counted, listing, printable, warn_data
 from tfdata_kit.features import stored
-from tfdata_kit.features.definition import Definition
 from tfdata_kit.features.id_changes import NEW, IdChange
-from tfdata_kit.io import filesystem
 from tfdata_kit.io.uris import untagged
 from tfdata_kit.pipeline.batches.dataset import Batching
 from tfdata_kit.pipeline.external_state import ExternalState, Pieces, below
@@ -23,7 +20,8 @@ from tfdata_kit.pipeline.resuming.input_checkpoint import saved_states
 from tfdata_kit.pipeline.tracked import external_state_of
 from tfdata_kit.training.checkpoints import variables
 from tfdata_kit.training.checkpoints.archive import refusing
-from tfdata_kit.training.checkpoints.embeddings import Table, find_tables, is_slot_of
+from tfdata_kit.training.checkpoints.embeddings import Table, is_slot_of
+from tfdata_kit.training.checkpoints.refit import Refit
 from tfdata_kit.training.checkpoints.series import Saved
 from tfdata_kit.training.team import Team
 from tfdata_kit.transforms.negatives.item_pool import ItemPool
@@ -79,9 +77,8 @@ def _take_over(
     saved: Saved, inputs: Pieces, objects: Mapping[str, Any], datasets: Sequence[tf.data.Dataset]
 ) -> WarmStart:
     dataset, states = datasets[0], external_state_of(*datasets)
-    changes = _id_changes(saved, inputs, dataset)
-    tables = _tables(changes, _models(objects), dataset)
-    transfer = _Transfer(tables, changes)
+    refit = Refit(saved, inputs, dataset, _models(objects))
+    transfer = _Transfer(refit.tables, refit.changes)
     kinds, state = json.loads(saved.pieces.get(_OPTIMIZERS, "{}")), below("variables", saved.pieces)
     for name, value in objects.items():
         if name not in variables.saved_index(state):
@@ -89,7 +86,8 @@ def _take_over(
         arrays, optimizer = variables.load_arrays(state, name), _optimizer_of(value)
         if optimizer is not value:
             own = list(value.variables) if optimizer else variables.variables_of(value)
-            transfer.add_weights(name, own, arrays)
+            is_model = isinstance(value, keras.Model) and optimizer
+            transfer.add_weights(name, own, _as_ended(saved, value, arrays) if is_model else arrays)
             arrays = arrays[len(own) :]
         if optimizer:
             is_same_kind = kinds.get(name, _kind(optimizer)) == _kind(optimizer)
@@ -106,7 +104,16 @@ def _take_over(
         variables.assign(variable, array)
     for pool, items in pools:
         pool.restore(items)
-    counts = {name: change.counts() for name, change in changes.items()}
+    for name, model in objects.items():
+        is_averaged = getattr(getattr(model, "optimizer", None), "use_ema", False)
+        if (
+            is_averaged
+            and f"{name}'s optimizer" not in transfer.afresh
+            and not _best_weights(saved)
+        ):
+            model.optimizer.finalize_variable_values(model.trainable_weights)
+    refit.warn_of_unmoved()
+    counts = {name: change.counts() for name, change in refit.changes.items()}
     return WarmStart(untagged(saved.path), len(transfer.pairs), len(pools), counts)
 
 
@@ -165,59 +172,18 @@ def _models(objects: Mapping[str, Any]) -> list[keras.Model]:
     return [value for value in objects.values() if isinstance(value, keras.Model)]
 
 
-def _id_changes(saved: Saved, inputs: Pieces, dataset: tf.data.Dataset) -> dict[str, IdChange]:
-    encoder = (batching := Batching.of(dataset)) and batching.layout.options.encode
-    parts = saved_states(inputs, "to_batches")
-    used = {facts["encode"] for facts, _ in parts if facts.get("encode")}
-    if not encoder or not used:
-        if parts and batching and (encoder or used):
-            warn_data(
-                "Only one of the two runs has encode=, so their inputs may not mean the same."
-            )
-        return {}
-    new = encoder.definition
-    old = new if batching and batching.facts()["encode"] in used else _earlier_encoder(saved, used)
-    for label, index in new.class_indices.items():
-        then = old.class_indices.get(label)
-        if then and then.vocabulary.tolist() != index.vocabulary.tolist():
-            warn_data(f"The classes of {label!r} have changed, but outputs keep their places.")
-    ids = {name: encoding for name, encoding in new.encodings.items() if encoding.size}
-    return {name: IdChange.between(old.encodings.get(name), own) for name, own in ids.items()}
+def _as_ended(saved: Saved, model: keras.Model, arrays: list[np.ndarray]) -> list[np.ndarray]:
+    """`fit` ends with the best weights, if an `EarlyStopping` has kept them."""
+    best = dict(zip(map(id, model.weights), _best_weights(saved), strict=False))
+    return [best.get(id(own), array) for own, array in zip(model.variables, arrays, strict=False)]
 
 
-def _earlier_encoder(saved: Saved, used: set[str]) -> Definition:
-    if content := saved.pieces.get(stored.FILE_NAME):
-        return stored.from_bytes(content, untagged(saved.path))
-    directory = os.path.dirname(saved.path) or "."
-    if filesystem.exists(os.path.join(directory, stored.FILE_NAME)):
-        beside = stored.read_definition(directory)
-        if f"the encoder {stored.checksum(beside)}" in used:
-            return beside
-    raise DataError(
-        "the encoder has been refitted, and the earlier one is not in it. Save that beside it, "
-        f"with encoder.save({untagged(directory)!r})."
-    )
-
-
-def _tables(
-    changes: Mapping[str, IdChange], models: list[keras.Model], dataset: tf.data.Dataset
-) -> list[Table]:
-    """Those that hold ids which have changed."""
-    changed = {name for name, change in changes.items() if not change.is_same}
-    if not changed or not (batching := Batching.of(dataset)):
-        return []
-    options, spec = batching.layout.options, dataset.element_spec
-    assert options.encode
-    tensors = options.encode.definition.tensors(options.stack)
-    x_spec = spec[0] if isinstance(spec, tuple) else spec
-    tables = [table for model in models for table in find_tables(model, tensors, x_spec)]
-    columns = [{name for names in table.starts.values() for name in names} for table in tables]
-    if lost := sorted(changed.difference(*columns)):
-        warn_data(
-            f"The ids of {listing(lost)} have changed, but no Embedding takes them as they are. "
-            "Any weights that the model has for them stay at their old ids."
-        )
-    return [table for table, own in zip(tables, columns, strict=True) if own & changed]
+def _best_weights(saved: Saved) -> list[np.ndarray]:
+    kept = below("extra", saved.pieces) if "stopped" in saved.values else {}
+    groups = [
+        name for name, own in variables.saved_index(kept).items() if own and name != "metrics"
+    ]
+    return variables.load_arrays(kept, groups[-1]) if groups else []
 
 
 def _pool_pairs(

@@ -72,7 +72,7 @@ def fit(
     others = [d for d in [fit_args.get("validation_data")] if isinstance(d, tf.data.Dataset)]
     series = None if checkpoint_dir is None else Series(checkpoint_dir, storage_options)
     saved = _newest(series, team) if series else None
-    earlier = None if saved or warm_start is None else Series(warm_start, storage_options).read()
+    earlier = None if saved or warm_start is None else _earlier(Series(warm_start, storage_options))
     if saved:
         with refusing(saved.path):
             if reopen_as_saved([dataset, *others], saved.input_of(team)):
@@ -128,6 +128,15 @@ def _newest(series: Series, team: Team) -> Saved | None:
             "it, so give all one checkpoint_dir, on a shared disk or in an object store."
         )
     return series.read() if newest[0] >= 0 else None
+
+
+def _earlier(series: Series) -> Saved:
+    if not series.numbers():
+        raise FileNotFoundError(
+            f"warm_start: there is no {untagged(series.path)}. Pass an earlier run's "
+            "checkpoint_dir, or None for the first run."
+        )
+    return series.read()
 
 
 def _initial_epoch(saved: Saved, epochs: int) -> int:

@@ -21,11 +21,15 @@ class Noting(keras.Model):
         super().__init__()
         self.table = keras.layers.Embedding(7, 2, embeddings_initializer="ones")
         self.top = keras.layers.Dense(1, kernel_initializer="ones", kernel_regularizer="l2")
-        self.seen = Seen()
+        self.seen, self.statistics = (
+            Seen(),
+            keras.layers.BatchNormalization(momentum=0.5, center=False, scale=False),
+        )
 
     def call(self, x, training=False):
         if training:
             self.seen.update_state(x["n"])
+        self.statistics(x["x"][:, None], training=training)
         return self.top(self.table(x["n"] % 7) * x["x"][:, None])
 
 
@@ -63,9 +67,12 @@ def train(dataset, strategy=None, end=None, **options):
         on_train_batch_end=on_step, on_test_begin=on_validation
     )
     history = tk.fit(model, dataset, epochs=2, verbose=0, callbacks=[callback], **options).history
-    weights = np.concatenate([weight.ravel() for weight in model.get_weights()]).tolist()
+    # The variance within each worker's rows is not that of all rows.
+    compared = [*model.trainable_weights, model.statistics.moving_mean]
+    weights = np.concatenate([weight.numpy().ravel() for weight in compared]).tolist()
     return {
         "weights": weights,
+        "variance": model.statistics.moving_variance.numpy().tolist(),
         "history": history,
         "seen": seen,
         "steps": int(model.optimizer.iterations.numpy()),

@@ -6,7 +6,7 @@ global batch, and one that has run out of rows takes the others' remaining steps
 
 import contextlib
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
@@ -14,10 +14,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError
-from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.pipeline.runtime.private_tf import graph_function, layers_of
 from tfdata_kit.pipeline.tracked import external_state_of
 from tfdata_kit.training import backends
 from tfdata_kit.training.checkpoints.variables import held_by
+from tfdata_kit.training.gradients import changing_gradients
 from tfdata_kit.training.runs.epochs import Epochs
 from tfdata_kit.training.runs.feeds import Feed, StandIn
 from tfdata_kit.training.team import Workers
@@ -100,6 +101,11 @@ class WorkerFeed(Feed):
     ) -> None:
         super().__init__(model, epochs, weighted)
         self._team, self._validation = team, None
+        if getattr(model.optimizer, "gradient_accumulation_steps", None):
+            raise UsageError(
+                "Keras cannot use gradient_accumulation_steps on several workers. Leave it out, "
+                "and raise batch_size."
+            )
 
     def dataset(self) -> tf.data.Dataset:
         return StandIn(self._sample)
@@ -143,15 +149,28 @@ class WorkerFeed(Feed):
             # Layers such as batch normalisation cannot take no rows, so an idle replica takes all.
             start, end = tf.where(has_rows, start, 0), tf.where(has_rows, end, 2**31 - 1)
             sums = [(variable, tf.identity(variable.value)) for variable in model.metrics_variables]
+            statistics = [(weight, tf.identity(weight.value)) for weight in _statistics(model)]
             logs = step(tf.nest.map_structure(lambda column: column[start:end], batch))
+            for weight, before in statistics:  # Else each worker would end with another model.
+                change = tf.where(has_rows, tf.identity(weight.value) - before, 0)
+                change *= tf.cast(_part(spans), change.dtype)
+                weight.assign(
+                    before + tf.distribute.get_replica_context().all_reduce("SUM", change)
+                )
             for variable, before in sums:
                 variable.value.assign(tf.where(has_rows, tf.identity(variable.value), before))
             return {name: tf.cast(value, tf.float32) * _part(spans) for name, value in logs.items()}
 
         @graph_function
         def on_all(batch: Any, spans: tf.Tensor) -> Any:
-            # Keras has divided the loss by the number of replicas.
-            with _scaled_gradients(model, lambda: _part(spans) * strategy.num_replicas_in_sync):
+            def weighed(gradient: Any, _: Any) -> Any:
+                # Keras has divided the loss by the number of replicas.
+                factor = _part(spans) * strategy.num_replicas_in_sync
+                return tf.math.scalar_mul(tf.cast(factor, gradient.dtype), gradient)
+
+            held = [model.optimizer, *held_by(model).values()]
+            optimizers = [value for value in held if isinstance(value, keras.Optimizer)]
+            with changing_gradients(model, optimizers, weighed):
                 logs = strategy.run(on_replica, (batch, spans))
             with strategy.scope():
                 metrics = model.get_metrics_result()
@@ -166,6 +185,12 @@ class WorkerFeed(Feed):
         return function
 
 
+def _statistics(model: keras.Model) -> list[keras.Variable]:
+    """Those of batch normalisation, which each replica takes from its own rows."""
+    layers = [own for own in layers_of(model) if isinstance(own, keras.layers.BatchNormalization)]
+    return [weight for own in layers if own.trainable for weight in own.non_trainable_weights]
+
+
 def _replica() -> Any:
     return tf.distribute.get_replica_context().replica_id_in_sync_group
 
@@ -174,28 +199,3 @@ def _part(spans: tf.Tensor) -> tf.Tensor:
     """This replica's part of the global batch."""
     rows = tf.cast(spans[:, 1] - spans[:, 0], tf.float32)
     return tf.math.divide_no_nan(rows[_replica()], tf.reduce_sum(rows))
-
-
-@contextlib.contextmanager
-def _scaled_gradients(model: keras.Model, factor: Callable[[], tf.Tensor]) -> Iterator[None]:
-    """While a step is traced, the model's optimizers multiply their gradients by `factor`."""
-
-    def scaling(apply: Callable[..., Any]) -> Callable[..., Any]:
-        def scaled(gradients: Any, *args: Any, **kwargs: Any) -> Any:
-            own = factor()
-            products = [
-                g if g is None else tf.math.scalar_mul(tf.cast(own, g.dtype), g) for g in gradients
-            ]
-            return apply(products, *args, **kwargs)
-
-        return graph_function(scaled)
-
-    held = [model.optimizer, *held_by(model).values()]
-    optimizers = [value for value in held if isinstance(value, keras.Optimizer)]
-    for optimizer in optimizers:
-        vars(optimizer)["apply"] = scaling(optimizer.apply)
-    try:
-        yield
-    finally:
-        for optimizer in optimizers:
-            del vars(optimizer)["apply"]

@@ -20,7 +20,13 @@ _EXPORTS = {
     "monolith.feature_list": ["FeatureList"],
     "monolith.flags": ["define_flags"],
     "catalog.manifest": ["read_manifest"],
-    "formats.record_types": ["CompressionType", "FeaturePruningType", "PbType", "data_source_key"],
+    "formats.record_types": [
+        "CompressType",
+        "CompressionType",
+        "FeaturePruningType",
+        "PbType",
+        "data_source_key",
+    ],
     "formats.record_writer": ["RecordWriter"],
     "catalog.vocabulary": ["value_counts", "vocabulary"],
     "catalog.commits.expiry": ["expire"],
@@ -34,23 +40,43 @@ _EXPORTS = {
     "training.ranking": ["ranking_candidates"],
     "training.predicting": ["predict"],
     "pipeline.dataset": ["RecordDataset"],
-    "monolith.variants": ["has_variant", "string_to_variant"],
+    "monolith.operations.variants": [
+        "string_to_variant_with_transform",
+        "variant_to_zeros",
+        "has_variant",
+        "string_to_variant",
+    ],
     "monolith.parsers": [
         "INVALID_LABEL",
         "parse_example_batch",
         "parse_examples",
         "parse_instances",
     ],
-    "monolith.dispatch": ["PBDataset"],
-    "monolith.distributed_files": ["DistributedFilePBDataset"],
-    "monolith.files": ["FilePBDataset"],
-    "monolith.kafka": ["KafkaDataset", "PyKafkaDataset"],
+    "monolith.sources.dispatch": ["PBDataset"],
+    "monolith.sources.distributed_files": ["DistributedFilePBDataset"],
+    "monolith.sources.files": ["ParquetDataset", "TFRecordDatasetWrapper", "FilePBDataset"],
+    "monolith.sources.kafka": ["KafkaDataset", "PyKafkaDataset"],
+    "monolith.operations.labels": [
+        "fill_multi_rank_output",
+        "label_normalization",
+        "label_upper_bound",
+        "multi_label_gen",
+        "use_field_as_label",
+    ],
+    "monolith.operations.features": [
+        "filter_by_feature_value",
+        "switch_slot_batch",
+        "tf_example_to_example",
+    ],
+    "monolith.sources.plain_kafka": ["create_plain_kafka_dataset"],
+    "monolith.transform.dataset": ["TransformDataset"],
+    "monolith.windows": ["CacheOneDataset"],
     "sources.kafka.clients.embedded": ["EmbeddedBroker"],
     "sources.files.matching": ["DynamicMatchingFilesDataset"],
     "training.loading": ["load"],
     "pipeline.fields": ["Fields"],
     "transforms.downsampling": ["DownsampleDataset"],
-    "monolith.fids": ["feature_combine", "switch_slot"],
+    "monolith.operations.fids": ["gen_fid_mask", "map_id", "feature_combine", "switch_slot"],
     "transforms.negatives.item_pool": ["POOL_KEY", "create_item_pool"],
     "transforms.flows.merging": ["MergeFlowDataset"],
     "transforms.negatives.dataset": ["NegativeGenDataset"],
@@ -96,27 +122,55 @@ if TYPE_CHECKING:
     from tfdata_kit.errors import UsageError as UsageError
     from tfdata_kit.features.encoder import Encoder as Encoder
     from tfdata_kit.formats.record_types import CompressionType as CompressionType
+    from tfdata_kit.formats.record_types import CompressType as CompressType
     from tfdata_kit.formats.record_types import FeaturePruningType as FeaturePruningType
     from tfdata_kit.formats.record_types import PbType as PbType
     from tfdata_kit.formats.record_types import data_source_key as data_source_key
     from tfdata_kit.formats.record_writer import RecordWriter as RecordWriter
-    from tfdata_kit.monolith.dispatch import PBDataset as PBDataset
-    from tfdata_kit.monolith.distributed_files import (
-        DistributedFilePBDataset as DistributedFilePBDataset,
-    )
     from tfdata_kit.monolith.feature_list import FeatureList as FeatureList
-    from tfdata_kit.monolith.fids import feature_combine as feature_combine
-    from tfdata_kit.monolith.fids import switch_slot as switch_slot
-    from tfdata_kit.monolith.files import FilePBDataset as FilePBDataset
     from tfdata_kit.monolith.flags import define_flags as define_flags
-    from tfdata_kit.monolith.kafka import KafkaDataset as KafkaDataset
-    from tfdata_kit.monolith.kafka import PyKafkaDataset as PyKafkaDataset
+    from tfdata_kit.monolith.operations.features import (
+        filter_by_feature_value as filter_by_feature_value,
+    )
+    from tfdata_kit.monolith.operations.features import switch_slot_batch as switch_slot_batch
+    from tfdata_kit.monolith.operations.features import (
+        tf_example_to_example as tf_example_to_example,
+    )
+    from tfdata_kit.monolith.operations.fids import feature_combine as feature_combine
+    from tfdata_kit.monolith.operations.fids import gen_fid_mask as gen_fid_mask
+    from tfdata_kit.monolith.operations.fids import map_id as map_id
+    from tfdata_kit.monolith.operations.fids import switch_slot as switch_slot
+    from tfdata_kit.monolith.operations.labels import (
+        fill_multi_rank_output as fill_multi_rank_output,
+    )
+    from tfdata_kit.monolith.operations.labels import label_normalization as label_normalization
+    from tfdata_kit.monolith.operations.labels import label_upper_bound as label_upper_bound
+    from tfdata_kit.monolith.operations.labels import multi_label_gen as multi_label_gen
+    from tfdata_kit.monolith.operations.labels import use_field_as_label as use_field_as_label
+    from tfdata_kit.monolith.operations.variants import has_variant as has_variant
+    from tfdata_kit.monolith.operations.variants import string_to_variant as string_to_variant
+    from tfdata_kit.monolith.operations.variants import (
+        string_to_variant_with_transform as string_to_variant_with_transform,
+    )
+    from tfdata_kit.monolith.operations.variants import variant_to_zeros as variant_to_zeros
     from tfdata_kit.monolith.parsers import INVALID_LABEL as INVALID_LABEL
     from tfdata_kit.monolith.parsers import parse_example_batch as parse_example_batch
     from tfdata_kit.monolith.parsers import parse_examples as parse_examples
     from tfdata_kit.monolith.parsers import parse_instances as parse_instances
-    from tfdata_kit.monolith.variants import has_variant as has_variant
-    from tfdata_kit.monolith.variants import string_to_variant as string_to_variant
+    from tfdata_kit.monolith.sources.dispatch import PBDataset as PBDataset
+    from tfdata_kit.monolith.sources.distributed_files import (
+        DistributedFilePBDataset as DistributedFilePBDataset,
+    )
+    from tfdata_kit.monolith.sources.files import FilePBDataset as FilePBDataset
+    from tfdata_kit.monolith.sources.files import ParquetDataset as ParquetDataset
+    from tfdata_kit.monolith.sources.files import TFRecordDatasetWrapper as TFRecordDatasetWrapper
+    from tfdata_kit.monolith.sources.kafka import KafkaDataset as KafkaDataset
+    from tfdata_kit.monolith.sources.kafka import PyKafkaDataset as PyKafkaDataset
+    from tfdata_kit.monolith.sources.plain_kafka import (
+        create_plain_kafka_dataset as create_plain_kafka_dataset,
+    )
+    from tfdata_kit.monolith.transform.dataset import TransformDataset as TransformDataset
+    from tfdata_kit.monolith.windows import CacheOneDataset as CacheOneDataset
     from tfdata_kit.pipeline.dataset import RecordDataset as RecordDataset
     from tfdata_kit.pipeline.fields import Fields as Fields
     from tfdata_kit.proto import Example as Example
@@ -159,7 +213,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("features", "federated"):
+    if name in ("features", "federated", "monolith"):
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,12 +8,12 @@ from typing import Any
 
 _MOVED = {
     "records.dataset": "pipeline.dataset",
-    "records.decoding": "monolith.variants",
+    "records.decoding": "monolith.operations.variants",
     "records.fields": "pipeline.fields",
     "records.parsers": "monolith.parsers",
-    "sources.dispatch": "monolith.dispatch",
-    "sources.distributed": "monolith.distributed_files",
-    "sources.kafka.dataset": "monolith.kafka",
+    "sources.dispatch": "monolith.sources.dispatch",
+    "sources.distributed": "monolith.sources.distributed_files",
+    "sources.kafka.dataset": "monolith.sources.kafka",
     "sources.kafka.embedded": "sources.kafka.clients.embedded",
     "sources.matching": "sources.files.matching",
     "storage.feature_list": "monolith.feature_list",
@@ -21,7 +21,7 @@ _MOVED = {
     "training.checkpoint": "training.checkpoints.checkpoint",
     "training.fitting": "training.runs.fitting",
     "training.torch_feed": "training.pytorch.feed",
-    "transforms.fids": "monolith.fids",
+    "transforms.fids": "monolith.operations.fids",
 }
 for _old, _new, _names in [
     ("storage", "catalog", "manifest schema statistics vocabulary"),

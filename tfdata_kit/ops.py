@@ -1,4 +1,4 @@
 """Import this to register the ops, and to make the transforms methods of `tf.data.Dataset`."""
 
-import tfdata_kit.monolith.dispatch
-import tfdata_kit.monolith.methods  # noqa: F401
+from tfdata_kit.monolith import methods  # noqa: F401
+from tfdata_kit.monolith.sources import dispatch  # noqa: F401

@@ -8,7 +8,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.support import listed
 from tfdata_kit import PBDataset, PbType
-from tfdata_kit.monolith.dispatch import choose_source
+from tfdata_kit.monolith.sources.dispatch import choose_source
 
 
 def labels(dataset):

@@ -4,6 +4,8 @@ import socket
 import subprocess
 from collections import Counter
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 
@@ -146,3 +148,10 @@ def test_in_either_mode(target, convert, read_in_mode):
     path = convert("n\n" + "".join(f"{n}\n" for n in range(100)), shards=4).output
     batches = read_in_mode(lambda: tk.load(path, batch_size=7).distribute(target, num_worker=1))
     assert sorted(n for batch in batches for n in batch["n"]) == list(range(100))
+
+
+def test_parquet_on_the_workers_and_windows_on_the_trainer(target, tmp_path):
+    pq.write_table(pa.table({"n": range(12)}), tmp_path / "a.parquet")
+    rows = tk.ParquetDataset(tmp_path / "a.parquet", "example", ["n"], ["int"])
+    windows = listed(rows.to_batches(2, features="n").distribute(target, window_size=3))
+    assert [own["n"].ravel().tolist() for own in windows] == [[*range(6)], [*range(6, 12)]]

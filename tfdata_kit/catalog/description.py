@@ -75,6 +75,15 @@ class Description:
                 result = result._with(feature, None, on_request)
         return result
 
+    def with_copies(self, originals: dict[str, str]) -> Description:
+        """After features were copied under these names, with other values."""
+        result = self
+        for name, original in originals.items():
+            if original in self.schema:
+                copy = dataclasses.replace(self.schema[original], name=name)
+                result = result._with(copy, self.overall[original][0].max_length, False)
+        return result
+
     def with_longer(self, name: str, type_name: str, more: int) -> Description:
         """After up to `more` values were appended to a feature."""
         known = self.schema.get(name)

@@ -10,7 +10,13 @@ from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.inferred_schema import observed_description
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.formats.detection import is_tfrecord
-from tfdata_kit.formats.record_file import FileFormat, RecordFile, open_stream, usual_output
+from tfdata_kit.formats.record_file import (
+    FileFormat,
+    RecordFile,
+    open_records,
+    open_stream,
+    usual_output,
+)
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.byte_stream import STDIN
@@ -60,7 +66,7 @@ def with_guessed_type(paths: Sequence[str], file_format: FileFormat) -> FileForm
 
 
 def iter_blocks(path: str, file_format: FileFormat, *, peek: bool = False) -> Iterator[Records]:
-    with contextlib.closing(RecordFile(path, file_format, peek=peek)) as file:
+    with contextlib.closing(open_records(path, file_format, peek=peek)) as file:
         while (records := file.read()) is not None:
             yield records
 

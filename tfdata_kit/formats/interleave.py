@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfdata_kit.errors import DataError
-from tfdata_kit.formats.record_file import FileFormat, RecordFile
+from tfdata_kit.formats.record_file import BlockReader, FileFormat, open_records
 from tfdata_kit.native.records import Records
 
 _pool = ThreadPoolExecutor(thread_name_prefix="tfdata_kit")
@@ -35,7 +35,7 @@ class _Slot:
     ) -> None:
         self.index, self.taken, self.last_crc = index, taken, last_crc
         self._path, self._format = path, file_format
-        self._file: RecordFile | None = None
+        self._file: BlockReader | None = None
         self._to_skip = taken
         self._parts: deque[Records] = deque()
         self.waiting = 0
@@ -50,7 +50,7 @@ class _Slot:
 
     def refill(self) -> None:
         try:
-            self._file = self._file or RecordFile(self._path, self._format)
+            self._file = self._file or open_records(self._path, self._format)
             records = self._file.read()
         except Exception as error:  # Raised in its turn, after the records before it.
             records, self.error = None, error

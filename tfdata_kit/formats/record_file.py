@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class FileFormat:
     Attributes:
         input_type: None to guess it, and then the `output_type` is the usual one for it.
         framing: None to guess it.
+        table: For files of a table, the arguments of `TABLE_READERS["parquet"]`.
     """
 
     input_type: PbType | None = None
@@ -41,9 +43,11 @@ class FileFormat:
     allow_snappy: bool = True
     block_bytes: int = BLOCK_BYTES
     skip_damage: bool = False
+    table: dict[str, Any] | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """A cache is named by this, so a field that was added later is there only if it is set."""
+        return {name: v for name, v in asdict(self).items() if name != "table" or v is not None}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> FileFormat:
@@ -58,6 +62,23 @@ class FileFormat:
             name: kind(values[name]) for name, kind in kinds.items() if values[name] is not None
         }
         return cls(**values | typed)
+
+
+class BlockReader(Protocol):
+    def read(self) -> Records | None:
+        """The next block, which may be empty; None at the end."""
+
+    def close(self) -> None: ...
+
+
+# Tables are a later layer, which enters its readers here.
+TABLE_READERS: dict[str, Callable[[str, FileFormat], BlockReader]] = {}
+
+
+def open_records(path: str, file_format: FileFormat, *, peek: bool = False) -> BlockReader:
+    if file_format.table is None:
+        return RecordFile(path, file_format, peek=peek)
+    return TABLE_READERS["parquet"](path, file_format)
 
 
 def open_stream(path: str, file_format: FileFormat, peek: bool) -> FileStream | StdinStream:

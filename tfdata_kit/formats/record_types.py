@@ -38,6 +38,8 @@ class CompressionType(enum.IntEnum):
     GZIP = 5
 
 
+CompressType = CompressionType  # Monolith's name.
+
 Member = TypeVar("Member", bound=enum.IntEnum)
 _SYNONYMS = {"NONE": "NO", "AUTO": "UNKNOW", "UNKNOWN": "UNKNOW"}
 

@@ -4,6 +4,7 @@ import dataclasses
 import sys
 from typing import Any
 
+from tfdata_kit.formats.record_types import CompressionType, member_of
 from tfdata_kit.sources.options import FRAMING_KEYWORDS, ReadOptions
 
 
@@ -43,6 +44,14 @@ class Flags:
     datasources: list[str] | None = _flag("list", "The data source of each of --chnids.")
     default_datasource: str = _flag("string", "The data source of all other channels.", "")
     feature_list: str | None = _flag("string", "The path of a feature_list.conf.")
+    kafka_other_metadata: str | None = _flag("string", "Kafka settings, as key=value,key=value.")
+    dataset_input_compression_type: str | None = _flag("string", "Of files, if none is given.")
+    dataset_input_use_snappy: bool | None = _flag("bool", "For use_snappy, if it is not given.")
+    dataset_input_use_parquet: bool | None = _flag("bool", "Replaces PBDataset's use_parquet.")
+    dataset_input_use_tfrecord: bool | None = _flag("bool", "Replaces PBDataset's use_tfrecord.")
+    dataset_input_patterns: str | None = _flag(
+        "string", "Replaces PBDataset's files. It may hold {INT(a,b)} and {DATE(a,b)}."
+    )
 
     def with_framing(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """A source's keywords, with the flags for those of the framing that are not given."""
@@ -51,6 +60,14 @@ class Flags:
         return keywords | {name: flag for name, flag in pairs if keywords.get(name) is None}
 
     def read_options(self, keywords: dict[str, Any], **settings: Any) -> ReadOptions:
+        stated = member_of(
+            CompressionType, "compression_type", keywords.get("compression_type") or 0
+        )
+        # Either argument, if it is given, beats both flags where they would contradict it.
+        if not stated and not settings.get("use_snappy"):
+            keywords = keywords | {"compression_type": self.dataset_input_compression_type}
+        if not stated and settings.get("use_snappy") is None:
+            settings["use_snappy"] = self.dataset_input_use_snappy
         return ReadOptions.of(self.with_framing(keywords), default_type=self.data_type, **settings)
 
 

@@ -1,9 +1,13 @@
 """Makes the transforms methods of every `tf.data.Dataset`, as programs for Monolith expect."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int, suggests_keywords
 from tfdata_kit.monolith.flags import read_flags
+from tfdata_kit.monolith.transform.dataset import TransformDataset
+from tfdata_kit.monolith.windows import merged_window
 from tfdata_kit.pipeline.runtime.private_tf import attach_method
 from tfdata_kit.transforms.distributing import distributed
 from tfdata_kit.transforms.downsampling import DownsampleDataset
@@ -23,6 +27,7 @@ def distribute(
     worker_idx: int = 0,
     queue_device: str = "/device:CPU:0",
     max_outstanding_requests: int | None = None,
+    window_size: int | None = None,
 ) -> tf.data.Dataset:
     """Runs the dataset on the workers of a tf.data service. Each element reaches one trainer.
 
@@ -37,6 +42,7 @@ def distribute(
         num_worker: How many trainers there are. A lone one needs no job name.
         queue_device: Accepted for Monolith's sake. It has no effect.
         max_outstanding_requests: Elements, or blocks of records, that are fetched ahead.
+        window_size: Applies `merged_window` to what this trainer receives.
     """
     if not isinstance(target, str):
         raise UsageError(f"target must be the dispatcher's host:port, not {target!r}.")
@@ -48,12 +54,22 @@ def distribute(
         raise UsageError("Several trainers need a job_name, or each would get every record.")
     flags = read_flags()
     is_shared = bool(flags.kafka_topics and flags.kafka_group_id)
-    return distributed(dataset, target, job_name, max_outstanding_requests, is_shared=is_shared)
+    if window_size is not None:
+        merged_window(dataset, window_size)  # Refuses what it cannot join, before a job begins.
+    own = distributed(dataset, target, job_name, max_outstanding_requests, is_shared=is_shared)
+    return own if window_size is None else merged_window(own, window_size)
+
+
+def transform(dataset: tf.data.Dataset, t: Any, *args: Any, **kwargs: Any) -> TransformDataset:
+    """`TransformDataset(dataset, t, ...)`."""
+    return TransformDataset(dataset, t, *args, **kwargs)
 
 
 attach_method("instance_reweight", InstanceReweightDataset)
 attach_method("negative_gen", negative_gen)
 attach_method("downsample", DownsampleDataset)
+attach_method("transform", transform)
+attach_method("merged_window", merged_window)
 attach_method("distribute", distribute)
 attach_method("split_flow", SplitFlowDataset)
 attach_method("merge_flow", MergeFlowDataset)

@@ -60,6 +60,16 @@ def converted_free(result: Handle) -> int: ...
 @_native
 def score_records(type: int, records: Int64s, sizes: Int64s, count: int) -> int: ...
 @_native
+def encode_features(
+    member: int,
+    values: AnyArray,
+    offsets: Int64s,
+    splits: Int64s,
+    rows: int,
+    ends: Int64s,
+    out: Bytes,
+) -> int: ...
+@_native
 def feature_stats_new() -> int: ...
 @_native
 def feature_stats_free(stats: Handle) -> int: ...

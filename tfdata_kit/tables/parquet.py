@@ -27,6 +27,13 @@ from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 _LEAST_RANGE_BYTES = 8 << 20
 
 
+class Leaf(NamedTuple):
+    """A column as it is stored."""
+
+    path: str
+    physical_type: str
+
+
 class _Border(NamedTuple):
     group: int
     rows: int  # Before it.
@@ -56,6 +63,10 @@ def _int96_text(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
 
 
 class ParquetSource(ArrowSource):
+    """Attributes:
+    own_schema: With its structs as they are.
+    """
+
     format = "Parquet"
 
     def __init__(self, path: str, skips_bad_rows: bool) -> None:
@@ -64,7 +75,9 @@ class ParquetSource(ArrowSource):
         with self._open() as file:
             super().__init__(self.name, file.schema_arrow, size)
             self._rows = max(file.metadata.num_rows, 1)
-            paths = [leaf.path for leaf in file.schema if leaf.physical_type == "INT96"]
+            self.leaves = [Leaf(leaf.path, leaf.physical_type) for leaf in file.schema]
+            self.own_schema = file.schema_arrow
+            paths = [leaf.path for leaf in self.leaves if leaf.physical_type == "INT96"]
         self._int96 = {
             f.name
             for f in self.schema

@@ -12,7 +12,7 @@ from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native.config import Config
-from tfdata_kit.native.locations import LINE_ID_FIELDS
+from tfdata_kit.native.locations import LINE_ID_FIELDS, LineIdField, ValueKind
 from tfdata_kit.pipeline.blocks import BlockPipeline, is_record_spec
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields, checked_fields
@@ -20,6 +20,7 @@ from tfdata_kit.pipeline.info import Correction, RecordInfo, record_type_of
 
 # The types that a tf.train.Example holds as bytes.
 TEXT_TYPES = ("string", "float64")
+_UNPARSED_FIELDS = {"is_draw": LineIdField(87, ValueKind.INT64)}  # A bool, which no parser gives.
 _SAMPLE_TYPES = (PbType.INSTANCE, PbType.EXAMPLE, PbType.TF_EXAMPLE)
 
 
@@ -52,7 +53,7 @@ def as_records(dataset: Any, variant_type: Any, fields: Fields | None) -> BlockP
 
 def event_field(info: RecordInfo, name: str) -> Config:
     """The C++ `EventField` of a LineId field's name; for a tf.train.Example, of any feature's."""
-    field = LINE_ID_FIELDS.get(name)
+    field = (LINE_ID_FIELDS | _UNPARSED_FIELDS).get(name)
     if info.record_type is PbType.TF_EXAMPLE:
         name = getattr(info.fields, name, name) if field else name
         return {"name": name, "number": 0, "kind": 0, "is_list": False}

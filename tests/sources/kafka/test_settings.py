@@ -8,7 +8,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.sources.kafka.conftest import instance, numbers
 from tests.support import listed
-from tfdata_kit.monolith.dispatch import choose_source
+from tfdata_kit.monolith.sources.dispatch import choose_source
 from tfdata_kit.sources.kafka.clients.settings import Connection, settings_in_file
 
 

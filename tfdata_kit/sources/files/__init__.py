@@ -2,4 +2,4 @@
 
 from tfdata_kit.moved import forward
 
-__getattr__ = forward("monolith.files", "FilePBDataset")
+__getattr__ = forward("monolith.sources.files", "FilePBDataset")

@@ -15,6 +15,7 @@ from tfdata_kit.catalog.file_scan import iter_blocks, scan_files
 from tfdata_kit.catalog.finding import Found
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.formats.interleave import Cycle
+from tfdata_kit.formats.record_file import open_records
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.byte_stream import STDIN
@@ -43,11 +44,12 @@ class FilePlan(SourcePlan):
 
     @functools.cached_property
     def facts(self) -> dict[str, Any]:
-        facts = {
+        facts: dict[str, Any] = {
             "output_pb_type": self.options.record_type.name,
             "cycle_length": self.cycle.length,
             "block_length": self.cycle.block_length,
         }
+        facts |= self.options.format.table or {}
         if self.paths is None:
             return facts
         stored = filter(filesystem.is_replayable, self.paths)
@@ -78,6 +80,8 @@ def plan_files(found: Found, options: ReadOptions, cycle: Cycle) -> FilePlan:
         return dataclasses.replace(
             own, length=length, has_manifest=True, describe=lambda: index.description
         )
+    if options.format.table and paths:  # Its columns are checked as it is opened.
+        open_records(paths[0], options.format).close()
     scan = scan_files(paths, options.format) if options.guesses and STDIN not in paths else None
     return dataclasses.replace(
         _share_of(whole, paths, scan.counts if scan else None),

@@ -59,6 +59,10 @@ class NegativeGenDataset(RecordDataset):
     input's weight is overwritten. Memory is bounded by `max_item_num` a channel and `max_seen`.
 
     Args:
+        cache_negative_actions: With `cache_only_pos`, a non-positive that has any of these is
+            pooled too.
+        easy_hard_ratio: With `per_channel`, the share of draws that first pick any warm channel,
+            the record's own included, in proportion to its items.
         seed: Makes the series of passes repeatable, at any block size or thread count.
         exclude_own_item: Never draws the positive's own item.
         exclude_seen_by: A feature that identifies the user, whose earlier positives are not drawn.
@@ -103,6 +107,8 @@ class NegativeGenDataset(RecordDataset):
         neg_sample_declay_factor: float = 1.0,
         variant_type: Any = None,
         *,
+        cache_negative_actions: Sequence[int] = (),
+        easy_hard_ratio: float = 0.0,
         seed: int | None = None,
         exclude_own_item: bool = False,
         exclude_seen_by: FeatureName | None = None,
@@ -136,6 +142,10 @@ class NegativeGenDataset(RecordDataset):
             raise UsageError(f"action_priority names an action twice: {action_priority!r}.")
         if check_number("hard_ratio", hard_ratio, 0, 1) < 1 and not per_channel:
             raise UsageError("hard_ratio needs per_channel=True and a channel_feature.")
+        easy_ratio = check_number("easy_hard_ratio", easy_hard_ratio, 0, 1) * bool(per_channel)
+        if easy_ratio and (hard_ratio < 1 or probability_feature):
+            raise UsageError("With hard_ratio or probability_feature, leave out easy_hard_ratio.")
+        pooled_actions = _pooled_actions(info, cache_negative_actions, by_action, cache_only_pos)
         if per_channel and channel_feature == "":
             channel_feature = _default_channel(info)
 
@@ -156,7 +166,8 @@ class NegativeGenDataset(RecordDataset):
         )
 
         pool_chance = check_number("origin_neg_in_pool_proba", origin_neg_in_pool_proba)
-        pool_chance = 0.0 if cache_only_pos else pool_chance if 0 <= pool_chance < 1 else 1.0
+        pool_chance = pool_chance if 0 <= pool_chance < 1 else 1.0
+        pool_chance = 0.0 if cache_only_pos and not pooled_actions else pool_chance
         real_weight = check_number("real_neg_instance_weight", real_neg_instance_weight)
         sampled_weight = check_number("sampled_neg_instance_weight", sampled_neg_instance_weight)
         actions = (
@@ -190,9 +201,11 @@ class NegativeGenDataset(RecordDataset):
             "exclude_own_item": bool(exclude_own_item),
             "hard_ratio": float(hard_ratio),
             "probability_feature": probability_feature or "",
+            "pooled_actions": pooled_actions,
+            "easy_ratio": easy_ratio,
         }
         if catalogue is not None:
-            storing = settings | {"mode": _STORE_ONLY, "pool_chance": 1.0}
+            storing = settings | {"mode": _STORE_ONLY, "pool_chance": 1.0, "pooled_actions": []}
             _load_catalogue(as_records(catalogue, info.record_type, info.fields), storing)
         _warn_about_overwritten_weights(info)
         is_unweighted = settings["real_weight"] == settings["sampled_weight"] == 1
@@ -227,6 +240,15 @@ def negative_gen(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> Negativ
     ):
         kwargs.setdefault("cache_only_pos", False)
     return NegativeGenDataset(dataset, *args, **kwargs)
+
+
+def _pooled_actions(info: RecordInfo, given: Any, positives: list[int], is_used: bool) -> list[int]:
+    actions = integers("cache_negative_actions", given)
+    if both := sorted(set(actions) & set(positives)):
+        raise UsageError(f"{both} cannot be both in positive_actions and cache_negative_actions.")
+    if actions and is_used:
+        require_numbers(info, "actions")
+    return actions if is_used else []
 
 
 def _step(pool: ItemPool) -> Transform:

@@ -1,5 +1,6 @@
 """Runs an op that gives one result for each record, on one record or a tensor of them."""
 
+import dataclasses
 import zlib
 from typing import Any
 
@@ -28,6 +29,29 @@ def note_written(info: RecordInfo, *features: Feature) -> None:
         trace.info = with_features(trace.info, *own)
 
 
+def note_converted(record_type: PbType) -> None:
+    """Tells the dataset whose `map` is being traced that its records are now of another type."""
+    if (trace := tracing.get()) and trace.info.record_type is not record_type:
+        unknown: dict[str, Any] = {"describe": None, "first_features": None, "correction": None}
+        trace.info = dataclasses.replace(
+            trace.info, record_type=record_type, has_manifest=False, **unknown
+        )
+
+
+def label_name(info: RecordInfo) -> str:
+    return info.fields.label if info.record_type is PbType.TF_EXAMPLE else "label"
+
+
+def note_longer(info: RecordInfo, name: str, type_name: str, more: int) -> None:
+    trace = tracing.get()
+    if (
+        trace
+        and (describe := trace.info.describe)
+        and (info.record_type is PbType.TF_EXAMPLE or name == "label")
+    ):
+        trace.info = trace.info.described_by(lambda: describe().with_longer(name, type_name, more))
+
+
 def run_op(
     op: str, records: Any, info: RecordInfo, settings: Config, position: Any = (0, 0)
 ) -> tf.Tensor:
@@ -35,6 +59,11 @@ def run_op(
     # The function being traced may have changed the records before this.
     layout = sample_layout(info, checked=False)
     results = getattr(ops.wrappers, op)(records, position, config=pack(layout=layout, **settings))
+    return shaped_like(records, results)
+
+
+def shaped_like(records: tf.Tensor, results: tf.Tensor) -> tf.Tensor:
+    """Ops give flat vectors."""
     results = tf.reshape(results, tf.shape(records))
     results.set_shape(records.shape)
     return results

@@ -17,7 +17,7 @@ from tfdata_kit.pipeline.fields import Fields
 from tfdata_kit.pipeline.info import tracing
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.transforms.arguments import integers, rows
-from tfdata_kit.transforms.operations.conditions import ALL_OPS, condition, read_operands
+from tfdata_kit.transforms.operations.conditions import ALL_OPS, condition, operands_in_file
 from tfdata_kit.transforms.operations.per_record import (
     info_for,
     note_written,
@@ -88,9 +88,7 @@ def filter_by_value(
     """
     info = info_for(variant_type, fields, PbType.INSTANCE)
     if operand_filepath is not None:
-        if operand is not None or op not in ("in", "not-in"):
-            raise UsageError("operand_filepath needs operand=None, and the op 'in' or 'not-in'.")
-        operand = read_operands(operand_filepath)
+        _, operand = operands_in_file(operand_filepath, op, operand)
     return run_op(
         "tdk_filter_by_value",
         variant,

@@ -11,12 +11,13 @@ from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, check_int, check_number
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.pipeline.fields import Fields
-from tfdata_kit.pipeline.info import RecordInfo, tracing
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.transforms.arguments import integers, rows
 from tfdata_kit.transforms.operations.conditions import SCALAR_OPS, condition
 from tfdata_kit.transforms.operations.per_record import (
     info_for,
+    label_name,
+    note_longer,
     note_written,
     random_position,
     run_op,
@@ -39,7 +40,7 @@ def add_action(
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     test = condition(info, field_name, op, operand, False, SCALAR_OPS)
     action = check_int("action", action, -(2**31), 2**31 - 1)
-    _note_longer(info, event_field(info, "actions")["name"], "int64", 1)
+    note_longer(info, event_field(info, "actions")["name"], "int64", 1)
     return run_op("tdk_add_action", variant, info, {"condition": test, "action": action})
 
 
@@ -81,7 +82,7 @@ def add_label(
         "sample_rate_field": event_field(info, "sample_rate"),
         "negative_value": check_number("negative_value", negative_value),
     }
-    _note_longer(info, _label_name(info), "float32", len(tasks))
+    note_longer(info, label_name(info), "float32", len(tasks))
     note_written(info, Feature("sample_rate", "float32"))
     return run_op("tdk_add_label", variant, info, settings, random_position(seed))
 
@@ -103,7 +104,7 @@ def scatter_label(
     if not index_of:
         raise UsageError("config needs at least one chnid:index.")
     width = max(index_of.values()) + 1
-    note_written(info, Feature(_label_name(info), "float32", (width,)))
+    note_written(info, Feature(label_name(info), "float32", (width,)))
     settings = {
         "field": event_field(info, "chnid"),
         "channels": integers("config", index_of),
@@ -111,17 +112,3 @@ def scatter_label(
         "width": width,
     }
     return run_op("tdk_scatter_label", variant, info, settings)
-
-
-def _label_name(info: RecordInfo) -> str:
-    return info.fields.label if info.record_type is PbType.TF_EXAMPLE else "label"
-
-
-def _note_longer(info: RecordInfo, name: str, type_name: str, more: int) -> None:
-    trace = tracing.get()
-    if (
-        trace
-        and (describe := trace.info.describe)
-        and (info.record_type is PbType.TF_EXAMPLE or name == "label")
-    ):
-        trace.info = trace.info.described_by(lambda: describe().with_longer(name, type_name, more))

@@ -27,7 +27,8 @@ enum Code : int {
   kCancelled = 1,
   kInvalidArgument = 3,
   kResourceExhausted = 8,
-  kInternal = 13
+  kInternal = 13,
+  kDataLoss = 15
 };
 
 // clang-format off

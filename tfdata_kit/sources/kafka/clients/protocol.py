@@ -20,11 +20,17 @@ EARLIEST, LATEST = -2, -1  # As the protocol has them, in place of a time.
 SESSION_TIMEOUT_MS = 10_000
 # A request for offsets waits behind a fetch, so that must not wait long.
 FETCH_WAIT_MS = 100
+KEY_DIGITS = 10
 EMBEDDED_ID = "mockCluster"  # How the embedded broker's cluster id starts.
 
 
 def describe(partition: Partition) -> str:
     return f"topic {partition[0]!r}, partition {partition[1]}"
+
+
+def with_key(key: bytes | None, value: bytes | None) -> bytes:
+    """One string of both: the key's length in `KEY_DIGITS` digits, the key, and the value."""
+    return b"%0*d%b%b" % (KEY_DIGITS, len(key or b""), key or b"", value or b"")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from confluent_kafka import KafkaError, KafkaException, TopicPartition, libversion
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, libversion
 
 from tfdata_kit.sources.kafka.clients import protocol
 from tfdata_kit.sources.kafka.clients.protocol import (
@@ -68,7 +68,10 @@ class RdKafkaClient:
         settings["group.id"] = connection.group_id or "tfdata_kit"
         settings |= {"bootstrap.servers": connection.servers} if connects else {}
         try:
-            self._consumer, self._queue = consumer_with_queue(settings)
+            # The queue copies only values.
+            self._consumer, self._queue = (
+                (Consumer(settings), None) if connection.has_keys else consumer_with_queue(settings)
+            )
         except (KafkaException, TypeError, ValueError) as error:
             raise refusal_of_settings(connection, error) from None
 
@@ -144,7 +147,11 @@ class RdKafkaClient:
         # The consumer's own poll serves rebalances and reports, and hands over the group's errors
         # and the messages of any partition that the queue does not follow.
         batch = self._consumer.consume(count, 0 if self._queue else timeout)
-        taken = self._queue.take(count, timeout) if self._queue and not batch else Taken.of(batch)
+        taken = (
+            self._queue.take(count, timeout)
+            if self._queue and not batch
+            else Taken.of(batch, self._connection.has_keys)
+        )
         messages, events = taken.split()
         reached: Offsets = {}
         damage: dict[Partition, Damage] = {}

@@ -14,7 +14,7 @@ from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, cimpl
 from tfdata_kit.native import core
 from tfdata_kit.native.library import address, function_address, library_path
 from tfdata_kit.native.records import Records
-from tfdata_kit.sources.kafka.clients.protocol import Messages, Partition
+from tfdata_kit.sources.kafka.clients.protocol import Messages, Partition, with_key
 
 # An error or the end of a partition, and how many of the poll's messages came before it.
 Event = tuple[Any, Partition, int, int]
@@ -40,13 +40,15 @@ class Taken(NamedTuple):
     errors: np.ndarray
 
     @classmethod
-    def of(cls, batch: list[Any]) -> Taken:
+    def of(cls, batch: list[Any], has_keys: bool = False) -> Taken:
         """From confluent-kafka's objects, which have None for a place that is not known."""
         rows, errors = [], np.zeros(len(batch), np.int64)
         for index, message in enumerate(batch):
             value, number, offset = message.value(), message.partition(), message.offset()
             if error := message.error():
                 errors[index], value = error.code(), error.str().encode()
+            elif has_keys:
+                value = with_key(message.key(), value)
             partition = (message.topic() or "", -1 if number is None else number)
             rows.append((value, partition, OFFSET_INVALID if offset is None else offset))
         return cls(Messages.of(rows), errors)

@@ -56,7 +56,10 @@ class Connection:
     settings: By librdkafka's names, without those that the source must decide itself.
     reset: Where a group starts that has no offset: "earliest", "latest", "error" or None.
     commits: Whether offsets are committed to the group at all.
+    has_keys: Whether librdkafka's client gives each value as `protocol.with_key` makes it.
     """
+
+    has_keys = False
 
     def __init__(
         self, servers: Any, group_id: str | None, configuration: Any, connect_timeout: int = 15_000

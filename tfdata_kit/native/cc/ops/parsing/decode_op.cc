@@ -1,4 +1,5 @@
-// TdkDecode: strings, perhaps framed, to checked records with their data source key set.
+// TdkDecode: strings, perhaps framed, to checked records with their data source key set, and
+// perhaps of another type.
 #include "common/records/conversion.h"
 #include "common/records/monolith.h"
 #include "ops/kernel.h"
@@ -14,15 +15,18 @@ class Decode {
         framing_(config.Int("framing")),
         channels_(config.Ints("channels")),
         channel_keys_(config.Ints("channel_keys")),
-        default_key_(config.Int("default_key")) {}
+        default_key_(config.Int("default_key")),
+        output_type_(config.Has("output_type") ? RecordType(config.Int("output_type")) : type_) {}
 
   void Compute(Call& call) const {
     const auto strings = call.Input<tf::String>(0);
-    tf::String* out = call.Output<tf::String>(0, {strings.size});
-    std::vector<Bytes> records;
+    const bool is_to_rows = type_ == kExampleBatch && output_type_ != type_;
+    tf::String* out = is_to_rows ? nullptr : call.Output<tf::String>(0, {strings.size});
+    std::vector<Bytes> records, rows;
+    Arena arena;
     for (int64_t i = 0; i < strings.size; ++i) {
       try {
-        Arena arena;
+        if (!is_to_rows) arena.Clear();
         const Frame frame = Unframe(View(strings[i]));
         if (frame.payload.empty()) continue;
         Convert({type_, type_, kKeepAll}, frame.payload, frame.key, arena, records);
@@ -30,11 +34,18 @@ class Decode {
             key != kKeepKey) {
           Convert({type_, type_, kKeepAll}, records.back(), key, arena, records);
         }
-        Assign(out[i], records.back());
+        if (output_type_ != type_) {
+          const Conversion conversion{type_, output_type_,
+                                      is_to_rows ? kDropRawFeatures : kKeepAll};
+          Convert(conversion, records.back(), kKeepKey, arena, is_to_rows ? rows : records);
+        }
+        if (!is_to_rows) Assign(out[i], records.back());
       } catch (const BadInput& error) {
         throw BadInput("string " + std::to_string(i) + ": " + error.what());
       }
     }
+    if (is_to_rows) out = call.Output<tf::String>(0, {int64_t(rows.size())});
+    for (const Bytes row : rows) Assign(*out++, row);
   }
 
  private:
@@ -68,6 +79,7 @@ class Decode {
   int64_t framing_;
   std::vector<int64_t> channels_, channel_keys_;
   int64_t default_key_;
+  RecordType output_type_;
 };
 
 const Registration<Decode> registration({"TdkDecode", {"strings: string"}, {"records: string"}});

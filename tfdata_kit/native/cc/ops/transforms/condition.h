@@ -24,8 +24,23 @@ class Condition {
     }
   }
 
-  bool Passes(const Sample& sample) const {
-    const Values values = sample.Event(field_);
+  bool Passes(const Sample& sample) const { return Passes(sample.Event(field_)); }
+
+  // For a named feature. Only a plain list of this kind is tested, and only one of a single value
+  // unless the test is of a whole list.
+  bool PassesList(const Sample& sample, ValueKind kind) const {
+    const Sample::Entry* entry = sample.Find(field_.name);
+    if (!entry) return if_empty_;
+    const Values values = sample.FeatureOf(*entry);
+    const bool is_list =
+        sample.layout.type != kExample ||
+        FeatureMember(Content(entry->content, example::kContent)).number() <= example::kBytesList;
+    const size_t count = is_list && !values.nested && values.kind == kind ? values.Count() : 0;
+    return count == 1 || (count && op_ >= kAny) ? Passes(values) : if_empty_;
+  }
+
+ private:
+  bool Passes(const Values& values) const {
     if (texts_.empty() && (!numbers_.empty() || values.kind != kBytesKind)) {
       if (values.kind == kFloatKind || field_.kind == kFloatKind)
         return TestNumbers(values, floats_);
@@ -43,7 +58,6 @@ class Condition {
     });
   }
 
- private:
   enum Op : int64_t {
     kGt,
     kGe,

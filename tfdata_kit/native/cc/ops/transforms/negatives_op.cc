@@ -3,6 +3,7 @@
 
 #include "ops/transforms/candidates.h"
 #include "ops/transforms/transform.h"
+#include "ops/transforms/warm_channels.h"
 
 namespace tdk {
 namespace {
@@ -55,7 +56,9 @@ struct Negatives {
         decay(c.Float("decay")),
         exclude_own(c.Int("exclude_own_item")),
         hard_ratio(c.Float("hard_ratio")),
-        probability_name(c.String("probability_feature")) {
+        probability_name(c.String("probability_feature")),
+        pooled_actions(c.Has("pooled_actions") ? c.Ints("pooled_actions") : std::vector<int64_t>()),
+        easy_ratio(c.Has("easy_ratio") ? c.Float("easy_ratio") : 0) {
     input_omit.weight = true;
     if (!probability_name.empty()) input_omit.features = {probability_name};
     negative_omit = input_omit;
@@ -85,6 +88,8 @@ struct Negatives {
   bool exclude_own;
   double hard_ratio;
   std::string probability_name;
+  std::vector<int64_t> pooled_actions;  // If any, a non-positive is pooled only with one of them.
+  double easy_ratio;
   Draft::Omit input_omit, negative_omit;
 
   class Session;
@@ -95,6 +100,7 @@ class Negatives::Session {
   Session(const Negatives& rule, Emitter& out)
       : rule_(rule), out_(out), lock_(rule.owner->mutex), pool_(rule.owner->pool) {
     ++rule.owner->pool_version;
+    if (rule.easy_ratio) warm_.emplace(pool_, rule.start_num);
   }
 
   void Apply(const Sample& sample, Draws& draws) {
@@ -102,8 +108,11 @@ class Negatives::Session {
     ExtractItem(sample);
     id_ = ItemId(sample);
     channel_ = rule_.channel.Of(sample).value_or(kDefaultChannel);
-    if (channel_ != 0 && rule_.mode != kDrawOnly && (positive || draws.Chance(rule_.pool_chance))) {
-      pool_.channels[channel_].Store(id_, channel_, item_, 1, 0, rule_.limits);
+    if (channel_ != 0 && rule_.mode != kDrawOnly && (positive || IsPooled(sample, draws))) {
+      Channel& own = pool_.channels[channel_];
+      const size_t before = own.size();
+      own.Store(id_, channel_, item_, 1, 0, rule_.limits);
+      if (warm_ && own.size() > before) warm_->OnGrowth(channel_, own);
       if (rule_.hard_ratio < 1)
         pool_.channels[ItemPool::kAllChannels].Store(id_, channel_, item_, 1, 0, rule_.limits);
     }
@@ -133,6 +142,14 @@ class Negatives::Session {
     }
     const auto leading = rule_.priority.Leading(sample.Integers(sample.layout.actions, integers_));
     return leading && Contains(rule_.positive_actions, *leading);
+  }
+
+  bool IsPooled(const Sample& sample, Draws& draws) {
+    if (!draws.Chance(rule_.pool_chance)) return false;
+    if (rule_.pooled_actions.empty()) return true;
+    const auto& own = sample.Integers(sample.layout.actions, integers_);
+    return std::any_of(own.begin(), own.end(),
+                       [&](int64_t action) { return Contains(rule_.pooled_actions, action); });
   }
 
   void ExtractItem(const Sample& sample) {
@@ -192,6 +209,9 @@ class Negatives::Session {
 
     for (int64_t i = 0; i < rule_.count; ++i) {
       Candidates* side = !others.channel || draws.Chance(rule_.hard_ratio) ? &own : &others;
+      std::optional<Candidates> picked;
+      if (warm_ && draws.Chance(rule_.easy_ratio))
+        side = &picked.emplace(warm_->Pick(draws), Exclusions{own_id, std::nullopt, seen});
       Item* item = side->Draw(draws);
       if (!item) item = (side = side == &own ? &others : &own)->Draw(draws);
       if (!item) return void(out_.counts[kNoticed] += rule_.count - i);
@@ -220,6 +240,7 @@ class Negatives::Session {
   Emitter& out_;
   std::lock_guard<std::mutex> lock_;
   ItemPool& pool_;
+  std::optional<WarmChannels> warm_;
   Draft draft_;
   uint64_t id_ = 0, channel_ = 0;
   std::string item_;

@@ -73,6 +73,13 @@ struct ByValue : Condition {
   bool Keeps(const Sample& sample, Draws&) const { return Passes(sample); }
 };
 
+struct ByFeatureValue : Condition {
+  explicit ByFeatureValue(const Config& c) : Condition(c), kind(ValueKind(c.Int("kind"))) {}
+  bool Keeps(const Sample& sample, Draws&) const { return PassesList(sample, kind); }
+
+  ValueKind kind;
+};
+
 struct ByLabel {
   explicit ByLabel(const Config& config)
       : thresholds(config.Floats("thresholds")), strict(config.Int("strict")) {}
@@ -166,6 +173,7 @@ struct Strategy {
 
 const PerRecordRegistration<ByFids, bool> by_fids("TdkFilterByFids");
 const PerRecordRegistration<ByValue, bool> by_value("TdkFilterByValue");
+const PerRecordRegistration<ByFeatureValue, bool> by_feature_value("TdkFilterByFeatureValue");
 const PerRecordRegistration<ByLabel, bool> by_label("TdkFilterByLabel");
 const PerRecordRegistration<NegativeSample, bool> negative_sample("TdkNegativeSample");
 const PerRecordRegistration<Strategy, bool> strategy("TdkSpecialStrategy");

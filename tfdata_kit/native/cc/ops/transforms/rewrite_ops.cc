@@ -1,13 +1,9 @@
 // The rewrites, and the crossing of FIDs. `rewrites.py` and `fids.py` explain each.
-#include <cfloat>
-
 #include "ops/transforms/condition.h"
 #include "ops/transforms/per_record.h"
 
 namespace tdk {
 namespace {
-
-constexpr float kInvalidLabel = -FLT_MAX;
 
 struct AddAction {
   explicit AddAction(const Config& config)

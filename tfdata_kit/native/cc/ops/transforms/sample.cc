@@ -72,11 +72,16 @@ Values Sample::FeatureOf(const Entry& entry) const {
                                  : tf_example::FeatureValues(feature);
 }
 
-Values Sample::Feature(Bytes name) const {
+const Sample::Entry* Sample::Find(Bytes name) const {
   for (auto entry = features.rbegin(); entry != features.rend(); ++entry) {
-    if (entry->name == name) return FeatureOf(*entry);
+    if (entry->name == name) return &*entry;
   }
-  return {};
+  return nullptr;
+}
+
+Values Sample::Feature(Bytes name) const {
+  const Entry* entry = Find(name);
+  return entry ? FeatureOf(*entry) : Values();
 }
 
 Values Sample::Event(const EventField& field) const {

@@ -1,12 +1,15 @@
 // One view of an Instance, an Example or a tf.train.Example, for the transforms to read and edit.
 #pragma once
 
+#include <cfloat>
 #include <optional>
 
 #include "common/config.h"
 #include "common/records/monolith.h"
 
 namespace tdk {
+
+constexpr float kInvalidLabel = -FLT_MAX;
 
 // A field of the LineId, or in a tf.train.Example the feature that stands for it.
 struct EventField {
@@ -83,6 +86,8 @@ class Sample {
   // Views into the last record end here.
   void Load(Bytes bytes);
 
+  // The last of that name, or null.
+  const Entry* Find(Bytes name) const;
   Values Feature(Bytes name) const;
   Values FeatureOf(const Entry& entry) const;
   Values Event(const EventField& field) const;

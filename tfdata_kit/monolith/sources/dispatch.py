@@ -11,10 +11,12 @@ from tfdata_kit.catalog.patterns import date_patterns
 from tfdata_kit.errors import UsageError, closest
 from tfdata_kit.formats.record_types import PbType, member_of
 from tfdata_kit.io.filesystem import PathLike
-from tfdata_kit.monolith.distributed_files import DistributedFilePBDataset
-from tfdata_kit.monolith.files import FilePBDataset
-from tfdata_kit.monolith.flags import read_flags
-from tfdata_kit.monolith.kafka import KafkaDataset
+from tfdata_kit.monolith.flags import Flags, read_flags
+from tfdata_kit.monolith.sources.distributed_files import DistributedFilePBDataset
+from tfdata_kit.monolith.sources.file_kinds import PARQUET_KEYWORDS
+from tfdata_kit.monolith.sources.files import FilePBDataset, ParquetDataset, TFRecordDatasetWrapper
+from tfdata_kit.monolith.sources.input_patterns import expanded
+from tfdata_kit.monolith.sources.kafka import KafkaDataset
 from tfdata_kit.pipeline.dataset import RecordDataset
 
 _log = logging.getLogger("tfdata_kit")
@@ -27,11 +29,17 @@ _POSITIONALS = (
     "disable_iterator_save_restore",
 )
 _NULLABLE = {"group_id": ("group_id", _POSITIONALS[1]), "servers": ("servers", _POSITIONALS[2])}
-_SOURCES = {"file": FilePBDataset, "patterns": DistributedFilePBDataset, "kafka": KafkaDataset}
+_SOURCES = {
+    "file": FilePBDataset,
+    "parquet": ParquetDataset,
+    "tfrecord": TFRecordDatasetWrapper,
+    "patterns": DistributedFilePBDataset,
+    "kafka": KafkaDataset,
+}
 
 
 class Choice(NamedTuple):
-    source: str  # "file", "patterns" or "kafka".
+    source: str  # A key of `_SOURCES`.
     keywords: dict[str, Any]
 
 
@@ -67,16 +75,38 @@ def choose_source(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Choice:
         topics = flag_topics.split(",") if isinstance(flag_topics, str) else flag_topics
         for_files = ("file_name", "patterns", "buffer_size")
         own = {name: value for name, value in given.items() if name not in for_files}
-        return _kafka({"topics": topics} | nones | own)
+        return _kafka({"topics": topics} | nones | own, flags)
     if given.keys() & {"group_id", "servers", "topics"}:
         if where is not None and not is_many and "servers" not in given:
             raise UsageError("With group_id alone, the first argument must be a list of topics.")
         _place(given, "topics", where)
-        return _kafka(nones | given)
+        return _kafka(nones | given, flags)
     _place(given, "patterns" if is_many else "file_name", where)
+    if flags.dataset_input_patterns is not None:
+        given.pop("file_name", None)
+        given["patterns"] = expanded(flags.dataset_input_patterns)
     if "patterns" in given and "file_name" in given:
         raise UsageError("PBDataset takes patterns or a file name, not both.")
-    return Choice("patterns" if "patterns" in given else "file", given)
+    kind = _file_kind(given, flags)
+    return Choice("patterns" if "patterns" in given else kind, given)
+
+
+def _file_kind(given: dict[str, Any], flags: Flags) -> str:
+    """Also lets the flags replace the keywords that say it."""
+    replaced = {
+        "use_parquet": flags.dataset_input_use_parquet,
+        "use_tfrecord": flags.dataset_input_use_tfrecord,
+    }
+    given |= {name: value for name, value in replaced.items() if value is not None}
+    if given.get("use_parquet") and given.get("use_tfrecord"):
+        raise UsageError("use_parquet and use_tfrecord exclude each other.")
+    if flags.dataset_input_use_parquet is False:
+        for name in PARQUET_KEYWORDS:
+            given.pop(name, None)
+    if given.get("use_parquet"):
+        given.setdefault("output_pb_type", None)
+        return "parquet"
+    return "tfrecord" if given.get("use_tfrecord") else "file"
 
 
 def _has_none(given: dict[str, Any], keys: tuple[str, ...]) -> bool:
@@ -97,21 +127,23 @@ def _names_a_type(value: Any) -> bool:
     return True
 
 
-def _kafka(keywords: dict[str, Any]) -> Choice:
+def _kafka(keywords: dict[str, Any], flags: Flags) -> Choice:
     if missing := [name for name in ("topics", *_NULLABLE) if name not in keywords]:
         hint = " To read without a group, pass group_id=None." * ("group_id" in missing)
         for name in missing:
             if close := closest(name, keywords, 0.75):
                 hint = f" Did you mean {name!r} by {close!r}?"
         raise UsageError(f"Reading from Kafka needs {' and '.join(missing)} too.{hint}")
-    return Choice("kafka", keywords)
+    metadata = flags.kafka_other_metadata
+    return Choice("kafka", ({"kafka_other_metadata": metadata} if metadata else {}) | keywords)
 
 
 class PBDataset:
     """Returns the dataset that its arguments describe.
 
     - A path gives a `FilePBDataset`: of a converted dataset, a directory, a glob or one file.
-      With no path it reads stdin.
+      With no path it reads stdin. With `use_parquet` it gives a `ParquetDataset`, and with
+      `use_tfrecord` a `TFRecordDatasetWrapper`.
     - A list of patterns gives a `DistributedFilePBDataset`.
     - A list of topics, a group and servers give a `KafkaDataset`. So does the `kafka_topics` flag.
       The group may be None.

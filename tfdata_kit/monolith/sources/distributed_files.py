@@ -9,6 +9,7 @@ from tfdata_kit.errors import UsageError, check_bool, check_int, suggests_keywor
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType
 from tfdata_kit.monolith.flags import Flags, read_flags
+from tfdata_kit.monolith.sources.file_kinds import KIND_KEYWORDS, read_options
 from tfdata_kit.native.library import available_cores
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.sources.files.dynamic import Predicate, dynamic_pipeline, kept_by
@@ -36,10 +37,12 @@ class DistributedFilePBDataset(RecordDataset):
         num_parallel_calls: Files decompressed at once; by default as `cycle_length`.
         deterministic: False lets `use_data_service` hand out whichever block is ready first.
         enable_dynamic_sharding: The same, but reads one file at a time.
-        **keywords: Those of `FilePBDataset`, which also explains the other arguments.
+        **keywords: Those of `FilePBDataset`, which also explains the other arguments. With
+            `use_tfrecord` or `use_parquet`, files are read as by `TFRecordDatasetWrapper`, or by
+            `ParquetDataset` with its arguments.
     """
 
-    @suggests_keywords(*KEYWORDS)
+    @suggests_keywords(*KEYWORDS, *KIND_KEYWORDS)
     def __init__(
         self,
         patterns: Any,
@@ -73,7 +76,8 @@ class DistributedFilePBDataset(RecordDataset):
         order_matters = cycle_length is not None or block_length is not None
         texts = known_patterns(patterns, keywords.get("storage_options"))
         texts = texts and sorted(texts)
-        options = flags.read_options(
+        options = read_options(
+            flags,
             keywords,
             buffer_size=buffer_size,
             input_pb_type=input_pb_type,

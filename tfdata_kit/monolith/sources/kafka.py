@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,14 +13,19 @@ from tfdata_kit.errors import UsageError, check_bool, check_int, listing, unknow
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType, member_of
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.monolith.flags import read_flags
-from tfdata_kit.monolith.variants import string_to_variant
+from tfdata_kit.monolith.operations.variants import string_to_variant
 from tfdata_kit.native.framing import Framing
 from tfdata_kit.pipeline.blocks import BlockPipeline
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.fields import Fields, checked_fields
 from tfdata_kit.pipeline.info import RecordInfo
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
-from tfdata_kit.sources.kafka.clients.settings import Connection, names
+from tfdata_kit.sources.kafka.clients.settings import (
+    Connection,
+    names,
+    parse_settings,
+    whole_number,
+)
 from tfdata_kit.sources.kafka.decoding import Decoder, Decoding
 from tfdata_kit.sources.kafka.plan import KafkaPlan, plan_partitions
 from tfdata_kit.sources.kafka.session import Pace
@@ -57,6 +63,8 @@ class KafkaDataset(RecordDataset):
         filter_empty: Drops frames that hold an empty record. A message with no value, or an empty
             one, never gives a record.
         configuration: librdkafka's settings, as a list of "key=value" or a dict.
+        kafka_other_metadata: "key=value,key=value". These beat `configuration`, and `group.id`,
+            `bootstrap.servers` and `batch.num.messages` beat the arguments that set them.
         chnids: With `datasources` and `default_datasource`, as for `string_to_variant`.
         schema: A converted dataset, or a dict of types, for `to_batches`.
         value_format: "json" or "csv", if each message is one row of that. `schema` gives the types,
@@ -74,7 +82,7 @@ class KafkaDataset(RecordDataset):
     """
 
     _client = ("rdkafka", "RdKafkaClient", "confluent-kafka")
-    _maps_sources = True
+    _maps_sources, _has_keys = True, False
 
     def __init__(
         self,
@@ -89,6 +97,7 @@ class KafkaDataset(RecordDataset):
         poll_batch_size: int | None = 1024,
         filter_empty: bool = False,
         configuration: Sequence[str] | Mapping[str, Any] | None = None,
+        kafka_other_metadata: str | None = None,
         chnids: Sequence[int] | None = None,
         datasources: Sequence[str] | None = None,
         default_datasource: str = "",
@@ -105,9 +114,18 @@ class KafkaDataset(RecordDataset):
     ) -> None:
         for name in keywords.keys() - _KEYWORDS:
             raise TypeError(str(unknown_name("keyword", name, [*_KEYWORDS, *_OWN_KEYWORDS])))
+        if other := _other_settings(kafka_other_metadata):
+            group_id, servers = (
+                other.get("group.id", group_id),
+                other.get("bootstrap.servers", servers),
+            )
+            if (size := other.pop("batch.num.messages", None)) is not None:
+                poll_batch_size = whole_number("batch.num.messages", size)
+            configuration = parse_settings(configuration) | other
         if group_id is not None and not (isinstance(group_id, str) and group_id):
             raise UsageError(f"group_id must be a name, not {group_id!r}.")
         connection = Connection(servers, group_id, configuration, connect_timeout)
+        connection.has_keys = self._has_keys
         connection.overrule("allow.auto.create.topics", False, "a misspelt topic must be an error")
         placement = plan_partitions(
             connection, names("topics", topics), start, end, max_records, keywords
@@ -214,6 +232,14 @@ class PyKafkaDataset(KafkaDataset):
 
 
 _OWN_KEYWORDS = tuple(KafkaDataset.__init__.__kwdefaults__ or ())
+
+
+def _other_settings(text: str | None) -> dict[str, Any]:
+    """A value may hold commas, as a list of servers does."""
+    if text is not None and not isinstance(text, str):
+        raise UsageError("kafka_other_metadata takes text, as 'key=value,key=value'.")
+    entries = re.split(r",(?=\s*[\w.-]+\s*=)", (text or "").strip(", "))
+    return {key: value.strip() for key, value in parse_settings([*filter(None, entries)]).items()}
 
 
 def _row_decoder(value_format: str, schema: Any, stated: Schema, drops_empty: bool) -> Decoding:

@@ -1,0 +1,1 @@
+"""The operations on records and FIDs that only Monolith's programs use."""

@@ -1,0 +1,216 @@
+"""Edits of labels, for `map` and `map_blocks`. Each takes one record or a tensor of them.
+
+`variant_type` and `fields` default to those of the dataset being mapped.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_kit.catalog.schema import Feature
+from tfdata_kit.errors import UsageError, check_int, check_number, unknown_name
+from tfdata_kit.formats.record_types import PbType
+from tfdata_kit.native.config import Config
+from tfdata_kit.native.locations import LINE_ID_FIELDS, ValueKind
+from tfdata_kit.pipeline.fields import Fields
+from tfdata_kit.pipeline.info import RecordInfo
+from tfdata_kit.pipeline.runtime.private_tf import graph_function
+from tfdata_kit.transforms.arguments import integers
+from tfdata_kit.transforms.operations.per_record import (
+    info_for,
+    label_name,
+    note_longer,
+    note_written,
+    run_op,
+)
+from tfdata_kit.transforms.samples import TEXT_TYPES, event_field, require_numbers
+
+_METHODS = ("scale", "scale2int", "log", "scalelog", "pow", "repow")
+_RANK_FIELDS = ("is_draw", "chnid", "rank")
+_MOST_LABELS = 2**16
+
+
+def _numbers(name: str, values: Any) -> list[float]:
+    if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+        raise UsageError(f"{name} takes a list of at least one number, not {values!r}.")
+    return [check_number(f"Each of {name}", value) for value in values]
+
+
+def _changing_labels(variant_type: Any, fields: Fields | None) -> RecordInfo:
+    info = info_for(variant_type, fields, PbType.INSTANCE)
+    require_numbers(info, "label")
+    if info.record_type is PbType.TF_EXAMPLE:
+        note_written(info, Feature(info.fields.label, "float32"))
+    return info
+
+
+def _scalar_field(info: RecordInfo, name: str, kinds: ValueKind, wanted: str) -> Config:
+    """Of a LineId, or in a `tf.train.Example` any feature, if it is of one of these kinds."""
+    field = event_field(info, name)
+    if info.record_type is not PbType.TF_EXAMPLE:
+        own = LINE_ID_FIELDS.get(name)
+        fits = own is None or (not own.is_list and bool(own.kind & kinds))
+    else:
+        info.expect_feature(field["name"])
+        stored = info.listed.schema[field["name"]].type if info.listed else "int64"
+        kind = ValueKind.BYTES if stored in TEXT_TYPES else ValueKind.INT64
+        fits = bool((ValueKind.FLOAT if stored == "float32" else kind) & kinds)
+    if not fits:
+        raise UsageError(f"{name!r} must be {wanted}.")
+    return field
+
+
+@graph_function
+def label_upper_bound(
+    variant: Any,
+    label_upper_bounds: Sequence[float],
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Caps each label at its bound. A record with fewer labels than bounds stays as it is."""
+    settings = {"bounds": _numbers("label_upper_bounds", label_upper_bounds)}
+    return run_op(
+        "tdk_label_upper_bound", variant, _changing_labels(variant_type, fields), settings
+    )
+
+
+@graph_function
+def label_normalization(
+    variant: Any,
+    norm_methods: Sequence[str],
+    norm_values: Sequence[float],
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Applies every method, in order, to every label x but `INVALID_LABEL`, with its value v.
+
+    Args:
+        norm_methods: "scale" is x / v, and "scale2int" cuts that toward zero. "log" is
+            ln(max(x + v, 0)), and "scalelog" ln(max(x / v + 1, 0)). "pow" is (x + 1) ** v.
+            "repow" is x ** v if x is above 0, and else 0.
+    """
+    values = _numbers("norm_values", norm_values)
+    if isinstance(norm_methods, str) or len(norm_methods) != len(values):
+        raise UsageError("norm_methods and norm_values must be lists of the same length.")
+    for method, value in zip(norm_methods, values, strict=True):
+        if method not in _METHODS:
+            raise unknown_name("normalization", method, _METHODS)
+        if method.startswith("scale") and not value:
+            raise UsageError(f"{method!r} divides by its value, which cannot be 0.")
+    settings = {"methods": list(map(_METHODS.index, norm_methods)), "values": values}
+    info = _changing_labels(variant_type, fields)
+    return run_op("tdk_label_normalization", variant, info, settings)
+
+
+@graph_function
+def use_field_as_label(
+    variant: Any,
+    field_name: str,
+    overwrite_invalid_value: bool = False,
+    label_threshold: float = 7200,
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Raises each label to the value of a numeric field, if that is higher.
+
+    With `overwrite_invalid_value`, a value of `label_threshold` or more counts as 0.
+    """
+    info, own = _changing_labels(variant_type, fields), LINE_ID_FIELDS.get(field_name)
+    settings = {
+        "field": _scalar_field(info, field_name, ~ValueKind.BYTES, "a single number"),
+        "default": float(own.default if own else 0),
+        "overwrites": bool(overwrite_invalid_value),
+        "threshold": check_number("label_threshold", label_threshold),
+    }
+    return run_op("tdk_field_as_label", variant, info, settings)
+
+
+@graph_function
+def multi_label_gen(
+    variant: Any,
+    head_to_index: Mapping[Any, int],
+    head_field: str = "chnid",
+    pos_actions: Sequence[int] | None = None,
+    neg_actions: Sequence[int] | None = None,
+    use_origin_label: bool = False,
+    pos_label: float = 1.0,
+    neg_label: float = 0.0,
+    action_priority: str | None = None,
+    task_num: int | None = None,
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Makes the labels `task_num` times `INVALID_LABEL`, but for the one of the record's head.
+
+    That is `pos_label` or `neg_label` if the best-ranked action, or else the first, is among
+    `pos_actions` or `neg_actions`. With `use_origin_label`, it is the old first label.
+
+    Args:
+        head_to_index: The index for each value of `head_field`. They are compared as text.
+        task_num: By default the largest index plus one.
+    """
+    info = info_for(variant_type, fields, PbType.EXAMPLE)
+    if not isinstance(head_to_index, Mapping) or not head_to_index:
+        raise UsageError(f"head_to_index takes a dict that is not empty, not {head_to_index!r}.")
+    indices = [check_int("Each index", i, 0, _MOST_LABELS) for i in head_to_index.values()]
+    width = check_int("task_num", task_num or max(indices) + 1, max(indices) + 1, _MOST_LABELS + 1)
+    positives, negatives = (
+        integers("pos_actions", pos_actions),
+        integers("neg_actions", neg_actions),
+    )
+    if use_origin_label and (positives or negatives):
+        raise UsageError("With use_origin_label, leave out pos_actions and neg_actions.")
+    if not (use_origin_label or positives):
+        raise UsageError("multi_label_gen needs pos_actions, or use_origin_label=True.")
+    require_numbers(info, "label" if use_origin_label else "actions")
+    settings = {
+        "field": _scalar_field(info, head_field, ~ValueKind.FLOAT, "a single integer or text"),
+        "heads": [head if isinstance(head, bytes) else str(head) for head in head_to_index],
+        "indices": indices,
+        "positives": positives,
+        "negatives": negatives,
+        "action_priority": integers("action_priority", action_priority),
+        "keeps_label": bool(use_origin_label),
+        "positive_label": check_number("pos_label", pos_label),
+        "negative_label": check_number("neg_label", neg_label),
+        "width": width,
+    }
+    note_written(info, Feature(label_name(info), "float32", (width,)))
+    return run_op("tdk_multi_label", variant, info, settings)
+
+
+@graph_function
+def fill_multi_rank_output(
+    variant: Any,
+    enable_draw_as_rank: bool = False,
+    enable_chnid_as_rank: bool = False,
+    enable_lineid_rank_as_rank: bool = False,
+    rank_num: int = 18,
+    variant_type: Any = None,
+    *,
+    fields: Fields | None = None,
+) -> tf.Tensor:
+    """Appends one label, by the first switch that is on.
+
+    That is `is_draw` as 0 or 1; `chnid` if it is 0 or 1, and else 2; or `rank`, up to
+    `rank_num` - 1.
+    """
+    info = info_for(variant_type, fields, PbType.INSTANCE)
+    switches = list(
+        map(bool, (enable_draw_as_rank, enable_chnid_as_rank, enable_lineid_rank_as_rank))
+    )
+    if not any(switches):
+        raise UsageError("fill_multi_rank_output needs one of its three enable_ switches.")
+    source = switches.index(True)
+    settings = {
+        "field": _scalar_field(info, _RANK_FIELDS[source], ~ValueKind.BYTES, "a single number"),
+        "source": source,
+        "highest": check_int("rank_num", rank_num, 1, 2**31) - 1,
+    }
+    note_longer(info, label_name(info), "float32", 1)
+    return run_op("tdk_rank_output", variant, info, settings)

@@ -1,0 +1,1 @@
+"""The datasets, with Monolith's arguments."""

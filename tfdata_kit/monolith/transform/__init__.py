@@ -1,0 +1,1 @@
+"""`Transform` objects, and the dataset that runs them."""

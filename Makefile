@@ -19,7 +19,7 @@ build: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,kafka,dask,s3,plot,dev]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[tensorflow,kafka,dask,s3,plot,privacy,dev]"
 	touch $@ $(LIBRARY)
 
 $(LIBRARY): $(NATIVE_SOURCES) setup.py

@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
+from tests.federated import linear
 from tests.support import FIXTURES
 from tests.training.test_warm_start import (  # noqa: F401
     days,
@@ -127,6 +128,16 @@ def test_fedavg_is_the_mean_of_the_clients_steps():
     weights = 0.1 * 2 * x.T @ y / len(x)
     assert model.get_weights()[0] == pytest.approx(weights)
     assert run.evaluate()["loss"] == pytest.approx(np.mean((x @ weights - y) ** 2))
+
+
+def test_fedprox_and_a_server_optimizer():
+    run, expected = linear.fedavg(proximal_mu=2.0, server_optimizer="momentum"), linear.START
+    step = 0
+    for _ in range(2):
+        run.run_round()
+        step = 0.9 * step + linear.mean_update(expected, mu=2.0)
+        expected = expected + step
+    linear.assert_near(linear.weights(run), expected)
 
 
 @pytest.mark.parametrize("batched", [False, True])

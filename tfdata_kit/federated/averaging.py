@@ -1,14 +1,17 @@
 """`FedAvg`."""
 
+import functools
+import itertools
 import json
-from collections.abc import Callable, Sequence
+import secrets
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfdata_kit.errors import (
+    DataError,
     UsageError,
     check_int,
     check_number,
@@ -16,12 +19,18 @@ from tfdata_kit.errors import (
     suggests_keywords,
     warn_data,
 )
+from tfdata_kit.federated.aggregators import Aggregator, Arrays, Mean, Update, aggregator_of
 from tfdata_kit.federated.client_data import ClientData
+from tfdata_kit.federated.client_state import ClientState
+from tfdata_kit.federated.evaluation import ClientResults
 from tfdata_kit.federated.local import LocalTrainer
-from tfdata_kit.federated.partitioned import from_arrays
-from tfdata_kit.federated.partitioners import Partitioner
+from tfdata_kit.federated.loops import Pull
+from tfdata_kit.federated.optimizers import server_optimizer_of
+from tfdata_kit.federated.participation import Participation, Sampler, Visit, as_fact
+from tfdata_kit.federated.privacy import DifferentialPrivacy, check_private
 from tfdata_kit.federated.reporting import History, reporter
 from tfdata_kit.federated.server import Server
+from tfdata_kit.federated.testing import Tester
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.io.json_values import as_json, digest
 from tfdata_kit.pipeline.external_state import below, check_facts, nested
@@ -36,10 +45,18 @@ from tfdata_kit.training.checkpoints.archive import (
 )
 
 _KIND = "fedavg"
+# What a checkpoint of format 1 ran with, where it says nothing.
+_PLAIN_FACTS: dict[str, Any] = {
+    "proximal_mu": 0,
+    "aggregator": "Mean()",
+    "dropout": 0,
+    "on_client": [],
+}
+_PLAIN_FACTS |= dict.fromkeys(("privacy", "sampler", "on_update"))
 
 
 class FedAvg:
-    """Federated averaging (McMahan et al., 2017), simulated in this process.
+    """Federated averaging (McMahan et al., 2017) and its variants, simulated in this process.
 
     Between rounds, `model` holds the shared weights.
 
@@ -47,19 +64,31 @@ class FedAvg:
         model: Compiled with its loss, its metrics and the clients' optimizer, which starts afresh
             for each client.
         fraction: C, the share of the clients in each round; at least one.
-        local_epochs: E.
+        local_epochs: E, or a function of a `Visit` that gives it.
         batch_size: B; None for all of a client's rows.
         learning_rate: The clients', or a function or Keras schedule of the number of rounds done.
             By default their optimizer's own.
-        server_optimizer: Takes the mean update as a negative gradient. By default it is added.
+        server_optimizer: Takes the round's update as a negative gradient. By default it is added.
+            Besides Keras's names, there are "momentum" and "yogi".
         weighted: Whether the mean weighs each client by its rows.
         shuffle: Whether a client's rows are shuffled for each local epoch.
         batched: The clients' datasets are batched already, as is usual with TFF's `preprocess`.
         seed: Of the choice of clients and the shuffles.
+        proximal_mu: FedProx (Li et al., 2020). A client's loss gains half of this, times the
+            squared distance of its weights from the shared ones.
+        aggregator: "mean", "median", "trimmed_mean", or any `Aggregator`.
+        privacy: A `DifferentialPrivacy`. It needs `weighted=False`.
+        sampler: In place of `fraction`: takes the round's number, all ids and a NumPy generator,
+            and gives the ids of the round's clients.
+        dropout: The chance that a chosen client sends nothing, or a function of a `Visit`.
+        on_client: Layers, their names, or variables, of which each client keeps its own values.
+        on_update: Takes a `Visit` and that client's arrays, and gives the ones that it sends.
 
     Attributes:
         history: For each round, a dict: `round`, `clients`, `examples`, `learning_rate`, the ids
             that were `empty` or `non_finite`, and metrics that start with `train_` and `test_`.
+            With `dropout` it has the ids that were `dropped`, and with `privacy` the `epsilon`.
+        client_state: By id, the values of `on_client` of those clients that have trained.
     """
 
     @suggests_keywords()
@@ -69,7 +98,7 @@ class FedAvg:
         clients: ClientData,
         *,
         fraction: float = 0.1,
-        local_epochs: int = 1,
+        local_epochs: int | Callable[[Visit], int] = 1,
         batch_size: int | None = 10,
         learning_rate: float | Callable[[int], Any] | None = None,
         server_optimizer: keras.Optimizer | str | None = None,
@@ -77,81 +106,151 @@ class FedAvg:
         shuffle: bool = True,
         batched: bool = False,
         seed: int = 0,
+        proximal_mu: float = 0.0,
+        aggregator: Aggregator | str = "mean",
+        privacy: DifferentialPrivacy | None = None,
+        sampler: Sampler | None = None,
+        dropout: float | Callable[[Visit], bool] = 0.0,
+        on_client: Any = (),
+        on_update: Callable[[Visit, Arrays], Arrays] | None = None,
     ) -> None:
         self.model, self.clients, self._ids = model, clients, clients.client_ids
-        self._per_round = max(round(check_number("fraction", fraction, 0, 1) * len(self._ids)), 1)
         self._rate, self._weighted, self._seed = learning_rate, weighted, check_int("seed", seed, 0)
-        self._is_batched = bool(batched)
-        self._settings = (local_epochs, batch_size, shuffle, batched)
-        self._local = self._tester = LocalTrainer(
-            model, clients.element_type_structure, *self._settings
+        self._who = Participation(self._ids, fraction, sampler, dropout, local_epochs, self._seed)
+        self._aggregator, self._on_update = aggregator_of(aggregator), on_update
+        self._privacy = privacy
+        mu = check_number("proximal_mu", proximal_mu, 0)
+        pull = Pull(mu, lambda: self._server.trainable) if mu else None
+        spec = clients.element_type_structure
+        self._local = LocalTrainer(model, spec, batch_size, shuffle, batched, pull)
+        self._own = ClientState(model, on_client)
+        self._tester = Tester(clients, self._local, bool(batched), self._own)
+        if privacy is not None:
+            is_mean = self._aggregator == Mean()
+            check_private(privacy, model, self._who, weighted, is_mean, bool(self._own.variables))
+        self._secret = (
+            secrets.randbits(128) if not privacy or privacy.seed is None else privacy.seed
         )
         if learning_rate is not None and not isinstance(
             model.optimizer.learning_rate, keras.Variable
         ):
             raise UsageError("The clients' optimizer has a schedule, so leave out learning_rate.")
-        self._optimizer = (
-            None if server_optimizer is None else keras.optimizers.get(server_optimizer)
-        )
+        self._optimizer = server_optimizer_of(server_optimizer)
         if self._optimizer is model.optimizer:
             raise UsageError("The server needs an optimizer of its own.")
-        self._server = Server(model, self._optimizer)
+        self._server = Server(model, self._optimizer, self._own.variables, privacy is not None)
+        settings = {
+            "local_epochs": local_epochs,
+            "batch_size": batch_size,
+            "shuffle": shuffle,
+            "batched": batched,
+            "proximal_mu": mu,
+            "aggregator": self._aggregator,
+            "privacy": privacy and f"{privacy!r} with fraction={fraction}",
+            "sampler": sampler,
+            "dropout": dropout,
+            "on_client": list(map(variables.entry_of, self._own.variables)),
+            "on_update": on_update,
+        }
+        self._settings = {name: as_fact(value) for name, value in settings.items()}
         self.history: History = []
+
+    @property
+    def client_state(self) -> dict[str, Arrays]:
+        return self._own.values
 
     def run_round(self, client_ids: Sequence[str] | None = None) -> dict[str, Any]:
         """One round, with these clients or a random choice. Returns its entry in `history`."""
-        done = len(self.history)
-        random = np.random.default_rng([self._seed, done])
+        done, privacy = len(self.history), self._privacy
+        random = np.random.default_rng([self._secret if privacy else self._seed, done])
+        if privacy and client_ids is not None:
+            raise UsageError("Epsilon holds only for a secret sample, so leave out client_ids.")
         if client_ids is None:
-            places = random.choice(len(self._ids), self._per_round, replace=False)
-            client_ids = [self._ids[place] for place in sorted(places)]
-        rate = self._rate(done) if callable(self._rate) else self._rate
-        rate = None if rate is None else check_number("learning_rate", float(rate), 0)
-        sizes, empty, non_finite = [], [], []
+            who = self._who
+            client_ids = who.poisson_sample(random) if privacy else who.chosen(done + 1, random)
+        entry: dict[str, Any] = {"round": done + 1, "clients": 0, "examples": 0}
+        entry |= {"empty": [], "non_finite": []} | ({"dropped": []} if self._who.dropout else {})
+        kept: dict[str, Arrays] = {}
         self._server.begin()
         try:
-            for name in client_ids:
-                if not (size := self._local.train(self.clients, name, random, rate)):
-                    empty.append(name)
-                elif self._server.collect(size if self._weighted else 1):
-                    sizes.append(size)
-                else:
-                    non_finite.append(name)
+            update = self._aggregated(self._updates(client_ids, random, entry, kept), random)
         except BaseException:
             self._server.reset_model()
             raise
-        entry: dict[str, Any] = {"round": done + 1, "clients": len(sizes), "examples": sum(sizes)}
-        entry |= {"empty": empty, "non_finite": non_finite}
-        if sizes:
-            self._server.finish(sum(sizes) if self._weighted else len(sizes))
+        self._own.values |= kept
+        if update is not None:
+            self._server.step(update)
+        if entry["clients"]:
             entry["learning_rate"] = float(self.model.optimizer.learning_rate.numpy())
             entry |= {f"train_{name}": value for name, value in self._local.metrics().items()}
+        if privacy:
+            entry["epsilon"] = privacy.epsilon(self._who.fraction, done + 1)
         self.history.append(entry)
-        if non_finite:
-            warn_data(
-                f"Round {done + 1} leaves out the non-finite updates of {listing(non_finite, 5)}."
-            )
+        if ids := entry["non_finite"]:
+            warn_data(f"Round {done + 1} leaves out the non-finite updates of {listing(ids, 5)}.")
         return entry
 
+    def _updates(
+        self,
+        ids: Sequence[str],
+        random: np.random.Generator,
+        entry: dict[str, Any],
+        kept: dict[str, Arrays],
+    ) -> Iterator[Update]:
+        """Trains each client in turn, and notes it in `entry`, and its own state in `kept`."""
+        number = entry["round"]
+        rate = self._rate(number - 1) if callable(self._rate) else self._rate
+        rate = None if rate is None else check_number("learning_rate", float(rate), 0)
+        for name in ids:
+            if self._who.drops_out(name, number):
+                entry["dropped"].append(name)
+                continue
+            with self._own.of(name):
+                rows = self._local.train(
+                    self.clients, name, random, self._who.epochs(name, number), rate
+                )
+                own = self._own.read()
+            if not rows:
+                entry["empty"].append(name)
+                continue
+            arrays = self._server.take_update()
+            if self._on_update:
+                sent = self._on_update(self._who.visit(name, number), arrays)
+                arrays = self._server.like_update(sent, "on_update")
+            is_finite = _are_finite([*arrays, *own])
+            self._server.settle_metrics(is_finite)
+            if not is_finite:
+                entry["non_finite"].append(name)
+                continue
+            entry["clients"], entry["examples"] = entry["clients"] + 1, entry["examples"] + rows
+            kept |= {name: own} if own else {}
+            yield Update(name, arrays, rows if self._weighted else 1)
+
+    def _aggregated(self, updates: Iterator[Update], random: np.random.Generator) -> Arrays | None:
+        if self._privacy:
+            expected = self._who.fraction * len(self._ids)
+            result = self._privacy.noisy_mean(updates, self._server.shared, expected, random)
+        elif first := list(itertools.islice(updates, 1)):
+            result = self._aggregator(itertools.chain(first, updates))
+        else:
+            return None
+        if not _are_finite(arrays := self._server.like_update(result, "The aggregator")):
+            raise DataError("The round's update is not finite, though each client's was.")
+        return arrays
+
     def evaluate(self, data: Any = None, *, weighted: bool = True) -> dict[str, float]:
-        """The shared model's metrics over all rows of all clients.
+        """The shared model's metrics over all rows of all clients, each with its own `on_client`.
 
         Args:
             data: Other `ClientData`, a `tf.data.Dataset` of rows or batches, or arrays `(x, y)`.
             weighted: False gives the mean of the clients' own metrics instead.
         """
-        clients = self.clients if data is None else self._as_clients("data", data)
-        if (spec := clients.element_type_structure) != self._tester.spec:
-            is_own = spec == self._local.spec
-            self._tester = self._local if is_own else LocalTrainer(self.model, spec)
-        results = []
-        for group in [clients.client_ids] if weighted else [[name] for name in clients.client_ids]:
-            self.model.reset_metrics()
-            if sum(self._tester.test(clients, name) for name in group):
-                results.append(self._tester.metrics())
-        if not results:
-            raise UsageError("There are no rows to evaluate on.")
+        results = [metrics for _, metrics in self._tester.results(data, weighted).values()]
         return {name: float(np.mean([result[name] for result in results])) for name in results[0]}
+
+    def evaluate_clients(self, data: ClientData | None = None) -> ClientResults:
+        """`evaluate` for each client: a table, with its worst tenth. `plot_clients` draws it."""
+        return ClientResults(self._tester.results(data, is_pooled=False))
 
     @suggests_keywords()
     def fit(
@@ -181,7 +280,7 @@ class FedAvg:
         if path and has_archive(path):
             self._restore(str(path))
         if test_data is not None:
-            test_data = self._as_clients("test_data", test_data)
+            test_data = self._tester.as_clients("test_data", test_data)
         with reporter(rounds, len(self.history), verbose, log_dir, history_path) as report:
             while len(self.history) < rounds:
                 if stop_when and self.history and stop_when(self.history[-1]):
@@ -195,34 +294,15 @@ class FedAvg:
                 report(self.history)
         return self.history
 
-    def _as_clients(self, argument: str, data: Any) -> ClientData:
-        if isinstance(data, ClientData):
-            return data
-        if isinstance(data, tf.data.Dataset):
-            ours, theirs = (
-                tf.nest.flatten(spec)[0].shape.rank
-                for spec in (self._local.spec, data.element_spec)
-            )
-            rows = data.unbatch() if theirs + self._is_batched > ours else data
-            return ClientData([argument], lambda _: rows)
-        if not isinstance(data, tuple | list) or not all(
-            isinstance(p, Partitioner) for p in data[2:]
-        ):
-            raise UsageError(
-                f"{argument} takes ClientData, a tf.data.Dataset or arrays (x, y), not "
-                f"{type(data).__name__}. For weights, pass a dataset of (x, y, weight)."
-            )
-        return from_arrays(*data)
-
     def _variables(self) -> dict[str, list[Any]]:
         server = self._optimizer.variables if self._optimizer else []
         return {"model": self.model.variables, "server_optimizer": server}
 
+    @functools.cached_property
     def _facts(self) -> dict[str, Any]:
-        names = ("local_epochs", "batch_size", "shuffle", "batched")
-        return dict(zip(names, self._settings, strict=True)) | {
+        return self._settings | {
             "clients": digest([self._ids, self.clients.fingerprint]),
-            "clients_per_round": self._per_round,
+            "clients_per_round": self._who.per_round,
             "seed": self._seed,
             "weighted": self._weighted,
             "client_optimizer": type(self.model.optimizer).__name__,
@@ -230,22 +310,28 @@ class FedAvg:
         }
 
     def _save(self, path: str) -> None:
-        state = json.dumps({"facts": as_json(self._facts()), "history": self.history})
+        state = {"facts": as_json(self._facts), "history": self.history}
+        state |= {"secret": self._secret} if self._privacy else {}
         arrays = nested("variables", variables.save_arrays(self._variables()))
-        arrays |= nested("random", backends.random_state())
-        write_archive(path, _KIND, arrays | {"fedavg.json": state})
+        arrays |= nested("random", backends.random_state()) | nested("clients", self._own.save())
+        write_archive(path, _KIND, arrays | {"fedavg.json": json.dumps(state)})
 
     def _restore(self, path: str) -> None:
         pieces = read_archive(path, _KIND)
         arrays = below("variables", pieces)
         with refusing(path):
-            variables.check_variables(arrays, self._variables())
             state = json.loads(pieces["fedavg.json"])
-            check_facts("FedAvg", state["facts"], self._facts())
+            check_facts("FedAvg", _PLAIN_FACTS | state["facts"], self._facts)
+            variables.check_variables(arrays, self._variables())
         rate = self._optimizer.learning_rate if self._optimizer else None
         own_rate = rate.numpy() if isinstance(rate, keras.Variable) else None
         variables.assign_variables(arrays, self._variables())
         if rate is not None and own_rate is not None:
             rate.assign(own_rate)
         backends.set_random_state(below("random", pieces))
-        self.history = state["history"]
+        self._own.restore(below("clients", pieces))
+        self.history, self._secret = state["history"], state.get("secret", self._secret)
+
+
+def _are_finite(arrays: Arrays) -> bool:
+    return all(np.isfinite(array).all() for array in arrays if array.dtype != object)

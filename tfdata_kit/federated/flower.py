@@ -1,14 +1,17 @@
-"""One client of `ClientData` as a Flower client, for training across machines."""
+"""Flower's clients and server, for training across machines."""
 
+import zlib
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from flwr.client import NumPyClient
 
-from tfdata_kit.errors import DataError
+from tfdata_kit.errors import DataError, UsageError, check_int, check_number
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.local import LocalTrainer
+from tfdata_kit.federated.loops import Pull
 
 
 class FlowerClient(NumPyClient):
@@ -33,13 +36,19 @@ class FlowerClient(NumPyClient):
         shuffle: bool = True,
         batched: bool = False,
         seed: int = 0,
+        proximal_mu: float = 0.0,
     ) -> None:
         self._model, self._id, self._random = model, client_id, np.random.default_rng(seed)
         self._train, self._test = (
             data.subset([client_id]) for data in (clients, test_data or clients)
         )
-        spec = clients.element_type_structure
-        self._local = LocalTrainer(model, spec, local_epochs, batch_size, shuffle, batched)
+        spec, self._epochs = (
+            clients.element_type_structure,
+            check_int("local_epochs", local_epochs, 1),
+        )
+        mu = check_number("proximal_mu", proximal_mu, 0)
+        pull = Pull(mu, lambda: model.trainable_weights) if mu else None
+        self._local = LocalTrainer(model, spec, batch_size, shuffle, batched, pull)
 
     def get_parameters(self, config: dict[str, Any]) -> list[np.ndarray]:
         return self._model.get_weights()
@@ -47,7 +56,9 @@ class FlowerClient(NumPyClient):
     def fit(self, parameters: list[np.ndarray], config: dict[str, Any]) -> tuple[Any, ...]:
         self._model.set_weights(parameters)
         self._model.reset_metrics()
-        rows = self._local.train(self._train, self._id, self._random, config.get("learning_rate"))
+        rows = self._local.train(
+            self._train, self._id, self._random, self._epochs, config.get("learning_rate")
+        )
         weights = self._model.get_weights()
         if not all(np.isfinite(weight).all() for weight in weights):
             raise DataError(f"The update of client {self._id!r} is not finite.")
@@ -58,3 +69,107 @@ class FlowerClient(NumPyClient):
         self._model.reset_metrics()
         rows, metrics = self._local.test(self._test, self._id), self._local.metrics()
         return metrics["loss"], rows, metrics
+
+
+def client_app(
+    make_model: Callable[[Any], keras.Model],
+    load_clients: Callable[[Any], ClientData | tuple[ClientData, ClientData]],
+    *,
+    seed: int = 0,
+    **settings: Any,
+) -> Any:
+    """A Flower `ClientApp` that trains and evaluates as `FlowerClient` does.
+
+    A node is the client that its config names, by `client-id` or by its place, `partition-id`.
+    If there is only one client, it is that. The server may send a `learning-rate`, `local-epochs`,
+    and as Flower's FedProx does, `proximal-mu`.
+
+    Args:
+        make_model: Takes Flower's `Context`, and gives a compiled model.
+        load_clients: Takes it too, and gives the clients, or those to train and to evaluate on.
+        **settings: `FlowerClient`'s `local_epochs`, `batch_size`, `shuffle` and `batched`.
+    """
+    from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
+    from flwr.clientapp import ClientApp
+
+    def client_for(message: Any, context: Any) -> tuple[FlowerClient, Any, dict[str, Any]]:
+        """Flower may start a new process for each message."""
+        loaded, config = load_clients(context), message.content.get("config", {})
+        train, test = loaded if isinstance(loaded, tuple) else (loaded, None)
+        sent = {name.replace("-", "_"): value for name, value in config.items()}
+        name = _client_of_node(context.node_config, train.client_ids)
+        own = settings | {key: sent[key] for key in ("local_epochs", "proximal_mu") if key in sent}
+        # Another shuffle for each client in each round.
+        own["seed"] = zlib.crc32(repr((seed, name, sent.get("server_round"))).encode())
+        client = FlowerClient(make_model(context), train, name, test_data=test, **own)
+        return client, message.content["arrays"].to_numpy_ndarrays(), sent
+
+    def reply(message: Any, rows: int, metrics: dict[str, float], **records: Any) -> Any:
+        records["metrics"] = MetricRecord(metrics | {"num-examples": rows})
+        return Message(RecordDict(records), reply_to=message)
+
+    app = ClientApp()
+
+    @app.train()
+    def train(message: Any, context: Any) -> Any:
+        client, weights, config = client_for(message, context)
+        weights, rows, metrics = client.fit(weights, config)
+        return reply(message, rows, metrics, arrays=ArrayRecord(weights))
+
+    @app.evaluate()
+    def evaluate(message: Any, context: Any) -> Any:
+        client, weights, config = client_for(message, context)
+        return reply(message, *client.evaluate(weights, config)[1:])
+
+    return app
+
+
+def server_app(
+    make_model: Callable[[Any], keras.Model],
+    *,
+    rounds: int = 3,
+    strategy: Any = None,
+    config: dict[str, Any] | None = None,
+    on_result: Callable[[keras.Model, Any], None] | None = None,
+) -> Any:
+    """A Flower `ServerApp` that starts from a new model's weights.
+
+    Args:
+        make_model: Takes Flower's `Context`, and gives a model that is built.
+        rounds: Unless the run's config has `num-server-rounds`.
+        strategy: Of `flwr.serverapp.strategy`. By default its `FedAvg`.
+        config: For the clients, in each round of training.
+        on_result: Gets the trained model, and Flower's `Result`.
+    """
+    from flwr.app import ArrayRecord, ConfigRecord
+    from flwr.serverapp import ServerApp
+    from flwr.serverapp.strategy import FedAvg
+
+    app = ServerApp()
+
+    @app.main()
+    def main(grid: Any, context: Any) -> None:
+        model, count = make_model(context), int(context.run_config.get("num-server-rounds", rounds))
+        if not model.weights:
+            raise UsageError("The server's model has no weights yet. Begin it with a keras.Input.")
+        result = (strategy or FedAvg()).start(
+            grid, ArrayRecord(model.get_weights()), count, train_config=ConfigRecord(config or {})
+        )
+        if count and not result.arrays:
+            raise DataError("No client has sent an update. Flower's log has their errors.")
+        if result.arrays:
+            model.set_weights(result.arrays.to_numpy_ndarrays())
+        if on_result:
+            on_result(model, result)
+
+    return app
+
+
+def _client_of_node(config: dict[str, Any], ids: list[str]) -> str:
+    if "client-id" in config:
+        return str(config["client-id"])
+    if len(ids) == 1:
+        return ids[0]
+    if "partition-id" not in config:
+        raise UsageError("Give each node a client-id or a partition-id, with --node-config.")
+    return ids[check_int("partition-id", config["partition-id"], 0, len(ids) - 1)]

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfdata_kit.errors import UsageError, check_int
 from tfdata_kit.federated.client_data import ClientData, row_count
-from tfdata_kit.federated.loops import Loops
+from tfdata_kit.federated.loops import Loops, Pull
 
 # A client with more than this is streamed, which is about three times slower.
 CLIENT_BYTES = 256 << 20
@@ -31,10 +31,10 @@ class LocalTrainer:
         self,
         model: keras.Model,
         spec: Any,
-        local_epochs: int = 1,
         batch_size: int | None = 10,
         shuffle: bool = True,
         batched: bool = False,
+        pull: Pull | None = None,
     ) -> None:
         if getattr(model, "optimizer", None) is None:
             raise UsageError("Compile the model with its loss and the clients' optimizer.")
@@ -42,13 +42,12 @@ class LocalTrainer:
         if not batched and all(s.shape.rank and s.shape[0] is None for s in leaves):
             raise UsageError("The clients' elements look like batches. Pass batched=True.")
         self.model, self.spec, self._shuffle, self._batched = model, spec, shuffle, batched
-        self._epochs = check_int("local_epochs", local_epochs, 1)
         self._batch_size = (
             2**31 - 1 if batch_size is None else check_int("batch_size", batch_size, 1)
         )
         self._max_rows = 0 if batched else CLIENT_BYTES // _row_bytes(spec)
         batch_spec = tf.nest.map_structure(_any_length, spec) if batched else _batched(spec)
-        self._loops = Loops.of(model, batch_spec, self._batch_size, self._epochs)
+        self._loops = Loops.of(model, batch_spec, self._batch_size, pull)
 
     def _stream(
         self, clients: ClientData, name: str, size: int, seed: int | None
@@ -61,7 +60,12 @@ class LocalTrainer:
         return (rows if seed is None else rows.shuffle(_SHUFFLE_ROWS, seed)).batch(size)
 
     def train(
-        self, clients: ClientData, name: str, random: np.random.Generator, rate: float | None = None
+        self,
+        clients: ClientData,
+        name: str,
+        random: np.random.Generator,
+        epochs: int,
+        rate: float | None = None,
     ) -> int:
         """Returns the client's number of rows. Without a `rate`, the optimizer's own applies."""
         own_rate = np.float32(-1 if rate is None else rate)
@@ -70,10 +74,10 @@ class LocalTrainer:
             seed = int(random.integers(2**62)) if self._shuffle else None
             return int(
                 self._loops.train_on_stream(
-                    self._stream(clients, name, self._batch_size, seed), own_rate
+                    self._stream(clients, name, self._batch_size, seed), epochs, own_rate
                 )
             )
-        orders = np.tile(np.arange(row_count(table), dtype=np.int32), (self._epochs, 1))
+        orders = np.tile(np.arange(row_count(table), dtype=np.int32), (epochs, 1))
         self._loops.train_on_table(
             table, random.permuted(orders, axis=1) if self._shuffle else orders, own_rate
         )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -14,19 +15,47 @@ from tfdata_kit.errors import warn_data
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.training import backends
 from tfdata_kit.training.checkpoints.variables import array_of, held_by
+from tfdata_kit.training.gradients import changing_gradients
+
+
+class Pull(NamedTuple):
+    """FedProx's term: `mu / 2` times the squared distance that `weights` have gone."""
+
+    mu: float
+    weights: Callable[[], list[Any]]  # Once the model is built.
 
 
 class Loops:
     """A negative rate leaves the optimizer's own. Each subclass first makes all variables."""
 
-    def __init__(self, model: keras.Model, batch_size: int, epochs: int) -> None:
-        self._model, self._batch_size, self._epochs = model, batch_size, epochs
+    def __init__(self, model: keras.Model, batch_size: int, pull: Pull | None) -> None:
+        self._model, self._batch_size, self._pull = model, batch_size, pull
         self._fresh = _initial_state(model)
 
     @staticmethod
-    def of(model: keras.Model, spec: Any, batch_size: int, epochs: int) -> Loops:
+    def of(model: keras.Model, spec: Any, batch_size: int, pull: Pull | None) -> Loops:
         kinds = {"tensorflow": _TracedLoops, "jax": _JaxLoops}
-        return kinds.get(backends.NAME, _TorchLoops)(model, spec, batch_size, epochs)
+        return kinds.get(backends.NAME, _TorchLoops)(model, spec, batch_size, pull)
+
+    def _anchors(self) -> list[Any]:
+        """Copies of the pulled weights as they are now."""
+        return (
+            [keras.ops.copy(weight.value) for weight in self._pull.weights()] if self._pull else []
+        )
+
+    def _pulled_to(self, anchors: list[Any]) -> contextlib.AbstractContextManager[None]:
+        if not (pull := self._pull):
+            return contextlib.nullcontext()
+        optimizer = self._model.optimizer
+        anchor_of = dict(zip(map(id, pull.weights()), anchors, strict=True))
+
+        def pulled(gradient: Any, weight: Any) -> Any:
+            if id(weight) not in anchor_of:
+                return gradient
+            term = optimizer.scale_loss(pull.mu * (weight.value - anchor_of[id(weight)]))
+            return keras.ops.convert_to_tensor(gradient, sparse=False) + term
+
+        return changing_gradients(self._model, [optimizer], pulled)
 
     @graph_function
     def _begin(self, rate: Any) -> None:
@@ -40,7 +69,7 @@ class Loops:
         """`orders` has the rows of each epoch."""
         raise NotImplementedError
 
-    def train_on_stream(self, batches: tf.data.Dataset, rate: Any) -> Any:
+    def train_on_stream(self, batches: tf.data.Dataset, epochs: Any, rate: Any) -> Any:
         """Returns the number of rows."""
         raise NotImplementedError
 
@@ -49,15 +78,17 @@ class Loops:
 
 
 class _TracedLoops(Loops):
-    def __init__(self, model: keras.Model, spec: Any, batch_size: int, epochs: int) -> None:
+    def __init__(self, model: keras.Model, spec: Any, batch_size: int, pull: Pull | None) -> None:
         if model.run_eagerly:
             warn_data("Local training is always traced, whatever run_eagerly says.")
         tf.function(model.train_step).get_concrete_function(spec)  # Without taking a step.
-        super().__init__(model, batch_size, epochs)
+        super().__init__(model, batch_size, pull)
         rows, rate = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([], tf.float32)
         vars(self).update(
             train_on_table=tf.function(self.train_on_table, [spec, rows, rate]),
-            train_on_stream=tf.function(self.train_on_stream, [tf.data.DatasetSpec(spec), rate]),
+            train_on_stream=tf.function(
+                self.train_on_stream, [tf.data.DatasetSpec(spec), tf.TensorSpec([], tf.int64), rate]
+            ),
             test=tf.function(model.test_step, [spec]),
         )
 
@@ -66,29 +97,31 @@ class _TracedLoops(Loops):
         count = tf.shape(orders)[1]
         size = tf.minimum(self._batch_size, count)
         steps = (count - 1) // size + 1
-        for step in tf.range(self._epochs * steps):
-            start = step % steps * size
-            rows = orders[step // steps, start : start + size]
-            self._model.train_step(_gather(table, rows))
+        with self._pulled_to(self._anchors()):
+            for step in tf.range(tf.shape(orders)[0] * steps):
+                start = step % steps * size
+                rows = orders[step // steps, start : start + size]
+                self._model.train_step(_gather(table, rows))
 
-    def train_on_stream(self, batches: tf.data.Dataset, rate: Any) -> Any:
+    def train_on_stream(self, batches: tf.data.Dataset, epochs: Any, rate: Any) -> Any:
         self._begin(rate)
         rows = tf.constant(0, tf.int64)
-        for _ in tf.range(self._epochs):
-            for batch in iter(batches):
-                self._model.train_step(batch)
-                rows += _length(batch)
-        return rows // self._epochs
+        with self._pulled_to(self._anchors()):
+            for _ in tf.range(epochs):
+                for batch in iter(batches):
+                    self._model.train_step(batch)
+                    rows += _length(batch)
+        return rows // epochs
 
 
 class _PythonLoops(Loops):
-    def __init__(self, model: keras.Model, spec: Any, batch_size: int, epochs: int) -> None:
+    def __init__(self, model: keras.Model, spec: Any, batch_size: int, pull: Pull | None) -> None:
         sample = backends.for_model(backends.made_up(spec))
         model.test_on_batch(*keras.utils.unpack_x_y_sample_weight(sample))
         model.reset_metrics()
         if not model.optimizer.built:
             model.optimizer.build(model.trainable_variables)
-        super().__init__(model, batch_size, epochs)
+        super().__init__(model, batch_size, pull)
 
     def _train(self, batches: Iterable[Any]) -> None:
         raise NotImplementedError
@@ -99,22 +132,23 @@ class _PythonLoops(Loops):
         picks = (order[at : at + size] for order in orders for at in range(0, len(order), size))
         self._train(keras.tree.map_structure(lambda c, rows=rows: c[rows], table) for rows in picks)
 
-    def train_on_stream(self, batches: tf.data.Dataset, rate: Any) -> Any:
+    def train_on_stream(self, batches: tf.data.Dataset, epochs: Any, rate: Any) -> Any:
         def counted(batch: Any) -> Any:
             lengths.append(int(_length(batch)))
             return backends.for_model(batch)
 
         self._begin(rate)
         lengths: list[int] = []
-        self._train(counted(batch) for _ in range(self._epochs) for batch in batches)
-        return sum(lengths) // self._epochs
+        self._train(counted(batch) for _ in range(epochs) for batch in batches)
+        return sum(lengths) // epochs
 
 
 class _TorchLoops(_PythonLoops):
     def _train(self, batches: Iterable[Any]) -> None:
         self._model.train()
-        for batch in batches:
-            self._model.train_step(backends.as_tensors(batch))
+        with self._pulled_to([anchor.detach() for anchor in self._anchors()]):
+            for batch in batches:
+                self._model.train_step(backends.as_tensors(batch))
 
     def test(self, batch: Any) -> None:
         import torch
@@ -131,7 +165,11 @@ class _JaxLoops(_PythonLoops):
     def _steps(self) -> list[Any]:
         import jax
 
-        steps = [self._model.train_step, self._model.test_step]
+        def train(anchors: list[Any], state: Any, batch: Any) -> Any:
+            with self._pulled_to(anchors):
+                return self._model.train_step(state, batch)
+
+        steps = [train, self._model.test_step]
         return steps if self._model.run_eagerly else list(map(jax.jit, steps))
 
     def _run(self, step: Any, batches: Iterable[Any], *optimizer: list[Any]) -> None:
@@ -146,7 +184,8 @@ class _JaxLoops(_PythonLoops):
                 variable.assign(value)
 
     def _train(self, batches: Iterable[Any]) -> None:
-        self._run(self._steps[0], batches, self._model.optimizer.variables)
+        step = functools.partial(self._steps[0], self._anchors())
+        self._run(step, batches, self._model.optimizer.variables)
 
     def test(self, batch: Any) -> None:
         self._run(self._steps[1], [backends.for_model(batch)])

@@ -4,6 +4,9 @@ import keras
 from keras import layers
 
 from tfdata_kit.errors import UsageError, unknown_name
+from tfdata_kit.features.encoder import Encoder
+
+_EMBEDDING_WIDTH = 8
 
 
 def build_model(name: str, shape: tuple[int, ...], classes: int) -> keras.Model:
@@ -29,3 +32,13 @@ def build_model(name: str, shape: tuple[int, ...], classes: int) -> keras.Model:
             ]
         body += [layers.Flatten(), layers.Dense(512, "relu"), layers.Dense(classes)]
     return keras.Sequential([keras.Input(shape), *body])
+
+
+def build_encoded_model(name: str, encoder: Encoder, classes: int) -> keras.Model:
+    """The same, on an embedding of each column that is ids, beside the numbers."""
+    inputs, parts = encoder.keras_inputs(), []
+    for column, x in inputs.items():
+        size = encoder.sizes.get(column)
+        parts.append(layers.Flatten()(layers.Embedding(size, _EMBEDDING_WIDTH)(x) if size else x))
+    joined = layers.concatenate(parts) if parts[1:] else parts[0]
+    return keras.Model(inputs, build_model(name, tuple(joined.shape[1:]), classes)(joined))

@@ -1,5 +1,6 @@
 """`ClientData` of a table that a partitioner has divided."""
 
+import copy
 import functools
 import mmap
 import tempfile
@@ -13,7 +14,7 @@ import tensorflow as tf
 from tfdata_kit.catalog import shards
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.manifest import Manifest, read_manifest
-from tfdata_kit.errors import UsageError, counted, unknown_name
+from tfdata_kit.errors import UsageError, check_number, counted, unknown_name
 from tfdata_kit.federated.client_data import ClientData, class_labels
 from tfdata_kit.federated.partitioners import Iid, Partitioner
 from tfdata_kit.formats.record_types import PbType
@@ -74,6 +75,20 @@ class PartitionedData(ClientData):
         rows = self._rows[self._known(client_id)]
         return self._batch(rows) if 0 < len(rows) <= max_rows else None
 
+    def hold_out(self, share: float, seed: int = 0) -> tuple[ClientData, ClientData]:
+        """The same clients twice: without a random share of their rows, and with only those."""
+        share, random = check_number("share", share, 0, 1), np.random.default_rng(seed)
+        sides = [copy.copy(self), copy.copy(self)]
+        rows = {name: self._rows[name] for name in self.client_ids}
+        is_held = {
+            n: random.permutation(len(own)) < round(share * len(own)) for n, own in rows.items()
+        }
+        for side, holds in zip(sides, (False, True), strict=True):
+            side._rows = {name: own[is_held[name] == holds] for name, own in rows.items()}
+            side.serializable_dataset_fn = graph_function(side._dataset_of)
+            side.fingerprint = zlib.crc32(repr((share, seed, holds)).encode(), self.fingerprint)
+        return sides[0], sides[1]
+
     def num_examples(self, client_id: str) -> int:
         return len(self._rows[self._known(client_id)])
 
@@ -90,7 +105,7 @@ def _check_scalar(column: str, is_scalar: bool) -> None:
         raise UsageError(f"{column!r} has several values a row, so it cannot name a client.")
 
 
-def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -> ClientData:
+def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -> PartitionedData:
     """Clients with the rows `(x, y)`. `x` may be a dict of arrays, as `ByColumn` needs.
 
     The arrays are not copied, and may be memory-mapped. Without a partitioner there is one client.
@@ -127,11 +142,11 @@ def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -
 
 def from_dataset(
     path: filesystem.PathLike, partitioner: Partitioner, *, split: str | None = None, **layout: Any
-) -> ClientData:
+) -> PartitionedData:
     """Clients with the rows of a converted dataset, as `tfdata_kit.load(path, **layout)` has them.
 
-    The records are inflated once, into one temporary file; memory holds 24 bytes a row. `TMPDIR`
-    chooses the disk.
+    With `encode=`, text columns become ids. The records are inflated once, into one temporary file;
+    memory holds 24 bytes a row. `TMPDIR` chooses the disk.
     """
     manifest, options = read_manifest(path), BatchOptions.of(layout)
     split = manifest.choose_split(split)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfdata_kit.errors import UsageError, printable, unknown_name
 from tfdata_kit.federated.client_data import ClientData
+from tfdata_kit.federated.evaluation import ClientResults
 from tfdata_kit.federated.reporting import History
 from tfdata_kit.io.filesystem import PathLike
 
@@ -79,6 +80,28 @@ def plot_history(history: History, path: PathLike | None = None) -> Any:
             if points := [(entry["round"], entry[key]) for entry in history if key in entry]:
                 axes.plot(*zip(*points, strict=True), marker=".", label=side)
         axes.set(xlabel="round", ylabel=_text(metric))
+        axes.legend()
+    if path is not None:
+        figure.savefig(path)
+    return figure
+
+
+def plot_clients(results: ClientResults, path: PathLike | None = None) -> Any:
+    """Each metric of each client, from the worst to the best. Returns the figure."""
+    figure, summary = new_figure(5 * len(results.metrics), 4), results.summary()
+    every = figure.subplots(1, len(results.metrics), squeeze=False)[0]
+    for axes, metric in zip(every, results.metrics, strict=True):
+        values, own = results.ranked(metric)[metric].to_numpy(), summary[metric]
+        borders = np.linspace(0, 100, len(values) + 1)
+        axes.step(borders, np.append(values, values[-1]), where="post")
+        worst = borders[len(results.worst(metric))]
+        axes.axvspan(
+            0, worst, alpha=0.2, color="C3", label=f"worst tenth: {own['worst_tenth']:.3g}"
+        )
+        axes.axhline(own["mean"], color="gray", linestyle="--", label=f"mean: {own['mean']:.3g}")
+        axes.set(
+            xlabel=f"% of {len(values):,} clients, worst first", ylabel=_text(metric), xlim=(0, 100)
+        )
         axes.legend()
     if path is not None:
         figure.savefig(path)

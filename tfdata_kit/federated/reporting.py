@@ -27,7 +27,7 @@ def json_ready(history: History) -> History:
 
 
 def summary(entry: dict[str, Any]) -> str:
-    shown = (name for name in entry if name.startswith(("train_", "test_")))
+    shown = (name for name in entry if name.startswith(("train_", "test_", "epsilon")))
     return ", ".join(f"{name} {entry[name]:.4f}" for name in shown)
 
 

@@ -1,98 +1,93 @@
-"""The server's side of a round: the shared weights, and the mean of the clients' updates."""
+"""The server's side of a round: the shared weights, the clients' updates, and its own step."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from tfdata_kit.training import backends
-
-Arrays = list[np.ndarray]
-
-
-class Variables:
-    """Reads and writes many as NumPy arrays; on TensorFlow in one call, which is much quicker."""
-
-    def __init__(self, variables: list[Any]) -> None:
-        self._variables = variables
-        self._read = self._values
-        self._write = self._assign
-        if backends.IS_TENSORFLOW:
-            specs = [tf.TensorSpec(variable.shape, variable.dtype) for variable in variables]
-            self._read = tf.function(self._values, autograph=False).get_concrete_function()
-            self._write = tf.function(self._assign, autograph=False).get_concrete_function(specs)
-
-    def _values(self) -> list[Any]:
-        return [keras.ops.convert_to_tensor(variable) for variable in self._variables]
-
-    def _assign(self, values: list[Any]) -> None:
-        for variable, value in zip(self._variables, values, strict=True):
-            variable.assign(value)
-
-    def read(self) -> Arrays:
-        return [np.array(keras.ops.convert_to_numpy(value)) for value in self._read()]
-
-    def write(self, arrays: Arrays) -> None:
-        self.writer(arrays)()
-
-    def writer(self, arrays: Arrays) -> Callable[[], None]:
-        """For values that are written many times."""
-        if backends.IS_TENSORFLOW:
-            return functools.partial(self._write, list(map(tf.constant, arrays)))
-        return functools.partial(self._write, arrays)
+from tfdata_kit.errors import UsageError
+from tfdata_kit.federated.aggregators import Arrays
+from tfdata_kit.federated.variables import Variables
 
 
 class Server:
     """The model's own variables serve as each client's copy in turn.
 
-    Trainable weights move by `optimizer`, to which the mean update is a negative gradient. The
-    others, such as batch normalisation's statistics, always take the mean.
+    Trainable weights move by `optimizer`, to which the round's update is a negative gradient. The
+    others, such as batch normalisation's statistics, always move by the update itself.
+
+    Args:
+        on_client: Variables that are none of the server's business.
+        only_trainable: Whether the others stay as they are.
+
+    Attributes:
+        trainable: Those of the shared weights.
+        shared: During a round, the values that updates are relative to.
     """
 
-    def __init__(self, model: keras.Model, optimizer: keras.Optimizer | None) -> None:
+    def __init__(
+        self,
+        model: keras.Model,
+        optimizer: keras.Optimizer | None,
+        on_client: Collection[Any],
+        only_trainable: bool,
+    ) -> None:
         self._model, self._optimizer = model, optimizer
-        self._trainable = model.trainable_weights if optimizer else []
-        others = model.non_trainable_weights if optimizer else model.weights
-        weights = [*self._trainable, *(w for w in others if w.dtype not in ("string", "bool"))]
-        self._state, self._count = Variables([*weights, *model.metrics_variables]), len(weights)
+        self.trainable = shared_among(model.trainable_weights, on_client)
+        weights = [*self.trainable, *shared_among(model.non_trainable_weights, on_client)]
+        if not weights:
+            raise UsageError("The model has no weights that the clients share.")
+        self._count, self._sent = len(weights), len(self.trainable if only_trainable else weights)
+        self._optimized = len(self.trainable) if optimizer else 0
+        self._state = Variables([*weights, *model.metrics_variables])
         self._weights, self._metrics = Variables(weights), Variables(model.metrics_variables)
-        self._others = Variables(weights[len(self._trainable) :])
+        self._added_to = Variables(weights[self._optimized : self._sent])
         if optimizer and not optimizer.built:
-            optimizer.build(self._trainable)
+            optimizer.build(self.trainable)
 
     def begin(self) -> None:
         self._model.reset_metrics()
         self._accepted = self._state.read()
-        self._shared = [_widened(weight) for weight in self._accepted[: self._count]]
+        self.shared = [_widened(weight) for weight in self._accepted[: self._sent]]
         self.reset_model = self._weights.writer(self._accepted[: self._count])
-        self._sums = [np.zeros_like(weight) for weight in self._shared]
 
-    def collect(self, share: float) -> bool:
-        """Takes the update if it is finite, says whether it was, and resets the model."""
-        state = self._state.read()
+    def take_update(self) -> Arrays:
+        """Of the client that has just trained. The model is reset for the next."""
+        self._latest = self._state.read()
+        self.reset_model()
         with np.errstate(all="ignore"):
-            updates = [_widened(w) - shared for w, shared in zip(state, self._shared, strict=False)]
-        if is_finite := all(np.isfinite(update).all() for update in updates):
-            for total, update in zip(self._sums, updates, strict=True):
-                total += total.dtype.type(share) * update
-            self._accepted[self._count :] = state[self._count :]  # The metrics.
+            pairs = zip(self._latest, self.shared, strict=False)
+            return [np.asarray(_widened(weight) - shared) for weight, shared in pairs]
+
+    def settle_metrics(self, is_accepted: bool) -> None:
+        """The round's metrics are of the clients whose updates count."""
+        if is_accepted:
+            self._accepted[self._count :] = self._latest[self._count :]
         else:
             self._metrics.write(self._accepted[self._count :])
-        self.reset_model()
-        return is_finite
 
-    def finish(self, shares: float) -> None:
-        means = [total / total.dtype.type(shares) for total in self._sums]
-        count = len(self._trainable)
+    def like_update(self, arrays: Any, maker: str) -> Arrays:
+        """Checks what a function of the user's has made."""
+        shapes = [weight.shape for weight in self.shared]
+        if not isinstance(arrays, list | tuple) or list(map(np.shape, arrays)) != shapes:
+            raise UsageError(f"{maker} must give a list of arrays of the shapes {shapes}.")
+        with np.errstate(over="ignore"):
+            return [np.asarray(a, w.dtype) for a, w in zip(arrays, self.shared, strict=True)]
+
+    def step(self, update: Arrays) -> None:
+        count = self._optimized
         if self._optimizer:
-            pairs = zip(means, self._trainable, strict=False)
-            gradients = [keras.ops.convert_to_tensor(-mean, w.dtype) for mean, w in pairs]
-            self._optimizer.apply(gradients, self._trainable)
-        others = zip(self._accepted[count : self._count], means[count:], strict=True)
-        self._others.write([_moved(weight, mean) for weight, mean in others])
+            pairs = zip(update, self.trainable, strict=False)
+            gradients = [keras.ops.convert_to_tensor(-own, w.dtype) for own, w in pairs]
+            self._optimizer.apply(gradients, self.trainable)
+        others = zip(self._accepted[count : self._sent], update[count:], strict=True)
+        self._added_to.write([_moved(weight, own) for weight, own in others])
+
+
+def shared_among(weights: list[Any], on_client: Collection[Any]) -> list[Any]:
+    own = set(map(id, on_client))
+    return [w for w in weights if id(w) not in own and w.dtype not in ("string", "bool")]
 
 
 def _widened(weight: np.ndarray) -> np.ndarray:

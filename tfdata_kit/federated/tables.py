@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfdata_kit.catalog.manifest import read_manifest
 from tfdata_kit.errors import UsageError, listing
+from tfdata_kit.features.encoder import Encoder
 from tfdata_kit.federated.client_data import ClientData
 from tfdata_kit.federated.partitioned import from_dataset
 from tfdata_kit.federated.partitioners import Iid, Partitioner
@@ -15,32 +16,53 @@ _MOST_CLASSES = 1000
 
 
 class Task(NamedTuple):
+    """Attributes:
+    test: Anything that `FedAvg.evaluate` takes.
+    """
+
     train: ClientData
-    test: ClientData
+    test: Any
     classes: int
-    note: str
+    note: str = ""
+    encoder: Encoder | None = None
 
 
 def classification_task(
-    path: str, partitioner: Partitioner, label: str, features: list[str] | None, seed: int
+    path: str,
+    partitioner: Partitioner,
+    label: str,
+    features: list[str] | None,
+    seed: int,
+    encodes: bool = False,
+    held_share: float = 0,
 ) -> Task:
-    """Tests on the test or valid split, or else on a tenth of the clients."""
-    manifest = read_manifest(path)
-    numeric = [name for name, feature in manifest.schema.items() if feature.is_numeric]
-    features = features or [name for name in numeric if name not in (label, partitioner.column)]
+    """Tests on each client's held rows; else on the test or valid split; else on some clients."""
+    manifest, encoder = read_manifest(path), None
+    usable = [name for name, feature in manifest.schema.items() if encodes or feature.is_numeric]
+    features = features or [name for name in usable if name not in (label, partitioner.column)]
     layout: dict[str, Any] = {
         "label": label,
         "features": features,
         "normalize": True,
         "stack": True,
     }
-    train = from_dataset(path, partitioner, **layout)
-    if split := next((name for name in ("test", "valid") if name in manifest.splits), None):
-        test = from_dataset(path, Iid(1), split=split, **layout)
+    if encodes:
+        encoder = Encoder.fit(path, dict.fromkeys(features, "auto"), label=label)
+        layout, features = {"label": label, "encode": encoder}, encoder.columns
+    everyone = from_dataset(path, partitioner, **layout)
+    train: ClientData = everyone
+    split = next((name for name in ("test", "valid") if name in manifest.splits), None)
+    if held_share:
+        train, test = everyone.hold_out(held_share, seed)
+        tested = "the clients' held-out rows"
+    elif split:
+        test, tested = from_dataset(path, Iid(1), split=split, **layout), f"the split {split!r}"
     else:
-        train, test = ClientData.train_test_client_split(
-            train, len(train.client_ids) // 10 or 1, seed
-        )
+        count, tested = len(train.client_ids) // 10 or 1, "a tenth of the clients"
+        train, test = ClientData.train_test_client_split(train, count, seed)
+    note = f"Learning from {listing(features)}; testing on {tested}."
+    if encoder and label in encoder.definition.class_indices:  # Its text is numbered already.
+        return Task(train, test, len(encoder.classes), note, encoder)
     labels = [data.labels_for_client(name) for data in (train, test) for name in data.client_ids]
     classes = np.unique(np.concatenate(labels))
     if len(classes) > _MOST_CLASSES:
@@ -51,7 +73,4 @@ def classification_task(
             data.preprocess(lambda rows: rows.map(lambda x, y: (x, tf.argmax(known == y))))
             for data in (train, test)
         )
-    tested = f"the split {split!r}" if split else "a tenth of the clients"
-    return Task(
-        train, test, len(classes), f"Learning from {listing(features)}; testing on {tested}."
-    )
+    return Task(train, test, len(classes), note, encoder)

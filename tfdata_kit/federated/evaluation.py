@@ -1,0 +1,64 @@
+"""`ClientResults`."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from tfdata_kit.display import format_table
+from tfdata_kit.errors import check_number, counted, printable, unknown_name
+
+# Of Keras's own metrics, these are the ones that are better when they are low.
+_SIGNS_OF_LOSS = ("loss", "error", "entropy", "divergence", "hinge", "false_", "poisson", "logcosh")
+_SHORT_LOSSES = ("mae", "mse", "mape", "msle", "rmse", "kld")
+
+
+class ClientResults:
+    """A model's metrics on each client that has rows.
+
+    Attributes:
+        table: A `pyarrow.Table` with the columns `client`, `rows`, and one for each metric.
+        metrics: Their names.
+    """
+
+    def __init__(self, results: Mapping[str, tuple[int, dict[str, float]]]) -> None:
+        self.metrics = list(next(iter(results.values()))[1])
+        columns = {name: [own[name] for _, own in results.values()] for name in self.metrics}
+        ids = [name.encode(errors="backslashreplace").decode() for name in results]
+        self.table = pa.table({"client": ids, "rows": [n for n, _ in results.values()]} | columns)
+
+    def ranked(self, metric: str = "loss", higher_is_better: bool | None = None) -> pa.Table:
+        """The table, worst first. By default a loss or an error is better if it is low."""
+        if metric not in self.metrics:
+            raise unknown_name("metric", metric, self.metrics)
+        if higher_is_better is None:
+            name = metric.lower()
+            higher_is_better = not (name in _SHORT_LOSSES or any(s in name for s in _SIGNS_OF_LOSS))
+        scores = self.table[metric].to_numpy() * (1 if higher_is_better else -1)
+        return self.table.take(np.argsort(np.nan_to_num(scores, nan=-np.inf), kind="stable"))
+
+    def worst(
+        self, metric: str = "loss", share: float = 0.1, higher_is_better: bool | None = None
+    ) -> pa.Table:
+        """The rows of the worst tenth of the clients, or of another share, rounded up."""
+        count = math.ceil(round(check_number("share", share, 0, 1) * len(self.table), 9))
+        return self.ranked(metric, higher_is_better).slice(0, count)
+
+    def summary(self) -> dict[str, dict[str, float]]:
+        """For each metric: the clients' `mean` and `median`, and the mean of the `worst_tenth`."""
+        return {
+            name: {
+                "mean": float(np.mean(self.table[name].to_numpy())),
+                "median": float(np.median(self.table[name].to_numpy())),
+                "worst_tenth": float(np.mean(self.worst(name)[name].to_numpy())),
+            }
+            for name in self.metrics
+        }
+
+    def __repr__(self) -> str:
+        rows = [
+            (name, *(round(v, 4) for v in own.values())) for name, own in self.summary().items()
+        ]
+        lines = format_table(("metric", "mean", "median", "worst tenth"), rows)
+        return "\n".join(map(printable, [f"On {counted(len(self.table), 'client')}:", *lines]))

@@ -91,5 +91,14 @@ def test_flower_server_and_two_clients():
     optional("flwr")
     result = run_python(ROOT / "examples/flower_clients.py", text=True)
     accuracies = [float(a) for a in re.findall(r"round \d: accuracy (\S+)", result.stdout)]
-    assert len(accuracies) == 5, result.stderr
+    assert len(accuracies) == 3, result.stdout + result.stderr
+    assert not re.search("DEPRECATED|is deprecated", result.stdout + result.stderr)
     assert accuracies[-1] > 0.9
+
+
+@pytest.mark.slow
+def test_a_program_in_monoliths_style():
+    result = run_python(ROOT / "examples/monolith_style.py", text=True)
+    assert result.returncode == 0, result.stderr
+    steps, first, last = map(float, re.findall(r"[\d.]+", result.stdout))
+    assert (steps > 150, first, last < 0.4) == (True, 0.693, True)

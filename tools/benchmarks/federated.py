@@ -16,6 +16,9 @@ def run(bench: Bench) -> None:
     bench.report(
         "a FedAvg round against model.fit on each client", first, second, "ms", at_most=0.333
     )
+    runs = bench.in_turn(python_call(among, 100_000), python_call(among, 100))
+    many, few = (1000 * statistics.median(run.result for run in side) for side in runs)
+    bench.report("a round among 100,000 clients against 100", many, few, "ms", at_most=1.1)
 
 
 def _task() -> tuple[Any, Any]:
@@ -33,10 +36,10 @@ def _task() -> tuple[Any, Any]:
     return model, federated.from_arrays(x, y, federated.Iid(100))
 
 
-def _median_seconds(one_round: Callable[[], object]) -> float:
+def _median_seconds(one_round: Callable[[], object], rounds: int = ROUNDS) -> float:
     """The median leaves out the first round's tracing."""
     times = []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         started = time.perf_counter()
         one_round()
         times.append(time.perf_counter() - started)
@@ -47,6 +50,30 @@ def ours() -> float:
     from tfdata_kit import federated
 
     return _median_seconds(federated.FedAvg(*_task(), fraction=0.1, batch_size=10).run_round)
+
+
+def among(count: int) -> float:
+    """Ten a round, of a table's users, who have 20 rows each and a column of text."""
+    import tempfile
+
+    import keras
+    import numpy as np
+    import pyarrow as pa
+
+    import tfdata_kit as tk
+    from tfdata_kit import federated
+    from tfdata_kit.federated.models import build_encoded_model
+
+    random, rows = np.random.default_rng(0), 20 * count
+    numbers = {"user": random.permutation(rows) % count, "item": random.integers(0, 100, rows)}
+    texts = {name: pa.array(np.char.add(name, own.astype(str))) for name, own in numbers.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        tk.write(pa.table(texts | {"y": random.integers(0, 2, rows)}), folder)
+        encoder = tk.Encoder.fit(folder, {"item": tk.features.Lookup(min_count=1)}, label="y")
+        clients = federated.from_dataset(folder, federated.ByColumn("user"), encode=encoder)
+        model = build_encoded_model("mlp", encoder, 2)
+        model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+        return _median_seconds(federated.FedAvg(model, clients, fraction=10 / count).run_round, 50)
 
 
 def fit_each_client() -> float:

@@ -129,3 +129,10 @@ def test_monoliths_modules_have_the_same_things(module):
     assert getattr(tk.monolith, module) is own
     for name in set(own.__all__) - {"distribute", "merged_window"}:
         assert getattr(own, name) is getattr(tk, name) is getattr(tk.monolith, name)
+
+
+def test_cache_one_keeps_its_element_when_the_next_one_fails():
+    numbers = tf.data.Dataset.from_tensor_slices([1, 2, float("nan"), 4])
+    checked = numbers.map(lambda x: tf.debugging.check_numerics(x, "x"))
+    pairs = tk.CacheOneDataset(checked).ignore_errors()
+    assert list(pairs.as_numpy_iterator()) == [(1, False), (2, False), (4, True)]

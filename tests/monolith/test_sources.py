@@ -185,7 +185,11 @@ def test_tfrecords_stay_untouched(payloads, read_in_mode):
     for reads in (None, 2):
         stock = listed(tf.data.TFRecordDataset(payloads, "GZIP", None, reads))
         assert (
-            read_in_mode(lambda n=reads: tk.TFRecordDatasetWrapper(payloads, "GZIP", None, n, x=1))
+            read_in_mode(
+                lambda n=reads: tk.TFRecordDatasetWrapper(
+                    payloads, "GZIP", None, n, use_snappy=False
+                )
+            )
             == stock
         )
     ignored = {"use_tfrecord": True, "output_pb_type": tk.PbType.INSTANCE, "has_sort_id": True}
@@ -255,3 +259,39 @@ def test_the_patterns_flag_replaces_any_spelling(set_flags, record_file, tmp_pat
     set_flags(dataset_input_patterns=f"{tmp_path}/q{{INT(1,3)}}")
     with pytest.raises(FileNotFoundError):
         tk.PBDataset("x")
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "expected"),
+    [
+        (pa.array([None, None]), "bytes", [[], []]),
+        (pa.array([[], []]), "fid_v2", [[], []]),
+        (pa.array(["a", None], pa.string_view()), "bytes", [[b"a"], []]),
+        (pa.array([[1], [2, 3]], pa.list_view(pa.int64())), "int", [[1], [2, 3]]),
+        (pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2)), "float", [[1, 0], [0, 1]]),
+        (
+            pa.array([["a"], ["b"]], pa.list_(pa.dictionary(pa.int8(), pa.string()))),
+            "bytes",
+            [[b"a"], [b"b"]],
+        ),
+    ],
+)
+def test_other_ways_to_store_a_column(parquet, column, kind, expected):
+    path = parquet({"x": column, "__LABEL__": [True, False]}, row_group_size=1)
+    records = listed(tk.ParquetDataset(path, "example", ["x", "__LABEL__"], [kind, "int"]))
+    assert [features_of(record)["x"][2] for record in records] == expected
+    assert [list(tk.Example.FromString(record).label) for record in records] == [[1], [0]]
+
+
+def test_nothing_is_passed_over_in_silence(parquet, tmp_path, set_flags):
+    path, columns = numbered(parquet)
+    with pytest.raises(TypeError, match="Did you mean 'shard_index'"):
+        tk.PBDataset(path, use_parquet=True, shard_indx=1, **columns)
+    with pytest.warns(tk.DataWarning, match="'colour' has no effect"):
+        tk.ParquetDataset(path, "example", colour=1, **columns)
+    with tf.io.TFRecordWriter(plain := str(tmp_path / "plain")) as writer:
+        writer.write(b"a")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        tk.TFRecordDatasetWrapper([plain, str(tmp_path / "absent")])
+    set_flags(dataset_input_compression_type="gzip", dataset_input_use_snappy=True)
+    assert listed(tk.TFRecordDatasetWrapper(plain, "")) == [b"a"]

@@ -18,15 +18,30 @@ class CacheOneDataset(TrackedDataset):
     def __init__(self, input_dataset: tf.data.Dataset) -> None:
         if not isinstance(input_dataset, tf.data.Dataset):
             raise UsageError(f"CacheOneDataset takes a dataset, not {input_dataset!r}.")
-        is_tuple = type(input_dataset.element_spec) is tuple
+        spec = input_dataset.element_spec
+        leaves = tf.nest.flatten(spec, expand_composites=True)
+
+        # Raw optionals, since `scan` takes no `Optional` as its state.
+        @graph_function
+        def packed(*parts: Any) -> tf.Tensor:
+            own = tf.nest.flatten(parts, expand_composites=True)
+            return tf.raw_ops.OptionalFromValue(components=[t for t in own if t is not None])
 
         @graph_function
-        def first(*parts: Any) -> Any:
-            window = parts if is_tuple else parts[0]
-            element = tf.nest.map_structure(lambda own: own.take(1).get_single_element(), window)
-            return element, tf.equal(tf.nest.flatten(window)[0].cardinality(), 1)
+        def unpacked(held: tf.Tensor, ahead: tf.Tensor) -> tuple[Any, tf.Tensor]:
+            own = tf.raw_ops.OptionalGetValue(
+                optional=held,
+                output_types=[leaf.dtype for leaf in leaves],
+                output_shapes=[leaf.shape for leaf in leaves],
+            )
+            element = tf.nest.pack_sequence_as(spec, own, expand_composites=True)
+            return element, ~tf.raw_ops.OptionalHasValue(optional=ahead)
 
-        pairs = tf.data.Dataset.window(input_dataset, 2, shift=1).map(first)
+        # Unlike a window, a scan keeps its element when the next one fails.
+        end = tf.data.Dataset.range(1).map(graph_function(lambda _: tf.raw_ops.OptionalNone()))
+        ended = tf.data.Dataset.map(input_dataset, packed).concatenate(end)
+        shifted = graph_function(lambda held, ahead: (ahead, (held, ahead)))
+        pairs = ended.scan(tf.raw_ops.OptionalNone(), shifted).skip(1).map(unpacked)
         is_tracked = isinstance(input_dataset, TrackedDataset)
         schedule = input_dataset.schedule if is_tracked else Schedule()
         super().__init__(pairs, getattr(input_dataset, "counters", ()), schedule)

@@ -107,7 +107,13 @@ class ParquetSource(ArrowSource):
         with self._open() as file:
             rows = self._rows_per_chunk(file.metadata, names)
             numbers = list(range(file.num_row_groups)[groups])
-            yield from file.iter_batches(rows, numbers, names, use_threads=False) if numbers else ()
+            items = [
+                f.type.value_type for f in file.schema_arrow if f.name in names and is_list(f.type)
+            ]
+            # Arrow cannot make one batch of lists from two groups' dictionaries.
+            is_apart = any(map(pa.types.is_dictionary, items))
+            for own in filter(None, [[number] for number in numbers] if is_apart else [numbers]):
+                yield from file.iter_batches(rows, own, names, use_threads=False)
 
     def borders(self, size: int) -> list[_Border]:
         with self._open() as file:

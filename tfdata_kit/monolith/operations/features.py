@@ -96,6 +96,8 @@ def switch_slot_batch(
         for name, pair in features.items()
     ):
         raise UsageError(f"features takes {{name: (inplace, slot)}}, not {features!r}.")
+    if not isinstance(suffix, str):
+        raise UsageError(f"suffix takes a string, not {suffix!r}.")
     switches = [
         {"name": name, "in_place": bool(in_place), "slot": check_int("A slot", slot, 0, _LAST_SLOT)}
         for name, (in_place, slot) in features.items()
@@ -127,6 +129,8 @@ def tf_example_to_example(
     sparse, dense = sparse_features or {}, dense_features or []
     if not isinstance(sparse, Mapping) or isinstance(dense, str):
         raise UsageError("sparse_features takes a dict of slots, and dense_features a list.")
+    if not all(isinstance(name or "", str) for name in (label, instance_weight)):
+        raise UsageError("label and instance_weight each take the name of one feature, or None.")
     slots = [check_int(f"The slot of {n!r}", slot, 1, _LAST_SLOT) for n, slot in sparse.items()]
     if len(set(slots)) < len(slots):
         raise UsageError("Each of sparse_features needs a slot of its own.")

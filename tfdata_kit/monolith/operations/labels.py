@@ -3,6 +3,8 @@
 `variant_type` and `fields` default to those of the dataset being mapped.
 """
 
+import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -34,7 +36,8 @@ _MOST_LABELS = 2**16
 def _numbers(name: str, values: Any) -> list[float]:
     if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
         raise UsageError(f"{name} takes a list of at least one number, not {values!r}.")
-    return [check_number(f"Each of {name}", value) for value in values]
+    finite = (sys.float_info.max if value == math.inf else value for value in values)
+    return [check_number(f"Each of {name}", value) for value in finite]
 
 
 def _changing_labels(variant_type: Any, fields: Fields | None) -> RecordInfo:

@@ -25,6 +25,9 @@ def read_options(flags: Flags, keywords: dict[str, Any], **settings: Any) -> Rea
         return flags.read_options(keywords, **settings)
     keywords = keywords | dict.fromkeys(FRAMING_KEYWORDS)
     if is_tfrecord:
+        flags = dataclasses.replace(flags, dataset_input_use_snappy=None)
+        if keywords.get("compression_type") == "":  # TensorFlow's word for none.
+            flags = dataclasses.replace(flags, dataset_input_compression_type=None)
         types = {"input_pb_type": PbType.TF_EXAMPLE, "output_pb_type": PbType.PLAINTEXT}
         return flags.read_options(keywords, **settings | types)
     output = member_of(PbType, "output_pb_type", settings["output_pb_type"] or PbType.EXAMPLE)

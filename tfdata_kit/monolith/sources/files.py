@@ -1,12 +1,21 @@
 """`FilePBDataset`, and its forms for TFRecord and Parquet files."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.catalog.finding import Found
-from tfdata_kit.errors import UsageError, check_bool, check_int, suggests_keywords
+from tfdata_kit.errors import (
+    UsageError,
+    check_bool,
+    check_int,
+    check_keywords,
+    closest,
+    suggests_keywords,
+    warn_data,
+)
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.formats.record_types import FeaturePruningType, PbType
 from tfdata_kit.io.byte_stream import STDIN
@@ -85,7 +94,7 @@ class TFRecordDatasetWrapper(RecordDataset):
         file_name: One, or a list.
         compression_type: "GZIP" or "ZLIB". By default it is detected.
         num_parallel_reads: Interleaves the records of so many files.
-        **keywords: Those of `FilePBDataset`. Types and framing have no effect, nor do others.
+        **keywords: Those of `FilePBDataset`. Types and framing have no effect.
     """
 
     def __init__(
@@ -105,6 +114,8 @@ class TFRecordDatasetWrapper(RecordDataset):
             return
         if (paths := known_patterns(file_name, keywords.get("storage_options"))) is None:
             raise UsageError("A list of file names must be known beforehand. Pass one tensor.")
+        for path in paths:  # As a pattern, it would only draw a warning.
+            FilePBDataset(path, **own)
         reads = available_cores() if num_parallel_reads == tf.data.AUTOTUNE else num_parallel_reads
         count = check_int("num_parallel_reads", reads or 1, 1)
         options = read_options(read_flags(), own, buffer_size=buffer_size or None)
@@ -122,7 +133,7 @@ class ParquetDataset(RecordDataset):
             but not across files; or PLAINTEXT for those batches, with the short last one too.
         select_columns_type: For each column: "int", "float", "bytes", "fid_v1" or "fid_v2".
         drop_remainder: Leaves out each file's short last EXAMPLEBATCH, and warns with its rows.
-        **keywords: Those of `FilePBDataset` that concern no framing. Others have no effect.
+        **keywords: Those of `FilePBDataset` that concern no framing.
     """
 
     def __init__(
@@ -149,5 +160,10 @@ class ParquetDataset(RecordDataset):
 
 
 def _known(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Monolith's two classes ignore all others."""
+    """Monolith's two classes ignore all others, but a misspelt one must not pass unseen."""
+    named = [*KEYWORDS, *KIND_KEYWORDS, *inspect.signature(FilePBDataset.__init__).parameters]
+    for name in keywords.keys() - named:
+        if closest(name, named):
+            check_keywords([name], named)
+        warn_data(f"The keyword {name!r} has no effect.")
     return {name: value for name, value in keywords.items() if name in KEYWORDS}

@@ -54,8 +54,8 @@ class Column(NamedTuple):
         if schema.names.count(name) > 1:
             raise DataError(f"{where} is there twice. Rename one of them.")
         position = schema.names.index(name)
-        kind = schema.types[position]
-        kind = kind.value_type if is_list(kind) else kind
+        kind = _storage(schema.types[position])
+        kind = _storage(kind.value_type) if _is_list(kind) else kind
         if pa.types.is_nested(kind) or pa.types.is_decimal(kind):
             raise DataError(
                 f"{where} holds {kind}, but a feature is plain values or a list of them."
@@ -66,7 +66,12 @@ class Column(NamedTuple):
             allowed = tuple({_PHYSICAL_TYPES_OF_FIELDS[field.type]} & {*allowed})
         elif name == LABEL:
             member, allowed = "float_list", (*TYPES["int"][1], *TYPES["float"][1])
-        if (stored := source.leaves[leaf].physical_type) not in allowed:
+        stored = str(kind) if name == LABEL and pa.types.is_temporal(kind) else None
+        stored = stored or source.leaves[leaf].physical_type
+        is_flag = stored == "BOOLEAN" and (
+            name == LABEL or (field and field.type == field.TYPE_BOOL)
+        )
+        if not (stored in allowed or is_flag or pa.types.is_null(kind)):
             wanted = f"the field {field.name} as {type_name!r}" if field else repr(type_name)
             raise DataError(f"{where} is stored as {stored}, which cannot be read as {wanted}.")
         return cls(source.name, name, member, leaf)
@@ -81,7 +86,7 @@ class Column(NamedTuple):
             return bytes_column(self.name, first_id + self.leaf, values, splits)
         if self.member == "float_list":
             with np.errstate(over="ignore"):
-                numbers = values.to_numpy().astype(np.float32)
+                numbers = values.to_numpy(zero_copy_only=False).astype(np.float32)
         else:
             numbers = _integers(values)
         return EncodedColumn.of(self.name, first_id + self.leaf, self.member, numbers, None, splits)
@@ -104,12 +109,18 @@ class Column(NamedTuple):
 
     def _items(self, array: pa.Array) -> tuple[pa.Array, np.ndarray]:
         """The values that are not null, and where each row's start."""
-        is_nested = is_list(array.type)
+        array = getattr(array, "storage", array)
+        is_nested = _is_list(array.type)
         values = array.flatten() if is_nested else array
+        values = getattr(values, "storage", values)
         lengths = pc.list_value_length(array).fill_null(0) if is_nested else np.ones(len(array))
         splits = np.append(0, np.cumsum(np.asarray(lengths, np.int64)))
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
+        if self.member == "bytes_list":
+            values = values.cast(pa.large_binary())
+        elif pa.types.is_null(values.type) or pa.types.is_boolean(values.type):
+            values = values.cast(pa.int64())
         if not values.null_count:
             return values, splits
         if is_nested:
@@ -135,6 +146,14 @@ def _integers(values: pa.Array) -> np.ndarray:
     return values.to_numpy().astype(np.int64)
 
 
+def _storage(kind: pa.DataType) -> pa.DataType:
+    return getattr(kind, "storage_type", kind)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return is_list(kind) or pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
+
+
 def _leaf_count(kind: pa.DataType) -> int:
-    kind = getattr(kind, "storage_type", kind)
+    kind = _storage(kind)
     return sum(_leaf_count(kind.field(i).type) for i in range(kind.num_fields)) or 1

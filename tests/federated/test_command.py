@@ -2,6 +2,7 @@
 
 import csv
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ from tfdata_kit.cli.main import main
 
 CASES = {
     "clients": "--proximal-mu 0.1 --local-epochs 3 --stragglers 0.5 --dropout 0.2 --sampler size",
-    "robust": "--aggregator trimmed-mean --trim 0.3 --garbage 0.2 --server-optimizer yogi",
+    "robust": "--encode --aggregator trimmed-mean --trim 0.3 --garbage 0.2 --server-optimizer yogi",
     "private": "--dp-noise 0.5 --dp-seed 4 --server-optimizer adam",
-    "personal": "--on-client last --aggregator median --server-optimizer momentum",
+    "personal": "--encode --on-client last --aggregator median --server-optimizer momentum",
     "dropping": f"--local-epochs 2 --stragglers 0.5 --drop-stragglers --sampler {__name__}:first",
 }
 
@@ -27,8 +28,9 @@ def fedavg(written, capsys):
     random = np.random.default_rng(0)
     colour = random.choice(["red", "green", "blue"], 300)
     users = random.choice(["ann", "=bob", "Çem", "d,e", "eve", "fay"], 300)
-    path = written({"user": users, "colour": colour, "y": (colour == "red").astype(int)})
-    usual = "--label y --encode --partition column --by user --hold-out 0.2 --fraction 0.7 --json"
+    table = {"user": users, "colour": colour, "x": random.normal(size=300)}
+    path = written(table | {"y": (colour == "red").astype(int)})
+    usual = "--label y --partition column --by user --hold-out 0.2 --fraction 0.7 --json"
 
     def run(flags, *more):
         status = main(
@@ -49,10 +51,24 @@ def test_each_variant_resumes_exactly(fedavg, tmp_path, case):
     assert "Undo that change" in fedavg("", "--rounds", 4, "--checkpoint-dir", tmp_path / "run")
 
 
+@pytest.mark.slow
+def test_the_last_layer_of_an_encoded_model_is_its_head(fedavg, tmp_path):
+    fedavg("--encode --on-client last --rounds 1 --checkpoint-dir", tmp_path)
+    with zipfile.ZipFile(tmp_path / "checkpoint.tdk") as archive:
+        kept = json.loads(archive.read("fedavg.json"))["facts"]["on_client"]
+    assert [shape for _, shape in kept] == [[200, 2], [2]]
+
+
 def test_a_table_of_natural_clients(fedavg, tmp_path):
     optional("matplotlib")
     table, plot = tmp_path / "clients.csv", tmp_path / "clients.png"
-    result = fedavg("--rounds 4 --lr 0.3", "--client-table", table, "--plot-clients", plot)
+    result = fedavg(
+        "--encode --features colour --rounds 4 --lr 0.3",
+        "--client-table",
+        table,
+        "--plot-clients",
+        plot,
+    )
     rows = list(csv.DictReader(table.read_text("utf-8").splitlines()))
     assert sorted(row["client"] for row in rows) == ["'=bob", "ann", "d,e", "eve", "fay", "Çem"]
     assert result["clients"]["accuracy"]["worst_tenth"] == float(rows[0]["accuracy"]) == 1
@@ -64,6 +80,8 @@ def test_a_table_of_natural_clients(fedavg, tmp_path):
     [
         ("--dp-clip 2", "Add --dp-noise"),
         ("--dp-noise 1 --aggregator median", "cannot have privacy"),
+        ("--dp-noise 1 --encode", "epsilon does not cover"),
+        ("--dp-noise 1 --target-accuracy 0.9", "must not decide"),
         ("--stragglers 0.5", "at least 2"),
         ("--sampler nowhere:f", "--sampler takes"),
     ],

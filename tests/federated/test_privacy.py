@@ -49,6 +49,30 @@ def test_the_noise_comes_also_when_no_client_does():
     assert (noise.mean(), noise.std()) == pytest.approx((0, 3 * 2 / 2), abs=0.06)
 
 
+def test_one_client_does_not_shift_the_others_dropout():
+    def sent_by_last(**settings):
+        layers = [
+            keras.layers.Dropout(0.5, seed=0),
+            keras.layers.Dense(50, kernel_initializer="ones"),
+        ]
+        model = keras.Sequential(
+            [keras.Input((2,)), *layers, keras.layers.Dense(1, kernel_initializer="ones")]
+        )
+        model.compile(keras.optimizers.SGD(1e-4), "mse")
+        sent, states = [], linear.flat(model.non_trainable_variables)
+        options = {"fraction": 1, "weighted": False, "shuffle": False} | settings
+        options["on_update"] = lambda _, arrays: sent.append(linear.flat(arrays).tolist()) or arrays
+        fed.FedAvg(model, linear.clients(), **options).run_round()
+        assert linear.flat(model.non_trainable_variables).tolist() == states.tolist()
+        return sent[-1]
+
+    # The masks come from the secret, not from a counter that all can know.
+    first, again, other = (
+        sent_by_last(privacy=fed.DifferentialPrivacy(1, 1, seed=n)) for n in (0, 0, 1)
+    )
+    assert first == again != other
+
+
 def test_each_client_comes_by_its_own_chance():
     who, random = Participation(list("abcdefghij"), 0.3, None, 0, 1, 0), np.random.default_rng(0)
     samples = [who.poisson_sample(random) for _ in range(4000)]
@@ -82,6 +106,7 @@ def test_the_noise_is_secret_and_resumes(tmp_path):
     for changed in (
         private(fed.DifferentialPrivacy(1, 2.0)),
         private(fraction=0.45),
+        private(fed.DifferentialPrivacy(1.0, 1.0, seed=0)),
         fedavg(fraction=0.5, weighted=False),
     ):
         with pytest.raises(tk.DataError, match="privacy"):
@@ -106,6 +131,8 @@ def test_settings_that_would_make_epsilon_false(settings):
 def test_other_refusals():
     with pytest.raises(ValueError, match="client_ids"):
         private().run_round(IDS)
+    with pytest.warns(tk.DataWarning, match="below 1/5"):
+        private(fed.DifferentialPrivacy(1, 1, 0.5))
     with pytest.raises(ValueError, match="noise_multiplier=0"):
         fed.DifferentialPrivacy(1, 0)
     model = keras.Sequential([keras.Input((2,)), keras.layers.BatchNormalization()])

@@ -152,6 +152,12 @@ def test_each_clients_metrics_and_the_worst_tenth(tmp_path):
     assert "worst tenth" in (tmp_path / "clients.svg").read_text()
 
 
+@pytest.mark.parametrize("name", ["q_mse", "bce", "huber", "mean_absolute_error", "regret"])
+def test_a_loss_by_any_name_is_worst_when_high(name):
+    results = fed.ClientResults({str(n): (1, {"loss": n, name: n, "ndcg": -n}) for n in range(9)})
+    assert [results.worst(own)["client"].to_pylist() for own in (name, "ndcg")] == [["8"]] * 2
+
+
 def everything():
     return with_own_bias(
         shuffle=True,
@@ -184,6 +190,9 @@ def test_all_of_them_resume_exactly(tmp_path):
         ({"proximal_mu": -1}, "proximal_mu"),
         ({"sampler": lambda *_: [1]}, "ids of clients"),
         ({"sampler": lambda *_: ["9"]}, "'9'"),
+        ({"sampler": lambda *_: "12"}, "a list of clients' ids"),
+        ({"dropout": lambda _: 0.1}, "What dropout gives"),
+        ({"on_client": keras.Variable(0.0, name="stray")}, "stray.*this model has not"),
         ({"local_epochs": lambda _: 0}, "local_epochs"),
         ({"aggregator": lambda updates: [np.zeros(7)]}, "aggregator"),
     ],

@@ -102,6 +102,13 @@ def run(arguments: argparse.Namespace) -> int:
     given = getattr(arguments, "given", {})
     if arguments.dp_noise is None and (flags := [given[n] for n in given if n.startswith("dp_")]):
         raise UsageError(f"{flags[0]} alone gives no privacy. Add --dp-noise.")
+    if arguments.dp_noise is not None and arguments.label and arguments.encode:
+        raise UsageError(
+            "--encode would publish the clients' values, which epsilon does not cover. In Python, "
+            "pass an encoder that is fitted on public data."
+        )
+    if arguments.dp_noise is not None and arguments.hold_out and arguments.target_accuracy:
+        raise UsageError("With --dp-noise, the clients' own rows must not decide when to stop.")
     if arguments.on_client and not arguments.hold_out:
         raise UsageError(
             "--on-client needs --hold-out: only a client's own rows can test its layer."
@@ -143,7 +150,9 @@ def run(arguments: argparse.Namespace) -> int:
         spent = f", at epsilon {figures['epsilon']:.3g}" if "epsilon" in figures else ""
         accuracy = figures["test_accuracy"]
         say(f"Test accuracy after {counted(len(history), 'round')}: {accuracy:.2%}{spent}")
-    return 0 if any(entry["clients"] for entry in history) else 1
+    if not (has_trained := any(entry["clients"] for entry in history)):
+        warn("No client has sent an update in any round.")
+    return 0 if has_trained else 1
 
 
 def _report_on_clients(arguments: argparse.Namespace, fedavg: Any, test: Any) -> dict[str, Any]:

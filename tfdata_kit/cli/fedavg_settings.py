@@ -38,6 +38,7 @@ def task_of(arguments: argparse.Namespace) -> Task:
         arguments.seed,
         arguments.encode,
         arguments.hold_out,
+        normalizes=arguments.dp_noise is None,  # The statistics would be the clients', unprotected.
     )
     print(task.note, file=sys.stderr)
     return task
@@ -63,14 +64,16 @@ def run_of(arguments: argparse.Namespace, model: keras.Model, task: Task) -> fed
             arguments.dp_clip, arguments.dp_noise, arguments.dp_delta, arguments.dp_seed
         )
     is_trimmed = arguments.aggregator == "trimmed-mean"
+    places = {id(weight): place for place, weight in enumerate(model.weights)}
     dense = [layer for layer in layers_of(model) if isinstance(layer, keras.layers.Dense)]
+    dense.sort(key=lambda layer: places[id(layer.kernel)])
     return federated.FedAvg(
         model,
         task.train,
         fraction=arguments.fraction,
         batch_size=arguments.batch_size,
         learning_rate=lambda done: arguments.lr * arguments.lr_decay**done,
-        server_optimizer=_optimizer(server, server_rate),
+        server_optimizer=_optimizer(server, check_number("--server-lr", server_rate, 0)),
         weighted=not (arguments.unweighted or privacy or arguments.sampler == "size"),
         seed=arguments.seed,
         proximal_mu=arguments.proximal_mu,

@@ -1,5 +1,6 @@
 """`FedAvg`."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -26,8 +27,8 @@ from tfdata_kit.federated.evaluation import ClientResults
 from tfdata_kit.federated.local import LocalTrainer
 from tfdata_kit.federated.loops import Pull
 from tfdata_kit.federated.optimizers import server_optimizer_of
-from tfdata_kit.federated.participation import Participation, Sampler, Visit, as_fact
-from tfdata_kit.federated.privacy import DifferentialPrivacy, check_private
+from tfdata_kit.federated.participation import Participation, Sampler, Visit, as_fact, as_ids
+from tfdata_kit.federated.privacy import DifferentialPrivacy, SecretSeeds, check_private
 from tfdata_kit.federated.reporting import History, reporter
 from tfdata_kit.federated.server import Server
 from tfdata_kit.federated.testing import Tester
@@ -51,6 +52,7 @@ _PLAIN_FACTS: dict[str, Any] = {
     "aggregator": "Mean()",
     "dropout": 0,
     "on_client": [],
+    "has_privacy_seed": False,
 }
 _PLAIN_FACTS |= dict.fromkeys(("privacy", "sampler", "on_update"))
 
@@ -80,7 +82,7 @@ class FedAvg:
         privacy: A `DifferentialPrivacy`. It needs `weighted=False`.
         sampler: In place of `fraction`: takes the round's number, all ids and a NumPy generator,
             and gives the ids of the round's clients.
-        dropout: The chance that a chosen client sends nothing, or a function of a `Visit`.
+        dropout: The chance that a chosen client sends nothing, or a test of a `Visit`.
         on_client: Layers, their names, or variables, of which each client keeps its own values.
         on_update: Takes a `Visit` and that client's arrays, and gives the ones that it sends.
 
@@ -118,6 +120,8 @@ class FedAvg:
         self._rate, self._weighted, self._seed = learning_rate, weighted, check_int("seed", seed, 0)
         self._who = Participation(self._ids, fraction, sampler, dropout, local_epochs, self._seed)
         self._aggregator, self._on_update = aggregator_of(aggregator), on_update
+        if on_update is not None and not callable(on_update):
+            raise UsageError(f"on_update takes a function of (visit, arrays), not {on_update!r}.")
         self._privacy = privacy
         mu = check_number("proximal_mu", proximal_mu, 0)
         pull = Pull(mu, lambda: self._server.trainable) if mu else None
@@ -128,6 +132,7 @@ class FedAvg:
         if privacy is not None:
             is_mean = self._aggregator == Mean()
             check_private(privacy, model, self._who, weighted, is_mean, bool(self._own.variables))
+        self._seeds = privacy and SecretSeeds(model)
         self._secret = (
             secrets.randbits(128) if not privacy or privacy.seed is None else privacy.seed
         )
@@ -147,6 +152,7 @@ class FedAvg:
             "proximal_mu": mu,
             "aggregator": self._aggregator,
             "privacy": privacy and f"{privacy!r} with fraction={fraction}",
+            "has_privacy_seed": privacy is not None and privacy.seed is not None,
             "sampler": sampler,
             "dropout": dropout,
             "on_client": list(map(variables.entry_of, self._own.variables)),
@@ -173,7 +179,9 @@ class FedAvg:
         kept: dict[str, Arrays] = {}
         self._server.begin()
         try:
-            update = self._aggregated(self._updates(client_ids, random, entry, kept), random)
+            update = self._aggregated(
+                self._updates(as_ids(client_ids, "client_ids must be"), random, entry, kept), random
+            )
         except BaseException:
             self._server.reset_model()
             raise
@@ -205,7 +213,8 @@ class FedAvg:
             if self._who.drops_out(name, number):
                 entry["dropped"].append(name)
                 continue
-            with self._own.of(name):
+            seeds = self._seeds.drawn(random) if self._seeds else contextlib.nullcontext()
+            with self._own.of(name), seeds:
                 rows = self._local.train(
                     self.clients, name, random, self._who.epochs(name, number), rate
                 )

@@ -9,12 +9,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfdata_kit.errors import UsageError, unknown_name
+from tfdata_kit.errors import UsageError, listing, unknown_name
 from tfdata_kit.federated.aggregators import Arrays
 from tfdata_kit.federated.variables import Variables
 from tfdata_kit.pipeline.external_state import Pieces
 from tfdata_kit.pipeline.runtime.private_tf import layers_of
-from tfdata_kit.training.checkpoints.variables import load_arrays, save_arrays
+from tfdata_kit.training.checkpoints.variables import held_by, load_arrays, save_arrays
 
 _IDS = "ids.json"
 
@@ -30,6 +30,9 @@ class ClientState:
         parts = parts if isinstance(parts, list | tuple) else [parts]
         found = {id(v): v for part in parts for v in _variables_of(model, part)}
         self.variables = list(found.values())
+        if foreign := found.keys() - set(map(id, [*model.variables, *held_by(model).values()])):
+            names = listing([getattr(found[key], "path", found[key].name) for key in foreign])
+            raise UsageError(f"on_client has {names}, which this model has not.")
         self._arrays = Variables(self.variables)
         self.values: dict[str, Arrays] = {}
 

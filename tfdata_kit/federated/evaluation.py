@@ -1,6 +1,7 @@
 """`ClientResults`."""
 
 import math
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,9 +10,14 @@ import pyarrow as pa
 from tfdata_kit.display import format_table
 from tfdata_kit.errors import check_number, counted, printable, unknown_name
 
-# Of Keras's own metrics, these are the ones that are better when they are low.
-_SIGNS_OF_LOSS = ("loss", "error", "entropy", "divergence", "hinge", "false_", "poisson", "logcosh")
-_SHORT_LOSSES = ("mae", "mse", "mape", "msle", "rmse", "kld")
+# How the names of Keras's own metrics end.
+_SCORE = re.compile(
+    r"(acc|accuracy|auc|precision|recall|score|io_?u|similarity|true_[a-z]+)(_\d+)?$"
+)
+_LOSS = re.compile(
+    r"(loss|error|entropy|divergence|hinge|huber|poisson|log_?cosh|false_[a-z]+"
+    r"|(^|_)(r?mse|mae|mape|msle|kld|bce|cce))(_\d+)?$"
+)
 
 
 class ClientResults:
@@ -29,14 +35,24 @@ class ClientResults:
         self.table = pa.table({"client": ids, "rows": [n for n, _ in results.values()]} | columns)
 
     def ranked(self, metric: str = "loss", higher_is_better: bool | None = None) -> pa.Table:
-        """The table, worst first. By default a loss or an error is better if it is low."""
+        """The table, worst first. By default the metric's name says which way is better.
+
+        If that is unknown, it is the way in which these clients' loss falls.
+        """
         if metric not in self.metrics:
             raise unknown_name("metric", metric, self.metrics)
         if higher_is_better is None:
-            name = metric.lower()
-            higher_is_better = not (name in _SHORT_LOSSES or any(s in name for s in _SIGNS_OF_LOSS))
+            higher_is_better = self._is_score(metric)
         scores = self.table[metric].to_numpy() * (1 if higher_is_better else -1)
         return self.table.take(np.argsort(np.nan_to_num(scores, nan=-np.inf), kind="stable"))
+
+    def _is_score(self, metric: str) -> bool:
+        if _LOSS.search(metric.lower()):
+            return False
+        if _SCORE.search(metric.lower()) or "loss" not in self.metrics:
+            return True
+        own, loss = (self.table[name].to_numpy().argsort().argsort() for name in (metric, "loss"))
+        return bool((own - own.mean()) @ loss <= 0)
 
     def worst(
         self, metric: str = "loss", share: float = 0.1, higher_is_better: bool | None = None

@@ -2,12 +2,12 @@
 
 import dataclasses
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfdata_kit.errors import UsageError, check_int, check_number, listing
+from tfdata_kit.errors import UsageError, check_bool, check_int, check_number, listing
 
 # Takes the round's number, all ids and a generator, and gives the ids of the round's clients.
 Sampler = Callable[[int, Sequence[str], np.random.Generator], Sequence[str]]
@@ -40,6 +40,7 @@ class Participation:
         seed: int,
     ) -> None:
         self._ids, self.fraction = tuple(ids), check_number("fraction", fraction, 0, 1)
+        self.count = len(ids)
         self.per_round = max(round(self.fraction * len(ids)), 1)
         if sampler is not None and not callable(sampler):
             raise UsageError(f"sampler takes a function of (round, ids, random), not {sampler!r}.")
@@ -52,7 +53,7 @@ class Participation:
     def chosen(self, number: int, random: np.random.Generator) -> Sequence[str]:
         if self.sampler is None:
             return self._some(self.per_round, random)
-        ids = list(self.sampler(number, self._ids, random))
+        ids = as_ids(self.sampler(number, self._ids, random), "The sampler must give")
         if not all(isinstance(name, str) for name in ids):
             raise UsageError(f"The sampler must give ids of clients, not {listing(ids, 3)}.")
         return list(map(str, ids))
@@ -70,7 +71,7 @@ class Participation:
 
     def drops_out(self, name: str, number: int) -> bool:
         if callable(self.dropout):
-            return bool(self.dropout(self.visit(name, number)))
+            return check_bool("What dropout gives", self.dropout(self.visit(name, number)))
         # Not the first draw, which a function of the user's may decide something else by.
         return (
             self.dropout > 0 and self.visit(name, number).random.spawn(1)[0].random() < self.dropout
@@ -82,8 +83,14 @@ class Participation:
         return check_int("What local_epochs gives", self._epochs(self.visit(name, number)), 1)
 
 
+def as_ids(given: Any, demand: str) -> list[Any]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise UsageError(f"{demand} a list of clients' ids, not {given!r}.")
+    return list(given)
+
+
 def as_fact(setting: Any) -> Any:
     """What a checkpoint can compare of a setting. Of a function, that is only that there is one."""
-    if dataclasses.is_dataclass(setting):
+    if dataclasses.is_dataclass(setting) and setting.__module__.startswith("tfdata_kit."):
         return repr(setting)
     return "a function" if callable(setting) else setting

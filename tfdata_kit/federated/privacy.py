@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 import keras
 import numpy as np
 
-from tfdata_kit.errors import UsageError, check_int, check_number
+from tfdata_kit.errors import UsageError, check_int, check_number, warn_data
 from tfdata_kit.federated.aggregators import Arrays, Update
 from tfdata_kit.federated.participation import Participation
+from tfdata_kit.federated.variables import Variables
 from tfdata_kit.pipeline.runtime.private_tf import layers_of
+from tfdata_kit.training import backends
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,25 @@ def _quietly() -> Iterator[None]:
         logging.getLogger("absl").removeFilter(is_shown)
 
 
+class SecretSeeds:
+    """Layers such as Dropout count their draws, so one client would shift all later ones' masks."""
+
+    def __init__(self, model: keras.Model) -> None:
+        weights = set(map(id, [*model.weights, *model.metrics_variables]))
+        self._states = Variables([own for own in model.variables if id(own) not in weights])
+
+    @contextlib.contextmanager
+    def drawn(self, random: np.random.Generator) -> Iterator[None]:
+        before, drawn = self._states.read(), backends.random_state()
+        self._states.write([random.integers(2**30, size=s.shape).astype(s.dtype) for s in before])
+        backends.reseed(int(random.integers(2**62)))
+        try:
+            yield
+        finally:
+            self._states.write(before)
+            backends.set_random_state(drawn)
+
+
 def check_private(
     privacy: DifferentialPrivacy,
     model: keras.Model,
@@ -115,4 +136,8 @@ def check_private(
     ):
         if is_wrong:
             raise UsageError(f"This run cannot have privacy, since {reason}.")
+    if privacy.delta * who.count > 1:
+        warn_data(
+            f"delta={privacy.delta:g} allows exposing whole clients. Keep it below 1/{who.count}."
+        )
     privacy.epsilon(who.fraction, 0)  # Without its package, fails before any training.

@@ -35,6 +35,7 @@ def classification_task(
     seed: int,
     encodes: bool = False,
     held_share: float = 0,
+    normalizes: bool = True,
 ) -> Task:
     """Tests on each client's held rows; else on the test or valid split; else on some clients."""
     manifest, encoder = read_manifest(path), None
@@ -43,7 +44,7 @@ def classification_task(
     layout: dict[str, Any] = {
         "label": label,
         "features": features,
-        "normalize": True,
+        "normalize": normalizes,
         "stack": True,
     }
     if encodes:
@@ -60,7 +61,8 @@ def classification_task(
     else:
         count, tested = len(train.client_ids) // 10 or 1, "a tenth of the clients"
         train, test = ClientData.train_test_client_split(train, count, seed)
-    note = f"Learning from {listing(features)}; testing on {tested}."
+    scaling = "" if normalizes else ", unscaled"
+    note = f"Learning from {listing(features)}{scaling}; testing on {tested}."
     if encoder and label in encoder.definition.class_indices:  # Its text is numbered already.
         return Task(train, test, len(encoder.classes), note, encoder)
     labels = [data.labels_for_client(name) for data in (train, test) for name in data.client_ids]

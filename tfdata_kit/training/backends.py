@@ -69,6 +69,14 @@ def set_random_state(state: Pieces) -> None:
         torch.set_rng_state(torch.frombuffer(bytearray(state["torch"]), dtype=torch.uint8))
 
 
+def reseed(seed: int) -> None:
+    """The generator of `random_state`."""
+    if NAME == "torch":
+        import torch
+
+        torch.default_generator.manual_seed(seed)
+
+
 def settle(model: keras.Model) -> None:
     """While JAX trains, the values are not in the model's variables."""
     if NAME == "jax":

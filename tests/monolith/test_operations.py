@@ -366,3 +366,17 @@ def test_easy_hard_ratio(tmp_path):
     assert np.array_equal(np.hstack(list(again)), np.hstack(list(iterator)))
     with pytest.raises(tk.UsageError, match="easy_hard_ratio must be"):
         build(1.5)
+
+
+def test_only_records_straight_from_an_operation_skip_validation(tmp_path):
+    with tk.RecordWriter(tmp_path / "a.pb") as writer:
+        writer.write(tk.Example(label=[3]))
+    records = tk.PBDataset(str(tmp_path / "a.pb"), input_pb_type="example")
+
+    def capped(block):
+        return tk.label_upper_bound(block, [2])
+
+    assert records.map_blocks(lambda block: capped(capped(block))).info.checked
+    for damaging in (lambda block: capped(block) + b"\xff", lambda block: capped(block + b"\xff")):
+        with pytest.raises((tf.errors.DataLossError, tf.errors.InvalidArgumentError)):
+            list(records.map_blocks(damaging).to_batches(1))

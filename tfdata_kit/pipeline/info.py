@@ -36,6 +36,7 @@ class RecordInfo:
     Attributes:
         describe: May have to read some records, unless `has_manifest`.
         checked: They come from our own reader or transforms, so ops need not validate them.
+        is_mapped: A function of the user's has rewritten them.
         replayable: False for a stream, which can be read only once and may wait.
         first_features: Without a manifest, quickly finds the features of the first records.
         has_stock_steps: Whether any step is not this package's own, and so may hide state.
@@ -47,6 +48,7 @@ class RecordInfo:
     record_type: PbType
     describe: Callable[[], Description] | None = None
     checked: bool = False
+    is_mapped: bool = False
     has_manifest: bool = False
     replayable: bool = True
     fields: Fields = Fields()
@@ -83,6 +85,7 @@ class RecordInfo:
             source=" and ".join(dict.fromkeys(info.source for info in infos if info.source)),
             correction=next(filter(None, (info.correction for info in infos)), None),
             checked=all(info.checked for info in infos),
+            is_mapped=any(info.is_mapped for info in infos),
             has_manifest=all(info.has_manifest for info in infos),
             has_stock_steps=any(info.has_stock_steps for info in infos),
             is_repeated=any(info.is_repeated for info in infos),
@@ -135,12 +138,17 @@ class Trace:
         rewrites: In a filter, edits to make to the records that it keeps.
         seeds: One for each random operation so far.
         position: What `numbered` gives for the element, if the dataset supplies that.
+        valid: Tensors of records that need no validation, with their type.
     """
 
     info: RecordInfo
     rewrites: list[Callable[[tf.Tensor], tf.Tensor]] | None = None
     seeds: list[int | None] = field(default_factory=list)
     position: tf.Tensor | None = None
+    valid: list[tuple[Any, PbType]] = field(default_factory=list)
+
+    def is_valid(self, records: Any, record_type: PbType) -> bool:
+        return any(own is records and kind is record_type for own, kind in self.valid)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[Trace]:

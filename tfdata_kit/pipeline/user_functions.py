@@ -47,11 +47,23 @@ class UserStep:
         self._counters = counters
         self._seeds: list[int | None] = []
 
+        self._gives_valid = False
+
+        def watched(element: tf.Tensor) -> Any:
+            """Validating a record again would take longer than most operations on it."""
+            if source.info.checked:
+                trace.valid.append((element, source.info.record_type))
+            result = function(element)
+            self._gives_valid = trace.is_valid(result, trace.info.record_type)
+            return result
+
+        plain = watched if on_blocks else function
+
         def positioned(element: tf.Tensor, position: tf.Tensor) -> Any:
             trace.position = position
-            return function(element)
+            return plain(element)
 
-        for traced in (function, positioned):
+        for traced in (plain, positioned):
             self._keys = self._new_keys()
             inputs = self._inputs(source, self._keys)
             with Trace(source.info, [] if counters else None).active() as trace:
@@ -87,7 +99,7 @@ class UserStep:
         info = dataclasses.replace(before if is_converted_in_vain else told, has_stock_steps=True)
         if self._counters:
             return info.with_counters(self._counters)
-        return dataclasses.replace(info, checked=False)
+        return dataclasses.replace(info, checked=self._gives_valid, is_mapped=True)
 
     def _shuffling_first(self, ordered: BlockPipeline) -> BlockPipeline:
         source = self._source

@@ -16,7 +16,9 @@ from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.transforms.operations import conditions
 from tfdata_kit.transforms.operations.per_record import (
     info_for,
+    is_valid,
     note_converted,
+    note_valid,
     run_op,
     shaped_like,
 )
@@ -106,8 +108,12 @@ def switch_slot_batch(
     if copies and (trace := tracing.get()) and (describe := trace.info.describe):
         trace.info = trace.info.described_by(lambda: describe().with_copies(copies))
     records = tf.convert_to_tensor(variant, tf.string)
-    config = pack(type=record_type, suffix=suffix, switches=switches)
-    return shaped_like(records, ops.wrappers.tdk_switch_slots(records, config=config))
+    checked = is_valid(records, record_type)
+    config = pack(type=record_type, checked=checked, suffix=suffix, switches=switches)
+    results = shaped_like(records, ops.wrappers.tdk_switch_slots(records, config=config))
+    if checked and not copies:  # A copy's name may be a reserved one.
+        note_valid(results, record_type)
+    return results
 
 
 @graph_function

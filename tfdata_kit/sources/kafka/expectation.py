@@ -31,9 +31,10 @@ class Expectation:
         if info.record_type is not self._record_type:
             return
         steps = {stage.name.partition("[")[0] for stage in info.counters}
-        self.is_certain &= info.checked and steps.isdisjoint(_CHOOSERS)
+        is_as_read = info.checked and not info.is_mapped
+        self.is_certain &= is_as_read and steps.isdisjoint(_CHOOSERS)
         # Batches of rewritten records, or of one flow, say nothing of other features here.
-        is_direct = info.checked and "split_flow" not in steps
+        is_direct = is_as_read and "split_flow" not in steps
         wanted = {
             output.name: output
             for output in outputs

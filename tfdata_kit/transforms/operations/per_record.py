@@ -32,6 +32,7 @@ def note_written(info: RecordInfo, *features: Feature) -> None:
 def note_converted(record_type: PbType) -> None:
     """Tells the dataset whose `map` is being traced that its records are now of another type."""
     if (trace := tracing.get()) and trace.info.record_type is not record_type:
+        trace.valid.clear()
         unknown: dict[str, Any] = {"describe": None, "first_features": None, "correction": None}
         trace.info = dataclasses.replace(
             trace.info, record_type=record_type, has_manifest=False, **unknown
@@ -56,10 +57,22 @@ def run_op(
     op: str, records: Any, info: RecordInfo, settings: Config, position: Any = (0, 0)
 ) -> tf.Tensor:
     records = tf.convert_to_tensor(records, tf.string)
-    # The function being traced may have changed the records before this.
-    layout = sample_layout(info, checked=False)
+    layout = sample_layout(info, is_valid(records, info.record_type))
     results = getattr(ops.wrappers, op)(records, position, config=pack(layout=layout, **settings))
-    return shaped_like(records, results)
+    results = shaped_like(records, results)
+    note_valid(results, info.record_type)
+    return results
+
+
+def is_valid(records: tf.Tensor, record_type: PbType) -> bool:
+    """Whether they come straight from a reader or an operation of ours."""
+    trace = tracing.get()
+    return trace is not None and trace.is_valid(records, record_type)
+
+
+def note_valid(records: tf.Tensor, record_type: PbType) -> None:
+    if trace := tracing.get():
+        trace.valid.append((records, record_type))
 
 
 def shaped_like(records: tf.Tensor, results: tf.Tensor) -> tf.Tensor:

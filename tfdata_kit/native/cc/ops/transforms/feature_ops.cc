@@ -18,7 +18,9 @@ constexpr uint64_t InSlot(uint64_t fid, uint64_t slot, bool is_v1) {
 class SwitchSlots {
  public:
   explicit SwitchSlots(const Config& config)
-      : type_(RecordType(config.Int("type"))), suffix_("_" + config.String("suffix")) {
+      : type_(RecordType(config.Int("type"))),
+        checked_(config.Int("checked")),
+        suffix_("_" + config.String("suffix")) {
     for (const Switch& own : config.Groups<Switch>("switches")) switches_.emplace(own.name, own);
   }
 
@@ -30,7 +32,8 @@ class SwitchSlots {
     std::string record, copies;
     for (int64_t i = 0; i < records.size; ++i) {
       arena.Clear(), record.clear(), copies.clear();
-      ForEachField(Canonical(type_, View(records[i]), arena), [&](const Field& field) {
+      const Bytes given = View(records[i]);
+      ForEachField(checked_ ? given : Canonical(type_, given, arena), [&](const Field& field) {
         const bool is_named = field.tag == Tag(number, kDelimited);
         const auto found = is_named ? switches_.find(Content(field.bytes, 1)) : switches_.end();
         if (found == switches_.end() || !found->second.in_place) record += field.raw;
@@ -81,6 +84,7 @@ class SwitchSlots {
   }
 
   RecordType type_;
+  bool checked_;
   std::string suffix_;
   std::map<std::string, Switch, std::less<>> switches_;
 };

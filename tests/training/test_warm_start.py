@@ -68,7 +68,9 @@ def rows_by_value(model, encoder):
         table = model.table if isinstance(model, OneTable) else model.get_layer(f"of_{name}")
         offset = model.offsets[encoder.ids.index(name)] if isinstance(model, OneTable) else 0
         at, adam = weights.index(table.embeddings.path), model.optimizer
-        rows = np.hstack([table.embeddings, adam._momentums[at], adam._velocities[at]])
+        rows = np.hstack(
+            [v.numpy() for v in (table.embeddings, adam._momentums[at], adam._velocities[at])]
+        )
         values = ["missing", "rare", *encoder.vocabulary(name)]
         found |= dict(zip(values, rows[offset : offset + size].tolist(), strict=True))
     return found
@@ -146,10 +148,10 @@ def test_buckets_follow_their_middles_and_hashes_stay(written, tmp_path):
     new, history = run(second, by_name, warm_start=tmp_path, epochs=0)
     then, now = (model.get_weights() for model in (old, new))
     assert np.array_equal(
-        new.get_layer("of_x").embeddings,
+        new.get_layer("of_x").embeddings.numpy(),
         old.get_layer("of_x").embeddings.numpy()[[0, 1, 1, 2, 3, 3]],
     )
-    assert np.array_equal(new.get_layer("of_h").embeddings, old.get_layer("of_h").embeddings)
+    assert np.array_equal(*(model.get_layer("of_h").embeddings.numpy() for model in (new, old)))
     assert np.array_equal(then[-2], now[-2])
     assert history.warm_start.ids["h"] == {"kept": 8, "new": 0, "dropped": 0}
 

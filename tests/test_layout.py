@@ -40,8 +40,30 @@ def test_imports_point_one_way():
     assert checked > 100
 
 
+def members_of_classes():
+    """By each class's name: what it defines or assigns, with what its own bases here do."""
+    members, bases = {}, {}
+    for path in (ROOT / "tfdata_kit").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ClassDef):
+                inner = list(ast.walk(node))
+                own = members.setdefault(node.name, set())
+                own |= {n.name for n in inner if isinstance(n, ast.FunctionDef)}
+                own |= {
+                    n.attr
+                    for n in inner
+                    if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)
+                }
+                bases.setdefault(node.name, []).extend(map(ast.unparse, node.bases))
+
+    def of(name):
+        return members.get(name, set()).union(*map(of, set(bases.get(name, ())) - {name}))
+
+    return {name: of(name) for name in members}
+
+
 def test_only_two_files_use_tensorflows_private_names():
-    users = set()
+    users, members = set(), members_of_classes()
     for path in (ROOT / "tfdata_kit").rglob("*.py"):
         if not re.search(r"import (tensorflow|keras)", text := path.read_text()):
             continue
@@ -51,6 +73,7 @@ def test_only_two_files_use_tensorflows_private_names():
         own |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
         own |= {node.id for node in nodes if isinstance(node, ast.Name)}
         own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        own = own.union(*(members[node.name] for node in nodes if isinstance(node, ast.ClassDef)))
         if any(re.match("_[a-z]", node.attr) and node.attr not in own for node in attributes):
             users.add(path.name)
     assert users == {"private_tf.py", "private_iterators.py"}

@@ -13,9 +13,10 @@ size_t FixedWidth(int64_t member) { return member == example::kFloatList ? 4 : 8
 // Row r has the values from `splits[r]` to `splits[r + 1]`. For bytes, value i is from `offsets[i]`
 // to `offsets[i + 1]` of `values`. Sets where each row's entry ends, and returns the total size.
 // Without `out`, that is all it does.
-TDK_EXPORT int64_t tdk_encode_features(int64_t member, const char* values, const int64_t* offsets,
+TDK_EXPORT int64_t tdk_encode_features(int64_t member, const void* data, const int64_t* offsets,
                                        const int64_t* splits, int64_t rows, int64_t* ends,
                                        char* out) {
+  const char* values = static_cast<const char*>(data);
   const auto integer = [&](int64_t i) { return Load<uint64_t>(values + 8 * i); };
   const bool is_bytes = member == example::kBytesList, is_integer = member == example::kInt64List;
   int64_t total = 0;

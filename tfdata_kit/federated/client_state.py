@@ -14,7 +14,7 @@ from tfdata_kit.federated.aggregators import Arrays
 from tfdata_kit.federated.variables import Variables
 from tfdata_kit.pipeline.external_state import Pieces
 from tfdata_kit.pipeline.runtime.private_tf import layers_of
-from tfdata_kit.training.checkpoints.variables import held_by, load_arrays, save_arrays
+from tfdata_kit.training.checkpoints.variables import held_by, load_arrays, name_of, save_arrays
 
 _IDS = "ids.json"
 
@@ -31,7 +31,7 @@ class ClientState:
         found = {id(v): v for part in parts for v in _variables_of(model, part)}
         self.variables = list(found.values())
         if foreign := found.keys() - set(map(id, [*model.variables, *held_by(model).values()])):
-            names = listing([getattr(found[key], "path", found[key].name) for key in foreign])
+            names = listing([name_of(found[key]) for key in foreign])
             raise UsageError(f"on_client has {names}, which this model has not.")
         self._arrays = Variables(self.variables)
         self.values: dict[str, Arrays] = {}

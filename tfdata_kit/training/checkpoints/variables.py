@@ -120,7 +120,7 @@ def check_variables(state: Pieces, groups: Mapping[str, list[Any]]) -> None:
     for group, then in saved.items():
         for variable, old, new in zip(groups[group], then, live[group], strict=False):
             if not are_alike(old, new):
-                name = getattr(variable, "path", variable.name)
+                name = name_of(variable)
                 raise DataError(f"{group}'s {name} was {old[0]}{old[1]}, and is {new[0]}{new[1]}")
         if len(then) != len(live[group]):
             raise DataError(
@@ -154,6 +154,11 @@ def saved_index(state: Pieces) -> dict[str, list[Any]]:
 
 def all_alike(first: list[Any] | None, second: list[Any]) -> bool:
     return first is not None and len(first) == len(second) and all(map(are_alike, first, second))
+
+
+def name_of(variable: Any) -> str:
+    """Keras's have a path, which names their layer too."""
+    return getattr(variable, "path", variable.name)
 
 
 def entry_of(value: Any) -> list[Any]:

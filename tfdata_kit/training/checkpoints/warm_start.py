@@ -129,7 +129,7 @@ class _Transfer:
         for variable, array in zip(own, arrays, strict=False):
             if (value := self._value(variable, array)) is None:
                 then, now = ("{}{}".format(*variables.entry_of(v)) for v in (array, variable))
-                name = getattr(variable, "path", variable.name)
+                name = variables.name_of(variable)
                 raise DataError(f"{group}'s {name} was {then}, and is {now}")
             self.pairs.append((variable, value))
         if len(arrays) < len(own):

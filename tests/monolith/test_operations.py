@@ -380,3 +380,11 @@ def test_only_records_straight_from_an_operation_skip_validation(tmp_path):
     for damaging in (lambda block: capped(block) + b"\xff", lambda block: capped(block + b"\xff")):
         with pytest.raises((tf.errors.DataLossError, tf.errors.InvalidArgumentError)):
             list(records.map_blocks(damaging).to_batches(1))
+
+
+def test_only_a_bound_may_be_infinite():
+    record = tk.Example(label=[3, 3]).SerializeToString()
+    capped = tk.label_upper_bound(record, [float("inf"), 1], "example")
+    assert tk.Example.FromString(capped.numpy()).label == [3, 1]
+    with pytest.raises(tk.UsageError, match="norm_values must be a number"):
+        tk.label_normalization(record, ["scale"], [float("inf")], "example")

@@ -33,10 +33,11 @@ _RANK_FIELDS = ("is_draw", "chnid", "rank")
 _MOST_LABELS = 2**16
 
 
-def _numbers(name: str, values: Any) -> list[float]:
+def _numbers(name: str, values: Any, infinity: float = math.inf) -> list[float]:
+    """All must be finite, once `infinity` has taken the place of inf."""
     if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
         raise UsageError(f"{name} takes a list of at least one number, not {values!r}.")
-    finite = (sys.float_info.max if value == math.inf else value for value in values)
+    finite = (infinity if value == math.inf else value for value in values)
     return [check_number(f"Each of {name}", value) for value in finite]
 
 
@@ -73,7 +74,7 @@ def label_upper_bound(
     fields: Fields | None = None,
 ) -> tf.Tensor:
     """Caps each label at its bound. A record with fewer labels than bounds stays as it is."""
-    settings = {"bounds": _numbers("label_upper_bounds", label_upper_bounds)}
+    settings = {"bounds": _numbers("label_upper_bounds", label_upper_bounds, sys.float_info.max)}
     return run_op(
         "tdk_label_upper_bound", variant, _changing_labels(variant_type, fields), settings
     )

@@ -83,6 +83,13 @@ def run_python(*arguments, **options):
     return subprocess.run(command, capture_output=True, timeout=300, **options)
 
 
+def data_warnings(caught):
+    """The texts of our own warnings. Collecting garbage adds other libraries' at any time."""
+    from tfdata_kit import DataWarning
+
+    return [str(warning.message) for warning in caught if warning.category is DataWarning]
+
+
 def listed(dataset):
     return list(dataset.as_numpy_iterator())
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfdata_kit as tk
 from tests.formats.samples import CODECS, P, instances, tf_examples, word
 from tests.messages import frame
-from tests.support import listed, quick_first
+from tests.support import data_warnings, listed, quick_first
 from tfdata_kit import PbType
 
 
@@ -140,7 +140,7 @@ def test_corrupt_payloads_raise_or_are_skipped(write, record_file):
     assert (found, "byte 14: the record is not a valid Instance" in message) == ([P], True)
     with pytest.warns(tk.DataWarning) as caught:
         assert listed(tk.PBDataset(path, has_sort_id=False, on_corrupt="skip")) == [P, P]
-    assert [str(w.message).partition(".")[0] for w in caught] == [
+    assert [text.partition(".")[0] for text in data_warnings(caught)] == [
         "Skipped 1 record",
         "Skipped the rest of a file",
     ]

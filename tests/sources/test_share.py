@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import listed, quick_first, tf_example
+from tests.support import data_warnings, listed, quick_first, tf_example
 from tfdata_kit.catalog import shards
 
 
@@ -57,7 +57,7 @@ def test_shares_are_disjoint_and_complete(make, kind, sizes, remainder):
         repeated = -total % workers if remainder == "pad" else 0
         assert (len(seen), seen.total()) == (total - dropped, total - dropped + repeated)
         assert remainder == "keep" or len(set(map(len, shares))) == 1
-        texts = [str(w.message) for w in caught if w.category is tk.DataWarning]
+        texts = data_warnings(caught)
         assert len(texts) == workers * bool(dropped or repeated)
         assert all(f"s {dropped or repeated} record" in text for text in texts)
 

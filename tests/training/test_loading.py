@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
-from tests.support import plain, run_python, shard_paths
+from tests.support import data_warnings, plain, run_python, shard_paths
 
 GAPS = "n,x,t,a,b,y,w\n1,0.5,u,1,,1,2\n,,,3,4,0,\n5,2.5,v,,8,1,3\n"
 
@@ -184,7 +184,7 @@ def test_damage_is_named_or_skipped_and_counted(numbered, damage):
         ids(tk.load(numbered))
     with pytest.warns(tk.DataWarning, match=shard.name) as caught:
         kept = ids(tk.load(numbered, on_corrupt="skip"))
-    lost = sum(int(str(warning.message).split()[1]) for warning in caught)
+    lost = sum(int(text.split()[1]) for text in data_warnings(caught))
     assert 0 < lost == 5000 - len(set(kept)) <= 1250
 
 

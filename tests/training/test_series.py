@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_kit as tk
+from tests.support import data_warnings
 from tfdata_kit.training.runs.termination import Termination
 
 
@@ -44,7 +45,7 @@ def test_damage_anywhere_is_harmless_or_falls_back(tmp_path, recwarn):
             with pytest.warns() as caught:
                 checkpoint.restore(tmp_path)
                 tk.errors.warn_data("The end.")
-            has_warned = "is damaged" in str(caught[0].message)
+            has_warned = "is damaged" in data_warnings(caught)[0]
             found.add((checkpoint.values["n"], has_warned))
     assert found == {(1, True), (2, False)}
 

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.features.samples import OPTIONS, STEPS, as_rows, assert_agree, clicks, joined, model_for
-from tests.support import FIXTURES, listed, optional
+from tests.support import FIXTURES, data_warnings, listed, optional
 from tfdata_kit import features as ft
 from tfdata_kit import federated
 from tfdata_kit.pipeline.runtime.private_tf import dataset_graph
@@ -80,7 +80,7 @@ def test_unseen_values_are_counted_and_many_warn(convert, encoder):
     batches = tk.load(convert(text, **OPTIONS).output, encode=encoder, batch_size=10)
     with pytest.warns(tk.DataWarning) as caught:
         x = joined(batches)
-    unseen, cut = sorted(str(warning.message) for warning in caught)[::-1]
+    unseen, cut = sorted(data_warnings(caught))[::-1]
     assert "values of 'site' are not in" in unseen and "'seen' has lists of more than 3" in cut
     (stats,) = batches.stats()
     assert stats["unseen"] == {"item": 0, "seen": 0, "site": 40}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tfdata_kit as tk
-from tests.support import listed, plain, shard_paths, stock_records
+from tests.support import data_warnings, listed, plain, shard_paths, stock_records
 
 TYPES = {"n": "int64", "s": "string", "v": "float32[2]"}
 CSV = 'id,n,x,y,at,tags,s\n1,5,0.5,,2024-01-02 03:04:05,a|b,"q,""r""\nz"\n2,,1,2,,,007\n'
@@ -31,7 +31,7 @@ def test_json_as_producers_write_it(fast_topic):
     types = {"n": "int64", "a.b": "string", "v": "float32[2]"}
     with pytest.warns(tk.DataWarning) as caught:
         [batch] = map(plain, read(fast_topic, "json", types).to_batches())
-    assert "lacks 'other'" in str(caught[0].message)
+    assert "lacks 'other'" in data_warnings(caught)[0]
     assert batch == {"n": [1, 2, 3], "a.b": [b"x", b"", b""], "v": [[1, 2.5], [0, 0], [0, 0]]}
 
 

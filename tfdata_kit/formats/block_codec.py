@@ -7,19 +7,25 @@
 TensorFlow reads on past the end of a gzip member but not of a zlib stream, hence the difference.
 """
 
+import struct
 import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 from isal import igzip_lib, isal_zlib
 
 from tfdata_kit.errors import DataError
+from tfdata_kit.native import core
 from tfdata_kit.native.library import Buffer
 
 # About how many bytes of records are compressed, read and passed on together.
 BLOCK_BYTES = 1 << 20
 DEFAULT_LEVEL = 1
 _LAST_ISAL_LEVEL = 3
+_SAMPLE_BYTES = 1 << 15
+_GZIP_HEADER = b"\x1f\x8b\x08" + bytes(6) + b"\xff"
+_LAST_DEFLATE_BLOCK = b"\x03\x00"
 
 
 class PackedBlock(NamedTuple):
@@ -31,7 +37,10 @@ class PackedBlock(NamedTuple):
 
 
 class BlockCodec(NamedTuple):
-    """Levels 1-3 are ISA-L's, which are about ten times as fast as zlib's 4-9."""
+    """Levels 1-3 are ISA-L's, which are about ten times as fast as zlib's 4-9.
+
+    Level 1 first tries a search for whole features, which takes about half of ISA-L's time.
+    """
 
     compression: str
     level: int = DEFAULT_LEVEL
@@ -42,7 +51,27 @@ class BlockCodec(NamedTuple):
         adler32 = isal_zlib.adler32(raw) if self.compression == "zlib" else 0
         return PackedBlock(len(data), len(frames), records, isal_zlib.crc32(data), adler32), data
 
-    def _deflate(self, frames: memoryview) -> bytes:
+    def _deflate(self, frames: memoryview) -> Any:
+        if self.level == 1 and len(frames) > 4 * _SAMPLE_BYTES:
+            # Within long text or sparse vectors, only a general search finds what repeats.
+            sample = frames[:_SAMPLE_BYTES]
+            tried = len(self._deflate_examples(sample))
+            if tried <= 1.1 * len(self._deflate_anything(sample)):
+                data = self._deflate_examples(frames)
+                if 0.75 < len(data) / len(frames) * len(sample) / tried < 1.1:  # It was typical.
+                    return data
+        return self._deflate_anything(frames)
+
+    def _deflate_examples(self, frames: memoryview) -> np.ndarray:
+        head = tail = b""
+        if self.compression == "gzip":
+            head = _GZIP_HEADER
+            tail = _LAST_DEFLATE_BLOCK + struct.pack("<II", isal_zlib.crc32(frames), len(frames))
+        room = np.empty(2 * len(frames) + 256, np.uint8)
+        body = room[: core.deflate_examples(frames, len(frames), room)]
+        return np.concatenate([np.frombuffer(part, np.uint8) for part in (head, body, tail)])
+
+    def _deflate_anything(self, frames: memoryview) -> bytes:
         engine: Any = isal_zlib if self.level <= _LAST_ISAL_LEVEL else zlib
         is_gzip = self.compression == "gzip"
         deflater = engine.compressobj(self.level, wbits=31 if is_gzip else -15)
@@ -71,7 +100,7 @@ class BlockCodec(NamedTuple):
     def trailer(self, blocks: Iterable[PackedBlock]) -> bytes:
         blocks = list(blocks)
         if self.compression == "zlib":
-            return b"\x03\x00" + _joined_adler32(blocks).to_bytes(4, "big")
+            return _LAST_DEFLATE_BLOCK + _joined_adler32(blocks).to_bytes(4, "big")
         # An empty file is not valid gzip.
         return self.pack(b"", 0)[1] if self.compression == "gzip" and not blocks else b""
 

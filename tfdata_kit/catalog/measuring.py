@@ -14,7 +14,7 @@ from tfdata_kit.catalog.record_columns import present_rows, stored_outputs, tens
 from tfdata_kit.catalog.schema import Feature, Schema
 from tfdata_kit.catalog.shards import iter_shards
 from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics, merge_features
-from tfdata_kit.catalog.vocabulary.counter import ValueCounter
+from tfdata_kit.catalog.vocabulary.counter import ValueCounter, count_values
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.native import arrays
 from tfdata_kit.native.record_columns import read_columns
@@ -43,14 +43,6 @@ class Measures:
     def total(self) -> Measured:
         tables = {name: counter.table() for name, counter in self.counters.items()}
         return Measured(self.statistics, {n: t for n, t in tables.items() if t is not None})
-
-
-def count_values(values: pa.Array) -> pa.Table:
-    """Floats must be whole numbers."""
-    if pa.types.is_floating(values.type):
-        floats = arrays.numbers(values)
-        values = arrays.from_numbers(floats[~np.isnan(floats)].astype(np.int64))
-    return pa.Table.from_struct_array(values.value_counts())
 
 
 def measure(records: Records, schema: Schema, counted: Collection[str]) -> Measured:

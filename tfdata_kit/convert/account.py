@@ -71,8 +71,9 @@ class Account:
 
     def add(self, result: ChunkResult) -> None:
         self._tally.add(result.tally)
-        self._rows[result.file] += result.tally.rows
-        self._fingerprints[result.file] += result.fingerprint
+        for file, rows, fingerprint in result.files:
+            self._rows[file] += rows
+            self._fingerprints[file] += fingerprint
         for totals, (statistics, counts) in zip(self._totals, result.measured, strict=True):
             # What is not stored is only compared with train's, for which a part will do.
             wanted = {

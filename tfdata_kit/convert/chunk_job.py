@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tfdata_kit.catalog.measuring import Measured, count_values, tensor_statistics
+from tfdata_kit.catalog.measuring import Measured, tensor_statistics
 from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.catalog.statistics import Statistics
-from tfdata_kit.convert.growth.taken import fingerprint
+from tfdata_kit.catalog.vocabulary.counter import count_values
+from tfdata_kit.convert.growth.taken import row_prints
 from tfdata_kit.convert.routing import Router
 from tfdata_kit.convert.spool import block_borders
 from tfdata_kit.errors import DataError, UsageError
@@ -22,19 +23,21 @@ from tfdata_kit.native import arrays
 from tfdata_kit.native.columns import ExampleEncoder
 from tfdata_kit.native.framing import MAX_RECORD_BYTES, TFRECORD_OVERHEAD
 from tfdata_kit.options.declarations import Options, spell
-from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Batch, Tally
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Batch, Files, Tally
 from tfdata_kit.tables.reader import TypedTable
 
 
 @dataclass
 class ChunkResult:
-    """`measured` and `blocks` have an entry for each split."""
+    """`measured` and `blocks` have an entry for each split.
 
-    file: str
+    `files` has each input's name, its good rows, and their share of its fingerprint.
+    """
+
     tally: Tally
     bad_rows: list[BadRow]
     measured: list[Measured] = field(default_factory=list)
-    fingerprint: int = 0
+    files: list[tuple[str, int, int]] = field(default_factory=list)
     blocks: list[list[tuple[PackedBlock, Any]]] = field(default_factory=list)
     # When rows still have to be reordered: each one's split, partition and frame, not blocks.
     unsorted: tuple[np.ndarray, np.ndarray, pa.Array] | None = None
@@ -63,7 +66,8 @@ class ChunkJob:
         rows, bad_rows = self._good_rows(batch, encoder)
 
         tally = replace(batch.tally, rows=len(rows), rejected_rows=len(bad_rows))
-        result, splits = ChunkResult(batch.file, tally, bad_rows), self.router.splits(batch)[rows]
+        result, splits = ChunkResult(tally, bad_rows), self.router.splits(batch)[rows]
+        prints = np.zeros(len(batch.features), np.uint64)
         for index in range(len(self.options.split_names)):
             own = rows[splits == index]
             statistics = {
@@ -71,13 +75,14 @@ class ChunkJob:
             }
             counts = {name: _value_counts(name, features[name], own) for name in self.counted}
             result.measured.append(Measured(statistics, counts))
-            result.blocks.append([] if self.reorders else self._blocks(encoder, own, result))
+            result.blocks.append([] if self.reorders else self._blocks(encoder, own, prints))
         if self.reorders:
             sizes, hours = encoder.frame_sizes[rows], self.router.partitions(batch)[rows]
             buffers = np.append(0, np.cumsum(sizes)), encoder.encode(rows)
             frames = arrays.from_buffers(pa.large_binary(), len(rows), None, *buffers)
             result.unsorted = (splits, hours, frames)
-            result.fingerprint = fingerprint(buffers[1], sizes, hours)
+            prints[rows] = row_prints(buffers[1], sizes, hours)
+        result.files = _by_file(batch.files.take(rows), prints[rows])
         return result
 
     def _statistics(self, name: str, column: pa.Array, rows: np.ndarray) -> list[Statistics]:
@@ -92,20 +97,26 @@ class ChunkJob:
         oversize = [
             batch.reject(row, problem, OVERSIZE_REMEDY) for row in np.flatnonzero(~fits).tolist()
         ]
-        bad_rows = sorted(batch.bad_rows + oversize, key=lambda row: row.line)
+        order = {name: number for number, name in enumerate(batch.files.names)}
+        bad_rows = sorted(batch.bad_rows + oversize, key=lambda row: (order[row.file], row.line))
         if bad_rows and self.options.on_bad_row == "error":
             raise DataError(bad_rows[0].message())
         return np.flatnonzero(fits), bad_rows
 
     def _blocks(
-        self, encoder: ExampleEncoder, rows: np.ndarray, result: ChunkResult
+        self, encoder: ExampleEncoder, rows: np.ndarray, prints: np.ndarray
     ) -> list[tuple[PackedBlock, Any]]:
         blocks, sizes = [], encoder.frame_sizes[rows]
         for start, end in block_borders(sizes):
             frames = encoder.encode(rows[start:end])
-            result.fingerprint += fingerprint(frames, sizes[start:end])
+            prints[rows[start:end]] = row_prints(frames, sizes[start:end])
             blocks.append(self.codec.pack(frames, end - start))
         return blocks
+
+
+def _by_file(files: Files, prints: np.ndarray) -> list[tuple[str, int, int]]:
+    parts = np.split(prints, files.starts[1:])
+    return [(n, len(own), int(own.sum())) for n, own in zip(files.names, parts, strict=True)]
 
 
 def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
@@ -133,10 +144,10 @@ def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
 
 
 def _value_counts(name: str, column: pa.Array, rows: np.ndarray) -> pa.Table:
-    values = arrays.items(arrays.take(column, rows))[0].drop_null()
+    values = arrays.items(arrays.take(column, rows))[0]
     if pa.types.is_floating(values.type):
         floats = arrays.numbers(values)
-        floats = floats[~np.isnan(floats)]
+        floats = floats[arrays.presence(values) & ~np.isnan(floats)]
         # Larger ids may have been rounded: by float32, or by a spreadsheet to 1.23457E+11.
         exact = 2**24 if floats.dtype == np.float32 else 10**11
         if ((np.floor(floats) != floats) | (np.abs(floats) > exact)).any():

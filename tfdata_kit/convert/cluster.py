@@ -31,7 +31,7 @@ from tfdata_kit.io import filesystem, uris
 from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.batch import Batch, Tally
 from tfdata_kit.tables.ranges import Stretch, chunks_of
-from tfdata_kit.tables.source import Chunk
+from tfdata_kit.tables.source import Chunk, Source
 
 TASKS_PER_THREAD = 4
 _CONNECT_SECONDS = 15
@@ -95,8 +95,8 @@ class Cluster:
             done = 0
             for stretch, facts in zip(stretches, [submit(_facts, p) for p in pieces], strict=True):
                 size, detected = facts.result()
-                for own, found in zip(stretch, detected, strict=True):
-                    own.source.detected |= found if own.end is None else {}
+                for source, found in zip(_finished(stretch), detected, strict=True):
+                    source.detected |= found
                 tell("Converting", done := done + size)
             plan = submit(functools.partial(_plan, job, destination, yardstick), *pieces)
             intake, summary, job_count = submit(_outline, plan).result()
@@ -146,6 +146,11 @@ def connected(address: str, paths: Sequence[str]) -> Iterator[Cluster]:
         finally:
             with contextlib.suppress(Exception):  # A worker that is gone has forgotten too.
                 client.run(_call, cluster.access.forget)
+
+
+def _finished(stretch: Stretch) -> list[Source]:
+    """The inputs that it reads to their end."""
+    return [source for own in stretch if own.end is None for source in own.source.members]
 
 
 def _call(function: Callable[[], Any]) -> Any:
@@ -205,8 +210,8 @@ def _convert(
             stored = {name: table for name, table in counts.items() if name in job.vocabulary}
             known[next(iter(own_blocks))] = Measured(statistics, stored)
     counted = [Measured({}, own.value_counts) for own in sums]
-    results.append(pickle.dumps(ChunkResult("", Tally(), [], counted)))
-    return _Piece(results, size, [own.source.detected for own in stretch], blocks, partitions)
+    results.append(pickle.dumps(ChunkResult(Tally(), [], counted)))
+    return _Piece(results, size, [own.detected for own in _finished(stretch)], blocks, partitions)
 
 
 def _facts(piece: _Piece) -> tuple[int, list[dict[str, Any]]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from tfdata_kit.catalog.commits.output import Destination
@@ -58,6 +59,8 @@ def write_here(writing: Writing, workers: Workers, scratch: str) -> Written:
         tell("Writing shards", done)
         collector.finish(threads, account.add_partition)
         pairs = zip(collector.spools, cutters(job, destination), strict=True)
-        shards = [spool.write_shards(cutter, threads) for spool, cutter in pairs]
-        summary = account.finish([list(spool.partitions) for spool in collector.spools])
-    return Written(intake, summary, shards)
+        with ThreadPoolExecutor(1, "tfdata_kit") as beside:  # Sorting a vocabulary takes as long.
+            partitions = [list(spool.partitions) for spool in collector.spools]
+            summary = beside.submit(account.finish, partitions)
+            shards = [spool.write_shards(cutter, threads) for spool, cutter in pairs]
+    return Written(intake, summary.result(), shards)

@@ -31,10 +31,10 @@ class ExampleEncoder:
         )
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
-        frames = np.empty(self.frame_sizes[rows].sum(), np.uint8)
+        frames = np.empty(self.frame_sizes[rows].sum() + 16, np.uint8)
         rows, width = np.ascontiguousarray(rows, np.int64), len(self._structs)
-        core.encode_examples(self._structs, width, rows, len(rows), self._contents[rows], frames)
-        return frames
+        arguments = (self._structs, width, rows, len(rows), self._contents[rows])
+        return frames[: core.encode_examples(*arguments, frames)]
 
 
 def _struct(

@@ -1,11 +1,13 @@
 """Cuts UTF-8 CSV text into rows and cells."""
 
 import enum
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from tfdata_kit.native import core
+from tfdata_kit.native import arrays, core
+from tfdata_kit.native.library import Buffer
 from tfdata_kit.native.text import Text
 
 MAX_COLUMNS = 65_536
@@ -34,11 +36,11 @@ class Dialect(NamedTuple):
         return ord(self.separator), quote, ESCAPES.index(self.escapes)
 
 
-def count_line_ends(data: bytes) -> int:
+def count_line_ends(data: Buffer) -> int:
     return core.count_line_ends(data, len(data))
 
 
-def last_row_border(data: bytes | memoryview, dialect: Dialect) -> int:
+def last_row_border(data: Buffer, dialect: Dialect) -> int:
     """Where the last whole row of `data` ends; 0 if it holds none."""
     return core.csv_last_border(data, len(data), *dialect.codes())
 
@@ -50,21 +52,21 @@ class Grid:
     `width` in cells, how many are `filled` up to the last non-empty one, and its `state`.
     """
 
-    def __init__(self, data: bytes, dialect: Dialect) -> None:
-        self._raw = data
-        self._text = np.empty(len(data) + 16, np.uint8)
-        self._text[: len(data)] = np.frombuffer(data, np.uint8)
+    def __init__(self, data: Buffer, dialect: Dialect) -> None:
+        self._raw = np.frombuffer(data, np.uint8)
+        self._text = arrays.scratch(len(data) + 16)
+        self._text[: len(data)] = self._raw
         self._text[len(data) :] = ord("\n")
         lines = count_line_ends(data) + 1
         max_width = MAX_COLUMNS + 1
         rows = np.empty(lines, _ROW)
         separators = core.count_bytes(data, len(data), ord(dialect.separator))
-        self._cells = np.empty((min(separators + lines, lines * max_width), 2), np.int32)
+        self._cells = arrays.scratch((min(separators + lines, lines * max_width), 2), np.int32)
         codes = (*dialect.codes(), max_width)
         self.rows = rows[: core.csv_split(self._text, len(data), *codes, rows, self._cells)]
 
     def raw(self, row: int) -> bytes:
-        return self._raw[self.rows["start"][row] : self.rows["end"][row]]
+        return self._raw[self.rows["start"][row] : self.rows["end"][row]].tobytes()
 
     def cells(self, row: int) -> list[str]:
         first, width = self.rows["cell"][row], min(self.rows["width"][row], MAX_COLUMNS + 1)
@@ -72,15 +74,24 @@ class Grid:
         spans = self._cells[first : first + width].tolist()
         return [str(text[start:end], "utf-8", "replace") for start, end in spans]
 
-    def columns(self, rows: np.ndarray, width: int) -> list[Text]:
-        """The first `width` columns of `rows`, empty where a row is shorter."""
-        firsts, widths = self.rows["cell"][rows], self.rows["width"][rows]
-        if widths.min(initial=width) < width:
-            present = np.arange(width) < widths[:, None]
-            cells = self._cells[(firsts[:, None] + np.arange(width)) * present] * present[..., None]
-        elif len(rows) and firsts[-1] - firsts[0] == (len(rows) - 1) * width:
-            cells = self._cells[firsts[0] : firsts[-1] + width].reshape(len(rows), width, 2)
-        else:
-            spans = self._cells.view(np.int64)[:, 0][firsts[:, None] + np.arange(width)]
-            cells = spans.view(np.int32).reshape(len(rows), width, 2)
-        return [Text(self._text, cells[:, i, 0], cells[:, i, 1]) for i in range(width)]
+    def by_column(self, rows: np.ndarray, positions: list[int]) -> Text:
+        """The cells at `positions`, which all `rows` must have, one column after the other."""
+        chosen = (self.rows["cell"][rows] + np.array(positions)[:, None]).ravel()
+        spans = self._cells.view(np.int64).take(chosen).view(np.int32)
+        return Text(self._text, spans[::2], spans[1::2])
+
+    def columns(self, rows: np.ndarray, positions: Iterable[int]) -> dict[int, Text]:
+        """The cells of `rows` at each of `positions`, empty where a row is shorter."""
+        wanted = np.array(sorted(set(positions)), np.int64)
+        width, rows = len(wanted), rows.astype(np.int64)
+        starts, offsets = (
+            np.empty(width, np.int64),
+            arrays.scratch((width, len(rows) + 1), np.int32),
+        )
+        data = arrays.scratch(len(self._text) + 16 * width)
+        source = (self._text, self.rows, self._cells, rows, len(rows), wanted, width)
+        core.csv_columns(*source, starts, offsets, data)
+        return {
+            position: Text.between(data[start : start + own[-1] + 16], own)
+            for position, start, own in zip(wanted.tolist(), starts.tolist(), offsets, strict=True)
+        }

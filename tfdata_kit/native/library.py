@@ -57,7 +57,7 @@ class Pointer(NamedTuple):
 
 
 Bytes = Annotated[Buffer | None, Pointer(np.uint8)]
-Bools = Annotated[np.ndarray, Pointer(np.bool_)]
+Bools = Annotated[np.ndarray | None, Pointer(np.bool_)]
 Uint16s = Annotated[np.ndarray, Pointer(np.uint16)]
 Int32s = Annotated[np.ndarray | None, Pointer(np.int32)]
 Int64s = Annotated[np.ndarray | None, Pointer(np.int64)]  # Also addresses, and structs of those.

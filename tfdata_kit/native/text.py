@@ -14,11 +14,19 @@ from tfdata_kit.native.library import address
 
 @dataclass(frozen=True)
 class Text:
-    """Cell i is `data[starts[i]:ends[i]]`. `starts` and `ends` are int32, with one stride."""
+    """Cell i is `data[starts[i]:ends[i]]`. `starts` and `ends` are int32, with one stride.
+
+    If they are known to have nothing between them, `bounds` holds both.
+    """
 
     data: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
+    bounds: np.ndarray | None = None
+
+    @classmethod
+    def between(cls, data: np.ndarray, bounds: np.ndarray) -> Text:
+        return cls(data, bounds[:-1], bounds[1:], bounds)
 
     @classmethod
     def from_arrow(cls, array: pa.Array) -> Text:
@@ -27,14 +35,14 @@ class Text:
             return cls(np.zeros(1, np.uint8), np.zeros(0, np.int32), np.zeros(0, np.int32))
         _, offsets, data = array.buffers()
         bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
-        return cls(np.frombuffer(data or b"\0", np.uint8), bounds[:-1], bounds[1:])
+        return cls.between(np.frombuffer(data or b"\0", np.uint8), bounds)
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> Text:
         # Not by `pa.array`, whose first call imports pandas, if that is installed.
         encoded = [cell.encode() for cell in cells]
         bounds = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-        return cls(np.frombuffer(b"".join(encoded) or b"\0", np.uint8), bounds[:-1], bounds[1:])
+        return cls.between(np.frombuffer(b"".join(encoded) or b"\0", np.uint8), bounds)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -67,10 +75,8 @@ class Text:
         return arrays.from_buffers(pa.binary(), len(self), present, offsets, data)
 
     def _joined(self) -> tuple[np.ndarray, np.ndarray]:
-        """Cells that came from Arrow have nothing between them, and need no copy."""
-        starts, ends = self.starts, self.ends
-        if len(self) > 1 and starts[1] == ends[0] and np.array_equal(starts[1:], ends[:-1]):
-            return np.append(starts, ends[-1]) - starts[0], self.data[starts[0] : ends[-1]]
+        if (bounds := self.bounds) is not None:
+            return bounds - bounds[0] if bounds[0] else bounds, self.data[bounds[0] : bounds[-1]]
         offsets, data = np.empty(len(self) + 1, np.int32), np.empty(len(self.data) + 16, np.uint8)
         if (size := core.text_join(self.struct(), len(self.data), offsets, data)) < 0:
             raise ValueError("The cells overlap.")

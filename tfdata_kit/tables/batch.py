@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,27 @@ class Notice(NamedTuple):
 
     text: str
     is_warning: bool = False
+
+
+class Files(NamedTuple):
+    """The inputs that some rows are from, in order, and the first row of each."""
+
+    names: list[str]
+    starts: np.ndarray
+
+    @classmethod
+    def one(cls, name: str) -> Files:
+        return cls([name], np.zeros(1, np.int64))
+
+    def numbers(self, rows: Any) -> Any:
+        return self.starts.searchsorted(rows, "right") - 1
+
+    def name_of(self, row: int) -> str:
+        return self.names[self.numbers(row)]
+
+    def take(self, rows: np.ndarray) -> Files:
+        """`rows` rise."""
+        return Files(self.names, rows.searchsorted(self.starts))
 
 
 class BadRow(NamedTuple):
@@ -135,6 +156,6 @@ class Batch(NamedTuple):
     bad_rows: list[BadRow]
     tally: Tally
     reject: Callable[[int, str, str], BadRow]
-    file: str
+    files: Files
     dealing: list[pa.Array]
     splits: np.ndarray | None = None

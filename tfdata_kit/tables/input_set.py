@@ -7,6 +7,8 @@ from tfdata_kit.errors import DataError, listing
 from tfdata_kit.io import filesystem
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import NoRows, Notice
+from tfdata_kit.tables.csv.likeness import Likeness
+from tfdata_kit.tables.csv.small_files import with_small_files_joined
 from tfdata_kit.tables.csv.source import CsvSource
 from tfdata_kit.tables.csv.text import LineText
 from tfdata_kit.tables.embedding import EmbeddingSource
@@ -17,7 +19,9 @@ from tfdata_kit.tables.ranges import Range
 from tfdata_kit.tables.source import Source
 
 
-def open_source(path: str, known: Sequence[str], options: Options, surveys: bool) -> Source:
+def open_source(
+    path: str, known: Sequence[str], options: Options, surveys: bool, before: Likeness | None = None
+) -> Source:
     """The modules of formats other than CSV are slow to import."""
     stream = InputStream(path)
     try:
@@ -27,12 +31,13 @@ def open_source(path: str, known: Sequence[str], options: Options, surveys: bool
             return ipc_source(path, stream)
         if not stream.magic.startswith(PARQUET_MAGIC):
             (text := LineText(stream, options.encoding)).fill(1)
-            if re.search(rb"(?m)^[ \t]*\{", text.buffer[:4096]) and not options.separator:
+            start = text.buffer[:4096]
+            if b"{" in start and re.search(rb"(?m)^[ \t]*\{", start) and not options.separator:
                 from tfdata_kit.tables.json.source import JsonSource, is_json_lines
 
                 if is_json_lines(path, text):
                     return JsonSource(path, text, options, surveys)
-            return CsvSource(path, text, known, options)
+            return CsvSource(path, text, known, options, before)
         if not is_replayable(path):
             raise DataError(f"{stream.name}: Parquet cannot be piped. Name the file instead.")
     finally:
@@ -70,6 +75,7 @@ class InputSet:
         self.sources: list[Source] = []
         self.notices: list[Notice] = []
         self._unused_keys: set[str] = set()
+        self._likeness: Likeness | None = None
         for given in inputs:
             source = self._open(given, known) if isinstance(given, str) else given
             self.notices += source.notices
@@ -94,8 +100,14 @@ class InputSet:
     def _open(self, path: str, known: Sequence[str]) -> Source:
         """A directory's key that the dataset has as a column needs no asking for."""
         keys, wanted = hive_keys(path), set(map(fold, known))
-        in_file = [name for name in self.columns if fold(name) not in map(fold, keys)]
-        source = open_source(path, in_file, self._options, self._surveys)
+        in_file = self.columns
+        if keys:
+            in_file = [name for name in in_file if fold(name) not in map(fold, keys)]
+        source = open_source(path, in_file, self._options, self._surveys, self._likeness)
+        if isinstance(source, CsvSource):
+            self._likeness = source.likeness or self._likeness
+        if not keys:
+            return source
         own = set(map(fold, source.columns))
         keys = {key: value for key, value in keys.items() if fold(key) not in own}
         taken = {k: v for k, v in keys.items() if self._options.hive_columns or fold(k) in wanted}
@@ -104,6 +116,8 @@ class InputSet:
 
     def _embedding(self, source: Source) -> Source:
         """A column of bytes, as `read_table` gives it, has the files already."""
+        if not self._folders:
+            return source
         named = (
             c
             for c in source.columns
@@ -164,4 +178,5 @@ class InputSet:
     def ranges(self, needed: Collection[str]) -> list[Range]:
         """Each input, whole."""
         every = ((source, match_names(self.columns, source.columns)) for source in self.sources)
-        return [Range(s, {n: at[n] for n in needed if n in at}, None, None) for s, at in every]
+        wholes = (Range(s, {n: at[n] for n in needed if n in at}, None, None) for s, at in every)
+        return with_small_files_joined(wholes)

@@ -60,6 +60,8 @@ def index_columns(names: Sequence[str], starts_with_index: bool = False) -> list
 
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]:
     """Where each wanted name is, exactly or else but for letter case and surrounding spaces."""
+    if wanted == present:
+        return dict(zip(wanted, range(len(wanted)), strict=True))
     exact = {name: position for position, name in enumerate(present)}
     positions = {name: exact.pop(name) for name in wanted if name in exact}
     folded = {fold(name): position for name, position in reversed(exact.items())}

@@ -120,6 +120,15 @@ class InputStream:
             self._unread, size = piece[size:], size - len(parts[-1])
         return b"".join(parts)
 
+    def read_about(self, size: int) -> bytes:
+        """At least so many, but at the end. Whole pieces are passed on, which spares a copy."""
+        parts, self._unread = [bytes(self._unread)] if self._unread else [], memoryview(b"")
+        size -= sum(map(len, parts))
+        while size > 0 and (piece := self._next_piece()):
+            parts.append(piece)
+            size -= len(piece)
+        return b"".join(parts)
+
     def _next_piece(self) -> bytes:
         try:
             while (piece := self._stream.read()) == b"":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ import numpy as np
 from tfdata_kit.catalog.schema import Tensor
 from tfdata_kit.native.numbers import Values
 from tfdata_kit.native.text import Text
-from tfdata_kit.tables.batch import BadRow, Notice, Tally
+from tfdata_kit.tables.batch import BadRow, Files, Notice, Tally
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Cells:
 
 @dataclass
 class Table:
-    """Some rows of one input.
+    """Some rows of one input, or of several small ones.
 
     Attributes:
         lines: The line, or else the row, that each row starts on, counted from 1.
@@ -72,7 +72,7 @@ class Table:
         stored: The columns that the input stores as numbers, to which no decimal mark applies.
     """
 
-    file: str
+    files: Files
     cells: dict[str, Cells]
     lines: np.ndarray
     row_text: Callable[[int], str]
@@ -88,6 +88,7 @@ class Table:
         return replace(
             self,
             cells={name: cells.take(rows) for name, cells in self.cells.items()},
+            files=self.files.take(rows),
             lines=self.lines[rows],
             row_text=lambda row: self.row_text(rows[row]),
         )
@@ -98,14 +99,14 @@ class Table:
         return replace(kept, bad_rows=[*self.bad_rows, *bad.values()])
 
     def place(self, row: int) -> str:
-        return f"{self.file}, {self.unit} {self.lines[row]}"
+        return f"{self.files.name_of(row)}, {self.unit} {self.lines[row]}"
 
     def bad_row(
         self, row: int, column: str | None, value: bytes | None, problem: str, remedy: str
     ) -> BadRow:
         text = None if value is None else value.decode(errors="backslashreplace")
-        line = int(self.lines[row])
-        return BadRow(self.file, line, column, text, problem, remedy, self.row_text(row), self.unit)
+        file, line = self.files.name_of(row), int(self.lines[row])
+        return BadRow(file, line, column, text, problem, remedy, self.row_text(row), self.unit)
 
 
 class MoreColumns(Exception):
@@ -152,6 +153,11 @@ class Source(abc.ABC):
         self.tensors: dict[str, Tensor] = {}
         self.detected: dict[str, Any] = {"format": self.format.lower()}
         self.notices: list[Notice] = []
+
+    @property
+    def members(self) -> Sequence[Source]:
+        """The inputs that it reads."""
+        return [self]
 
     @abc.abstractmethod
     def chunks(self, positions: Mapping[str, int]) -> Iterator[Chunk]:

@@ -9,6 +9,7 @@ from tfdata_kit.catalog.commits.output import Destination
 from tfdata_kit.catalog.manifest import Part, Shard, fields
 from tfdata_kit.catalog.manifest.model import Contents, Counts
 from tfdata_kit.catalog.measuring import Measures
+from tfdata_kit.catalog.vocabulary.counter import ValueCounter
 from tfdata_kit.catalog.vocabulary.files import VocabularyWriter
 
 # The figures and counts of each partition.
@@ -27,17 +28,17 @@ class PartsWriter:
     def add(self, partition: str, measures: Measures) -> None:
         self._figures[partition] = fields.figures_json(measures.statistics)
         if self._counted:
-            self._vocabulary.add(partition, self._batches(measures))
+            self._vocabulary.add(partition, self._counters(measures))
 
-    def _batches(self, measures: Measures) -> dict[str, Any]:
-        return {name: measures.counters[name].most_common() for name in self._counted}
+    def _counters(self, measures: Measures) -> dict[str, ValueCounter]:
+        return {name: measures.counters[name] for name in self._counted}
 
     def finish(self, totals: Measures, only_partition: str = "") -> Described:
         figures = self._figures or {only_partition: fields.figures_json(totals.statistics)}
         if not self._counted:
             return {partition: (own, None) for partition, own in figures.items()}
         with self._destination.writing(self._name) as file:
-            spans = self._vocabulary.write(file, self._batches(totals))
+            spans = self._vocabulary.write(file, self._counters(totals))
         self.close()
         return {
             partition: (own, Counts(self._name, len(figures), spans.get(partition)))

@@ -6,13 +6,14 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
 from isal import isal_zlib
 
 from tfdata_kit.catalog.manifest.fields import checking
 from tfdata_kit.catalog.manifest.model import Span
+from tfdata_kit.catalog.vocabulary.counter import ValueCounter
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.json_stream import JsonStream
 
@@ -31,13 +32,13 @@ class VocabularyWriter:
         self._held: BinaryIO | None = None
         self._spans: dict[str, dict[str, Span]] = {}
 
-    def add(self, partition: str, features: Mapping[str, Iterable[list[Pair]]]) -> None:
+    def add(self, partition: str, features: Mapping[str, ValueCounter]) -> None:
         self._held = self._held or tempfile.TemporaryFile()  # noqa: SIM115
         self._held.write(f'{", " * bool(self._spans)}"{partition}": '.encode())
         self._spans[partition] = _write_features(self._held, features)
 
     def write(
-        self, file: BinaryIO, totals: Mapping[str, Iterable[list[Pair]]]
+        self, file: BinaryIO, totals: Mapping[str, ValueCounter]
     ) -> dict[str, dict[str, Span]]:
         """Returns where each partition's counts of each feature are."""
         file.write(b'{"format_version": %d, "features": ' % FORMAT_VERSION)
@@ -61,27 +62,18 @@ class VocabularyWriter:
                 self._held.close()
 
 
-def _write_features(
-    file: BinaryIO, features: Mapping[str, Iterable[list[Pair]]]
-) -> dict[str, Span]:
+def _write_features(file: BinaryIO, features: Mapping[str, ValueCounter]) -> dict[str, Span]:
     spans = {}
     file.write(b"{")
-    for position, (name, batches) in enumerate(features.items()):
+    for position, (name, counter) in enumerate(features.items()):
         file.write(f"{', ' * bool(position)}{json.dumps(name)}: ".encode())
         start, crc32 = file.tell(), 0
-        for piece in _pieces(batches):
+        for piece in counter.as_json():
             file.write(piece)
             crc32 = isal_zlib.crc32(piece, crc32)
         spans[name] = Span(start, file.tell() - start, crc32)
     file.write(b"}")
     return spans
-
-
-def _pieces(batches: Iterable[list[Pair]]) -> Iterator[bytes]:
-    yield b"["
-    for number, batch in enumerate(filter(None, batches)):
-        yield b", " * bool(number) + json.dumps(batch, check_circular=False)[1:-1].encode()
-    yield b"]"
 
 
 def read_totals(path: str) -> Iterator[tuple[str, Batches]]:

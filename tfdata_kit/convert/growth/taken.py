@@ -23,12 +23,13 @@ class AlreadyTaken(Exception):
     """Its argument has the names of those inputs."""
 
 
-def fingerprint(frames: np.ndarray, sizes: np.ndarray, hours: np.ndarray | int = 0) -> int:
-    """A sum over the rows. Datasets store it, so it must never change."""
+def row_prints(frames: np.ndarray, sizes: np.ndarray, hours: np.ndarray | int = 0) -> np.ndarray:
+    """Their sum is a file's fingerprint. Datasets store that, so they must never change."""
     # Each frame ends in its record's CRC.
-    crcs = frames[np.cumsum(sizes)[:, None] + np.arange(-4, 0)].view("<u4").ravel()
+    words = np.ndarray(max(len(frames) - 3, 0), "<u4", frames, strides=1)
+    crcs = words[np.cumsum(sizes) - 4]
     rows = mix(crcs.astype(np.uint64) | sizes.astype(np.uint64) << np.uint64(32))
-    return int(mix(rows + np.asarray(hours, np.uint64)).sum())
+    return mix(rows + np.asarray(hours, np.uint64))
 
 
 def stamp(path: str) -> str | None:

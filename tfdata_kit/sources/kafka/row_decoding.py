@@ -18,7 +18,7 @@ from tfdata_kit.options.declarations import Options
 from tfdata_kit.spelling import errors_spelled, for_python
 from tfdata_kit.tables.arrow.structs import struct_names
 from tfdata_kit.tables.batch import BadRow, Batch
-from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout
+from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout, Origin
 from tfdata_kit.tables.json.parsing import parse_lines
 from tfdata_kit.tables.json.source import JsonChunk, JsonLayout
 from tfdata_kit.tables.reader import TableReader, map_here
@@ -96,7 +96,7 @@ class RowDecoder:
         keys = {name: name for name in used}
         self._json = JsonLayout(_NAME, keys, kinds, tensors, texts, is_open=True)
         header = _FIRST_CELL + ",".join(self._columns).encode()
-        self._csv = CsvLayout(_NAME, Dialect(",", '"'), len(self._columns) + 1, header)
+        self._csv = CsvLayout(Dialect(",", '"'), len(self._columns) + 1, header)
 
     def decode(self, values: Records) -> tuple[Records, int]:
         """As `Decoder.decode`."""
@@ -126,7 +126,9 @@ class RowDecoder:
             )
         lines = [_FIRST_CELL + text.rstrip(b"\r\n") + b"\n" for text in texts]
         data = b"".join(lines)
-        chunk = CsvChunk(data, 1, self._csv, self._positions, 0)
+        chunk = CsvChunk(
+            np.frombuffer(data, np.uint8), [Origin(_NAME, 1)], self._csv, self._positions, 0
+        )
         if len(texts) > 1 and len(data.splitlines()) != len(texts):
             sizes = list(map(len, lines))
             if not np.array_equal(chunk.grid().rows["start"], np.cumsum(sizes) - sizes):

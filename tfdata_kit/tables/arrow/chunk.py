@@ -22,7 +22,7 @@ from tfdata_kit.tables.arrow.values import (
     unprintable_time,
     values_of,
 )
-from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Tally
+from tfdata_kit.tables.batch import OVERSIZE_REMEDY, BadRow, Files, Tally
 from tfdata_kit.tables.source import Cells, Table
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 
@@ -58,7 +58,7 @@ class ArrowChunk:
                     f"{excerpt(remark)}. Mend them, or leave it out with {spell('columns')}."
                 )
         table = Table(
-            self.name,
+            Files.one(self.name),
             cells,
             lines[rows],
             lambda row: self._row_text(rows[row]),

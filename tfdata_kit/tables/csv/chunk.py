@@ -3,13 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tfdata_kit.errors import DataError, counted, excerpt
+from tfdata_kit.native import arrays
 from tfdata_kit.native.csv import Dialect, Grid, RowState
 from tfdata_kit.options.declarations import spell
-from tfdata_kit.tables.batch import BadRow, Notice, Tally
+from tfdata_kit.tables.batch import BadRow, Files, Notice, Tally
 from tfdata_kit.tables.csv.long_separators import as_written
 from tfdata_kit.tables.source import Cells, Table
 
@@ -22,7 +25,6 @@ class CsvLayout:
         likely_cause: Of any bad row, if the file does not look like CSV.
     """
 
-    name: str
     dialect: Dialect
     width: int
     header: bytes | None
@@ -31,12 +33,30 @@ class CsvLayout:
     long_separator: str = ""
 
 
+class Origin(NamedTuple):
+    """From `offset` on, a chunk's text is that of this input from this line on."""
+
+    name: str
+    line: int
+    offset: int = 0
+
+
+class _Places(NamedTuple):
+    """Of a grid's rows."""
+
+    files: Files
+    lines: np.ndarray
+
+    def describe(self, row: int) -> str:
+        return f"{self.files.name_of(row)}, line {self.lines[row]}"
+
+
 @dataclass
 class CsvChunk:
     """Whole rows of UTF-8 text."""
 
-    data: bytes
-    first_line: int
+    data: np.ndarray
+    origins: list[Origin]
     layout: CsvLayout
     positions: Mapping[str, int]
     input_bytes: int
@@ -47,7 +67,7 @@ class CsvChunk:
 
     def table(self) -> Table:
         grid, width = self.grid(), self.layout.width
-        rows = grid.rows
+        rows, places = grid.rows, self._places(grid)
         blank = rows["state"] == RowState.BLANK
         undecodable, repeated = self._undecodable(grid), self._repeated_headers(grid)
         # Empty cells past the last column are only a trailing separator.
@@ -55,10 +75,13 @@ class CsvChunk:
         short = rows["width"] < width
         good &= ~(undecodable | repeated) & (self.layout.pads | ~short)
         indices = np.flatnonzero(good)
-        columns = grid.columns(indices, width)
+        columns = grid.columns(indices, self.positions.values())
         bad = ~(good | blank | repeated)
-        bad_rows = [self._bad_row(grid, int(row), undecodable[row]) for row in np.flatnonzero(bad)]
-        notices = self._swallowed_rows(grid, bad) + self._cut_off_row(grid, good & short)
+        bad_rows = [
+            self._bad_row(grid, places, int(row), undecodable[row]) for row in np.flatnonzero(bad)
+        ]
+        notices = self._swallowed_rows(grid, places, bad)
+        notices += self._cut_off_row(grid, places, good & short)
         tally = Tally(
             input_bytes=self.input_bytes,
             blank_rows=int(blank.sum()),
@@ -67,22 +90,29 @@ class CsvChunk:
             notices=notices + self.notices,
         )
         return Table(
-            self.layout.name,
+            places.files.take(indices),
             {name: Cells(columns[position]) for name, position in self.positions.items()},
-            rows["line"][indices].astype(np.int64) + self.first_line,
+            places.lines[indices],
             lambda row: as_written(grid.raw(indices[row]).decode(), self.layout.long_separator),
             tally,
             bad_rows=bad_rows,
         )
 
-    def _cut_off_row(self, grid: Grid, padded: np.ndarray) -> list[Notice]:
-        if not padded[-1:].any() or self.data.endswith((b"\n", b"\r")):
+    def _places(self, grid: Grid) -> _Places:
+        names, firsts, offsets = zip(*self.origins, strict=True)
+        starts, lines = grid.rows["start"].searchsorted(offsets), grid.rows["line"]
+        shifts = firsts - np.append(lines, 0)[starts]
+        shifted = lines + np.repeat(shifts, np.diff(starts, append=len(lines)))
+        return _Places(Files(list(names), starts), shifted)
+
+    def _cut_off_row(self, grid: Grid, places: _Places, padded: np.ndarray) -> list[Notice]:
+        if not padded[-1:].any() or self.data[-1] in b"\r\n":
             return []
-        place = f"{self.layout.name}, line {self.first_line + grid.rows['line'][-1]}"
+        place = places.describe(len(padded) - 1)
         text = f"padded the last row {excerpt(grid.raw(-1))}, which is short and has no line end"
         return [Notice(f"{place}: {text}. Check that the file is not cut off.", True)]
 
-    def _swallowed_rows(self, grid: Grid, bad: np.ndarray) -> list[Notice]:
+    def _swallowed_rows(self, grid: Grid, places: _Places, bad: np.ndarray) -> list[Notice]:
         """Two stray quotes, lines apart, are valid CSV that makes one value of the rows between."""
         layout, lines = self.layout, grid.rows["line"]
         if not len(lines):
@@ -90,7 +120,7 @@ class CsvChunk:
         spans = np.diff(lines, append=lines[-1] + len(grid.raw(-1).splitlines()))
         notices = [
             Notice(
-                f"{layout.name}, line {self.first_line + lines[row]}: this bad row takes "
+                f"{places.describe(row)}: this bad row takes "
                 f"{spans[row]:,} lines. If a stray quote has joined good rows, mend it.",
                 True,
             )
@@ -102,7 +132,7 @@ class CsvChunk:
                 part.count(layout.dialect.separator.encode()) == layout.width - 1 for part in parts
             ):
                 text = (
-                    f"{layout.name}, line {self.first_line + lines[row]}: one quoted value spans "
+                    f"{places.describe(row)}: one quoted value spans "
                     f"{len(parts)} lines that each look like a row. If they are, pass "
                     f"{spell('quote', None)}."
                 )
@@ -110,7 +140,7 @@ class CsvChunk:
         return notices
 
     def _undecodable(self, grid: Grid) -> np.ndarray:
-        if self.data.isascii() or _is_utf8(self.data):
+        if _is_utf8(self.data):
             return np.zeros(len(grid.rows), bool)
         return np.array([not _is_utf8(grid.raw(row)) for row in range(len(grid.rows))])
 
@@ -120,17 +150,16 @@ class CsvChunk:
         repeated = np.zeros(len(grid.rows), bool)
         if header and self.layout.width > 1:
             sizes = grid.rows["end"] - grid.rows["start"]
-            text = np.frombuffer(self.data, np.uint8)
             for wanted in (header, b"\xef\xbb\xbf" + header):
                 rows = np.flatnonzero(sizes == len(wanted))
                 for offset in (0, len(wanted) // 2, len(wanted) - 1):
-                    rows = rows[text[grid.rows["start"][rows] + offset] == wanted[offset]]
+                    rows = rows[self.data[grid.rows["start"][rows] + offset] == wanted[offset]]
                 repeated[[row for row in rows.tolist() if grid.raw(row) == wanted]] = True
         return repeated
 
-    def _bad_row(self, grid: Grid, index: int, undecodable: bool) -> BadRow:
+    def _bad_row(self, grid: Grid, places: _Places, index: int, undecodable: bool) -> BadRow:
         row, layout = grid.rows[index], self.layout
-        line = self.first_line + int(row["line"])
+        name, line = places.files.name_of(index), int(places.lines[index])
         text = as_written(grid.raw(index).decode(errors="backslashreplace"), layout.long_separator)
         cause = layout.likely_cause
         if layout.dialect.escapes != "mysql" and re.search(r"\\([^\w\\]|$)", text):
@@ -141,7 +170,7 @@ class CsvChunk:
         if row["state"] == RowState.UNCLOSED_QUOTE:
             # Skipping this "row" would drop the whole rest of the file.
             raise DataError(
-                f"{layout.name}, line {line}: {excerpt(text)} opens a quote that is never closed. "
+                f"{name}, line {line}: {excerpt(text)} opens a quote that is never closed. "
                 f"{cause}Close it, or pass {spell('quote', None)} if quotes in this file are "
                 "plain text."
             )
@@ -172,15 +201,18 @@ class CsvChunk:
                     "If the header lacks a name, as above R's row names, give all of them with "
                     f"{spell('names')}. "
                 )
-        return BadRow(layout.name, line, None, None, problem, cause + remedy, text)
+        return BadRow(name, line, None, None, problem, cause + remedy, text)
 
     def _all_rows_are_longer(self, grid: Grid) -> bool:
         return not (grid.rows["width"][:100] == self.layout.width).any()
 
 
-def _is_utf8(data: bytes) -> bool:
+def _is_utf8(data: Any) -> bool:
+    """By Arrow, which does not hold the GIL."""
     try:
-        data.decode()
-    except UnicodeDecodeError:
+        arrays.from_buffers(
+            pa.string(), 1, None, np.array([0, len(data)], np.int32), data
+        ).validate(full=True)
+    except pa.ArrowInvalid:
         return False
     return True

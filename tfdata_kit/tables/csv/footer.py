@@ -1,6 +1,7 @@
 """Finds the rows at the end of a CSV that are not data: totals, notes and fences."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class FooterFinder:
 
     def find(self) -> tuple[int | None, list[Notice]]:
         """The grid's first footer row, if any. Raises on a row that may or may not be data."""
+        if self._ends_in_plain_data():
+            return None, []
         rows = sample_rows(self._grid, self._indices[-(_LONGEST_FOOTER + _CONTEXT_ROWS) :])
         notices: list[Notice] = []
         first = None
@@ -63,6 +66,25 @@ class FooterFinder:
             text = f"{self._place(row)}: dropped the {what} {excerpt(row.text)}."
             notices.insert(0, Notice(f"{text} {spell('skip_footer', 0)} keeps it.", True))
         return first, notices
+
+    def _ends_in_plain_data(self) -> bool:
+        """Whether no rule can hold, whatever the rows above are like. That is quicker to tell."""
+        if not len(self._indices):
+            return True
+        (row,) = sample_rows(self._grid, self._indices[-1:])
+        stated = (
+            c for c, kind in zip(row.cells, row.kinds, strict=True) if kind is not CellKind.MISSING
+        )
+        text = next(stated, "")
+        if (
+            row.filled <= 1
+            or row.width < self._width
+            or _TOTAL.fullmatch(text)
+            or _NOTE.match(text)
+        ):
+            return False
+        numeric = [i for i, kind in enumerate(row.kinds[: self._width]) if kind is CellKind.NUMBER]
+        return not any(self._are_sums(row, numeric, 2))
 
     def _classify(self, row: SampleRow, body: list[SampleRow], count: int) -> str | None:
         if row.is_fence and row.filled == 1:
@@ -116,34 +138,41 @@ class FooterFinder:
         """How many of the row's numbers are their column's sum; 0 unless that is most of them."""
         if row.width < self._width:
             return 0
-        rows = self._indices[self._indices <= row.index]
-        columns = self._grid.columns(
-            rows[self._grid.rows["width"][rows] >= self._width], self._width
-        )
         numeric = [i for i, kind in enumerate(kinds) if kind is row.kinds[i] is CellKind.NUMBER][
             :32
         ]
-        matches = 0
-        for i in numeric:
-            readings = (
-                parse_numbers(columns[i], None, "float64", mark, Leniency.DECLARED) for mark in ".,"
-            )
-            values = next((r.values for r in readings if r.misfits is None), None)
-            matches += values is not None and self._is_sum(
-                values[-1], values[:-1][~np.isnan(values[:-1])], fewest_terms
-            )
+        matches = sum(self._are_sums(row, numeric, fewest_terms))
         return matches if 2 * matches >= len(numeric) else 0
 
-    def _is_sum(self, last: float, above: np.ndarray, fewest_terms: int) -> bool:
+    def _are_sums(self, row: SampleRow, columns: list[int], fewest_terms: int) -> Iterator[bool]:
+        """Yields for those columns that may be sums."""
+        rows = self._indices[self._indices <= row.index]
+        rows = rows[self._grid.rows["width"][rows] >= self._width]
+        for mark in ".,":
+            if not columns:
+                return
+            cells = self._grid.by_column(rows, columns)
+            parsed = parse_numbers(cells, None, "float64", mark, Leniency.DECLARED)
+            values, fits = parsed.values.reshape(len(columns), -1), np.ones(len(columns), bool)
+            if parsed.misfits is not None:
+                fits[parsed.misfits // len(rows)] = False
+            for own in values[fits & self._reach_sums(values[:, -1], values[:, :-1])]:
+                yield self._is_sum(own[-1], own[:-1][~np.isnan(own[:-1])], fewest_terms)
+            columns = [column for column, fit in zip(columns, fits, strict=True) if not fit]
+
+    def _reach_sums(self, last: np.ndarray, above: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = np.nansum(above, axis=1)
+            if self._whole_file:
+                return abs(sums - last) <= 1e-4 * abs(last)
+            # Only this chunk is at hand, but a total outweighs all of it.
+            return ~(above < 0).any(axis=1) & (last >= sums)
+
+    @staticmethod
+    def _is_sum(last: float, above: np.ndarray, fewest_terms: int) -> bool:
         if np.count_nonzero(above) < fewest_terms or not np.isfinite(above).all() or last in above:
             return False
-        if last == above[-1] + 1 == above[-2] + 2:  # A counter: 0, 1, 2, 3.
-            return False
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self._whole_file:
-                return bool(abs(above.sum() - last) <= 1e-4 * abs(last))
-            # Only this chunk is at hand, but a total outweighs all of it.
-            return bool(above.min() >= 0 and last >= above.sum())
+        return not last == above[-1] + 1 == above[-2] + 2  # A counter: 0, 1, 2, 3.
 
     def _place(self, row: SampleRow) -> str:
         return f"{self._name}, line {self._first_line + row.line}"

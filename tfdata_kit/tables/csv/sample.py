@@ -1,6 +1,7 @@
 """A few rows of a CSV as Python values, for the rules that find its header and footer."""
 
 import enum
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -55,23 +56,22 @@ def sample_rows(grid: Grid, indices: Iterable[int]) -> list[SampleRow]:
     blank = grid.rows["state"] == RowState.BLANK
     # Where every row is followed by a blank one, as CR CR LF makes it, that sets nothing apart.
     is_spaced = len(blank) > 4 and bool(blank[1:-1:2].all() or blank[2:-1:2].all() and blank[0])
-    rows = []
-    for index in indices:
-        cells, row = grid.cells(index), grid.rows[index]
-        traits = numbers.classify(Text.of(cells)).tolist()
-        rows.append(
-            SampleRow(
-                int(index),
-                int(row["line"]),
-                grid.raw(index).decode(errors="replace"),
-                cells,
-                list(map(_kind, cells, traits)),
-                int(row["filled"]),
-                row["state"] == RowState.FINE,
-                index > 0 and blank[index - 1] and not is_spaced,
-            )
+    texts = {int(index): grid.cells(index) for index in indices}
+    every = list(itertools.chain.from_iterable(texts.values()))
+    kinds = map(_kind, every, numbers.classify(Text.of(every)).tolist())
+    return [
+        SampleRow(
+            index,
+            int(row["line"]),
+            grid.raw(index).decode(errors="replace"),
+            cells,
+            list(itertools.islice(kinds, len(cells))),
+            int(row["filled"]),
+            row["state"] == RowState.FINE,
+            index > 0 and blank[index - 1] and not is_spaced,
         )
-    return rows
+        for (index, cells), row in zip(texts.items(), grid.rows[list(texts)], strict=True)
+    ]
 
 
 def _kind(cell: str, traits: int) -> CellKind:

@@ -5,16 +5,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from tfdata_kit.errors import DataError, UsageError, counted
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.csv import Dialect, Grid, count_line_ends
 from tfdata_kit.options.checks import SPACES
 from tfdata_kit.options.declarations import Options, spell
 from tfdata_kit.tables.batch import Notice
-from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout
+from tfdata_kit.tables.csv.chunk import CsvChunk, CsvLayout, Origin
 from tfdata_kit.tables.csv.dialect import detect_escapes, detect_separator
 from tfdata_kit.tables.csv.footer import FooterFinder
 from tfdata_kit.tables.csv.header import HeadingFinder
+from tfdata_kit.tables.csv.likeness import Likeness
 from tfdata_kit.tables.csv.long_separators import STAND_IN, as_written, is_long
 from tfdata_kit.tables.csv.other_formats import text_format
 from tfdata_kit.tables.csv.sample import non_blank_rows, sample_rows
@@ -33,23 +36,51 @@ _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t|]*(?:\r\n|\r|\n)', re.IGNORECAS
 
 
 class CsvSource(Source):
+    """Attributes:
+    likeness: What the next file may be opened with, as `before`.
+    """
+
     format = "CSV"
 
-    def __init__(self, path: str, text: LineText, known: Sequence[str], options: Options) -> None:
+    def __init__(
+        self,
+        path: str,
+        text: LineText,
+        known: Sequence[str],
+        options: Options,
+        before: Likeness | None = None,
+    ) -> None:
         replayable, stream = is_replayable(path), text.stream
         super().__init__(stream.name, filesystem.size(path) if replayable else None, replayable)
         self._path, self._options = filesystem.absolute(path), options
         self.detected["compression"] = stream.compression
         self._long: tuple[int, str] | None = None  # Where such a separator begins to hold.
-        self._layout = self._find_layout(text, known)
+        self.likeness: Likeness | None = None
+        self._layout = self._layout_like(before, text) or self._find_layout(text, known)
+        if self.notices or self._long or self._layout.likely_cause or self.index_columns:
+            self.likeness = None
         if self._long:
             self.detected["separator"] = self._long[1]
             self._layout = replace(self._layout, long_separator=self._long[1])
         self._data_offset = text.offset
-        # Python's cost is per column and chunk, so very wide tables get larger chunks.
-        self._chunk_bytes = max(CHUNK_BYTES, min(self._layout.width << 10, 8 * CHUNK_BYTES))
         # Thousands of inputs must not hold a handle each.
         self._open_text = None if self.replayable else text
+
+    def _layout_like(self, before: Likeness | None, text: LineText) -> CsvLayout | None:
+        text.fill(_HEAD_BYTES)
+        if not before or (offset := before.data_offset(text.buffer)) is None:
+            return None
+        self.likeness, self.columns = before, before.columns
+        self._note_dialect(before.layout.dialect, text)
+        self.detected["header_line"] = 1 if offset else None
+        text.take(offset)
+        return before.layout
+
+    def _note_dialect(self, dialect: Dialect, text: LineText) -> None:
+        self.detected |= {
+            "separator": dialect.separator,
+            "encoding": text.decoded.encoding or "utf-8",
+        }
 
     def _find_layout(self, text: LineText, known: Sequence[str]) -> CsvLayout:
         separator = self._skip_preamble(text)
@@ -124,12 +155,9 @@ class CsvSource(Source):
         options, dialect = self._options, self._dialect(head, separator)
         grid = Grid(head, dialect)
         indices = non_blank_rows(grid)
-        self.detected |= {
-            "separator": dialect.separator,
-            "encoding": text.decoded.encoding or "utf-8",
-        }
+        self._note_dialect(dialect, text)
         if len(indices) == 0:
-            return CsvLayout(self.name, dialect, 0, None)
+            return CsvLayout(dialect, 0, None)
 
         count = min(_HEAD_ROWS, max(20, _HEAD_CELLS // int(grid.rows["width"][indices].max())))
         rows = sample_rows(grid, indices[:count])
@@ -149,7 +177,11 @@ class CsvSource(Source):
             starts = grid.rows["start"]
             text.take(int(starts[above[-1] + 1]) if above[-1] + 1 < len(starts) else len(head))
         header = grid.raw(heading.header.index) if heading.header else None
-        return CsvLayout(self.name, dialect, len(self.columns), header, options.pad_short_rows)
+        layout = CsvLayout(dialect, len(self.columns), header, options.pad_short_rows)
+        is_certain = rows[0].filled == rows[0].width if header else options.header is False
+        if is_certain and layout.width > 1 and text.line == 1 + bool(header) and rows[1:]:
+            self.likeness = Likeness.of(layout, self.columns, rows[bool(header) :])
+        return layout
 
     def _skip_preamble(self, text: LineText) -> str | None:
         """Takes Excel's `sep=` line and those of `--skip-rows`; returns any known separator."""
@@ -207,23 +239,24 @@ class CsvSource(Source):
     def _chunks(
         self, text: LineText, positions: Mapping[str, int], end: Border | None, position: int = 0
     ) -> Iterator[CsvChunk]:
-        layout, size = self._layout, self._chunk_bytes
+        layout = self._layout
         # A footer must lie within the last chunk, so that one is never short.
         tail_lines = 2 * (self._options.skip_footer or 0)
         with contextlib.closing(text.stream):
             while not (end and text.offset >= end.offset):
                 first_line, whole_file = text.line, text.offset == self._data_offset
+                size = self._chunk_bytes(text.offset)
                 data = text.take(text.whole_rows(size, layout.dialect))
                 text.fill(size // 8)
                 while tail_lines and not text.at_end and count_line_ends(text.buffer) < tail_lines:
                     text.fill(2 * len(text.buffer))
                 is_short = len(text.buffer) < size // 8
                 is_last = text.at_end and (is_short or count_line_ends(text.buffer) < tail_lines)
-                if is_last:
-                    data += text.take(len(text.buffer))
+                if is_last and text.buffer:
+                    data = np.concatenate([data, text.take(len(text.buffer))])
                 reached = end.offset if end and text.offset >= end.offset else text.stream.position
                 read, position = reached - position, reached
-                chunk = CsvChunk(data, first_line, layout, positions, read)
+                chunk = CsvChunk(data, [Origin(self.name, first_line)], layout, positions, read)
                 if is_last:
                     self.detected["encoding"] = text.decoded.encoding or "utf-8"
                     chunk = self._without_footer(chunk, whole_file)
@@ -231,6 +264,14 @@ class CsvSource(Source):
                     yield chunk
                     return
                 yield chunk
+
+    def _chunk_bytes(self, offset: int) -> int:
+        """Python's cost is per column and chunk, so a wider table gets larger chunks.
+
+        They grow only once the types are guessed, and a small file has kept every core busy.
+        """
+        each = 1 << 10 if offset < 8 * CHUNK_BYTES else CHUNK_BYTES // 12
+        return max(CHUNK_BYTES, min(self._layout.width * each, 8 * CHUNK_BYTES))
 
     def _reopen(self) -> LineText:
         text = LineText(InputStream(self._path, self.name), self._options.encoding)
@@ -255,7 +296,8 @@ class CsvSource(Source):
             return chunk
         grid = chunk.grid()
         if count is None:
-            finder = FooterFinder(grid, self._layout.width, self.name, chunk.first_line, whole_file)
+            line = chunk.origins[0].line
+            finder = FooterFinder(grid, self._layout.width, self.name, line, whole_file)
             try:
                 first, chunk.notices = finder.find()
             except DataError as error:

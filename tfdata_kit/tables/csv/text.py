@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tfdata_kit.errors import DataError, excerpt
 from tfdata_kit.native.csv import Dialect, count_line_ends, last_row_border
 from tfdata_kit.options.declarations import spell
@@ -31,13 +33,14 @@ class LineText:
         self.line = 1
 
     def fill(self, size: int) -> None:
-        while len(self.buffer) < size and not self.at_end:
-            data = self._read(max(size - len(self.buffer), READ_BYTES))
-            self.buffer += data
-            self.at_end = not data
+        pieces, lacking = [self.buffer], size - len(self.buffer)
+        while lacking > 0 and not self.at_end:
+            pieces.append(self._read(max(lacking, READ_BYTES)))
+            lacking, self.at_end = lacking - len(pieces[-1]), not pieces[-1]
+        self.buffer = b"".join(filter(None, pieces))  # Unlike +, this lets go of the GIL.
 
-    def take(self, size: int) -> bytes:
-        data, self.buffer = self.buffer[:size], self.buffer[size:]
+    def take(self, size: int) -> np.ndarray:
+        data, self.buffer = np.frombuffer(self.buffer, np.uint8)[:size], self.buffer[size:]
         self.offset += len(data)
         self.line += count_line_ends(data)
         return data

@@ -210,7 +210,7 @@ class JsonSource(Source):
         position = 0
         with contextlib.closing(text.stream):
             while size := text.whole_rows(CHUNK_BYTES, _LINES):
-                line, data = text.line, text.take(size)
+                line, data = text.line, text.take(size).tobytes()
                 notices, text.decoded.notices = text.decoded.notices, []
                 yield data, line, text.stream.position - position, notices
                 position = text.stream.position

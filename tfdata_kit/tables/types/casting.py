@@ -111,7 +111,8 @@ class Cast:
             return table.bad_row(rows[row], None, None, problem, remedy)
 
         bad_rows = [*table.bad_rows, *bad.values()]
-        return Batch(batch, keys, times, bad_rows, table.tally, reject, table.file, dealing)
+        files = table.files.take(rows)
+        return Batch(batch, keys, times, bad_rows, table.tally, reject, files, dealing)
 
     def _pack(self, requests: list[ColumnRequest]) -> pa.Array:
         # Under each null, parsing has left the NaN that stands for a blank here.

@@ -66,6 +66,17 @@ TDK_INLINE char* Copy(char* to, const char* from, size_t size) {
   return to + size;
 }
 
+// The same with no branch on a short length, which blank cells make unpredictable. It reads and
+// writes at least 16 bytes.
+TDK_INLINE char* CopyOver(char* to, const char* from, size_t size) {
+  if (__builtin_expect(size > 16, 0)) {
+    std::memcpy(to, from, size);
+  } else {
+    std::memcpy(to, from, 16);
+  }
+  return to + size;
+}
+
 // The splitmix64 finaliser. Split assignments depend on it, so it must never change.
 TDK_INLINE uint64_t Mix(uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;

@@ -124,7 +124,9 @@ TDK_INLINE void ForEachField(Bytes message, Visit visit) {
   for (Reader in(message); in.Next(field);) visit(field);
 }
 
-TDK_INLINE size_t VarintSize(uint64_t value) { return (70 - __builtin_clzll(value | 1)) / 7; }
+TDK_INLINE size_t VarintSize(uint64_t value) {
+  return uint32_t(70 - __builtin_clzll(value | 1)) * 37 >> 8;
+}
 
 // The size of a delimited field whose number is below 16.
 TDK_INLINE size_t DelimitedSize(size_t content) {

@@ -11,13 +11,11 @@ TDK_EXPORT int64_t tdk_text_join(const Text* cells, int64_t size, int32_t* offse
   const Text text = *cells;  // A copy, which the stores cannot alias.
   int64_t at = offsets[0] = 0;
   for (int64_t i = 0; i < text.count; ++i) {
-    text.Prefetch(i);
     const Bytes cell = text[i];
     const int64_t end = offsets[i + 1] = at + cell.size();
     if (end > size) return -1;
-    // Copying too much spares a branch on the length, which blank cells make unpredictable.
-    if (cell.size() <= 16 && cell.data() - text.data + 16 <= size) {
-      std::memcpy(out + at, cell.data(), 16);
+    if (cell.data() - text.data + 16 <= size) {
+      CopyOver(out + at, cell.data(), cell.size());
     } else {
       std::memcpy(out + at, cell.data(), cell.size());
     }

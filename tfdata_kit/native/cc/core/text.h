@@ -5,8 +5,8 @@
 
 namespace tdk {
 
-// Cell i is data[starts[i * stride] : ends[i * stride]]. That fits both a column of a row-major
-// CSV chunk and an Arrow string array, without a copy.
+// Cell i is data[starts[i * stride] : ends[i * stride]]. That fits both the items that are cut
+// from cells and an Arrow string array, without a copy.
 struct Text {
   const char* data;
   const int32_t* starts;
@@ -16,13 +16,6 @@ struct Text {
 
   TDK_INLINE Bytes operator[](int64_t i) const {
     return {data + starts[i * stride], size_t(ends[i * stride] - starts[i * stride])};
-  }
-
-  // For a loop that is at cell i. In a wide CSV each cell, and its span, is in another cache line.
-  TDK_INLINE void Prefetch(int64_t i) const {
-    if (i + 48 >= count) return;
-    __builtin_prefetch(starts + (i + 48) * stride);
-    __builtin_prefetch(data + starts[(i + 24) * stride]);
   }
 };
 

@@ -3,8 +3,9 @@
 // Arrow's reader cannot serve here: it does not say whether a cell was quoted or which line a row
 // is on, and it takes a quote after ", " for text.
 #include <algorithm>
+#include <vector>
 
-#include "common/base.h"
+#include "common/simd.h"
 
 namespace tdk {
 namespace {
@@ -57,34 +58,57 @@ const char* FindCellEndWithEscapes(const char* at, const char* end, int separato
 
 // A byte-sized sum over short runs is what lets the compiler vectorise this.
 template <class Test>
-int64_t CountPositions(int64_t size, Test test) {
+TDK_INLINE int64_t CountPositions(int64_t size, Test test) {
   int64_t count = 0;
-  for (int64_t from = 0; from < size; from += 240) {
+  for (int64_t from = 0; from < size; from += 224) {
     uint8_t run = 0;
-    for (int64_t i = from, to = std::min(from + 240, size); i < to; ++i) run += test(i);
+    for (int64_t i = from, to = std::min(from + 224, size); i < to; ++i) run += test(i);
     count += run;
   }
   return count;
 }
 
-int64_t CountLineEnds(const char* data, int64_t size) {
+TDK_INLINE int64_t CountLineEnds(const char* data, int64_t size) {
   const auto ends_line = [=](int64_t i) {
     return (data[i] == '\n') | ((data[i] == '\r') & (data[i + 1] != '\n'));
   };
   return CountPositions(size - 1, ends_line) + (size > 0 && IsLineEnd(data[size - 1]));
 }
 
-// The next separator or line end. The text must be followed by 8 line ends.
-TDK_INLINE char* FindCellEnd(char* at, char separator) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  const auto zero_bytes = [](uint64_t word) { return (word - kOnes) & ~word & kOnes * 0x80; };
-  for (;; at += 8) {
-    const uint64_t word = Load<uint64_t>(at);
-    const uint64_t hits = zero_bytes(word ^ kOnes * uint8_t(separator)) |
-                          zero_bytes(word ^ kOnes * '\n') | zero_bytes(word ^ kOnes * '\r');
-    if (hits) return at + __builtin_ctzll(hits) / 8;
+// Finds separators and line ends 64 bytes at a time, so that no cell waits for the one before.
+class CellEnds {
+ public:
+  CellEnds(char* text, char* end, char separator) : end_(end), separator_(separator) { Scan(text); }
+
+  // `at` must be past the last result. One more line end stands at the text's end.
+  TDK_INLINE char* From(char* at) {
+    while (true) {
+      for (; hits_; hits_ &= hits_ - 1) {
+        char* hit = base_ + __builtin_ctzll(hits_);
+        if (__builtin_expect(hit >= at, 1)) return hits_ &= hits_ - 1, hit;
+      }
+      Scan(std::max(at, base_ + 64));
+    }
   }
-}
+
+ private:
+  TDK_INLINE void Scan(char* at) {
+    base_ = at, hits_ = 0;
+    char last[64];
+    if (__builtin_expect(end_ - at < 64, 0)) {
+      std::memset(last, '\n', 64);
+      at = static_cast<char*>(std::memcpy(last, at, end_ - at));
+    }
+    for (int i = 0; i < 64; i += 16) {
+      const auto bytes = Load<Bytes16>(at + i);
+      hits_ |= BitsOf((bytes == separator_) | (bytes == '\n') | (bytes == '\r')) << i;
+    }
+  }
+
+  char *base_, *end_;
+  int8_t separator_;
+  uint64_t hits_;
+};
 
 // Turns each doubled quote into one, in place, and returns the new end.
 char* Unescape(char* from, char* end, int quote) {
@@ -129,12 +153,13 @@ int64_t LastBorderWithEscapes(const char* data, const char* end, int separator, 
 }
 
 template <bool kEscaped>
-int64_t Split(char* text, int64_t size, int64_t separator, int64_t quote, Escapes escapes,
-              int64_t max_width, Row* rows, Span* cells) {
+TDK_INLINE int64_t Split(char* text, int64_t size, int64_t separator, int64_t quote,
+                         Escapes escapes, int64_t max_width, Row* rows, Span* cells) {
   char* const end = text + size;
   const int padding = separator == ' ' ? 256 : ' ';
-  const auto cell_end = [=](char* at) TDK_INLINE_LAMBDA {
-    if (!kEscaped) return FindCellEnd(at, separator);
+  CellEnds cell_ends(text, end, separator);
+  const auto cell_end = [&](char* at) TDK_INLINE_LAMBDA {
+    if (!kEscaped) return cell_ends.From(at);
     return const_cast<char*>(FindCellEndWithEscapes(at, end, separator, escapes));
   };
   constexpr auto closing_quote = kEscaped ? FindClosingQuoteWithEscapes : FindClosingQuote;
@@ -146,7 +171,10 @@ int64_t Split(char* text, int64_t size, int64_t separator, int64_t quote, Escape
       char *from = at, *to;
       if (*at != quote) {
         to = at = cell_end(at);
-        while (to > from && to[-1] == ' ') --to;
+        // An empty cell looks at its own end, since a branch on the length would be mispredicted.
+        if (to[-(to > from)] == ' ') {
+          while (to > from && to[-1] == ' ') --to;
+        }
         if (kEscaped && escapes == kMysql) {
           line += CountLineEnds(from, to - from);
           to = UnescapeBackslashes(from, to, separator, 256, escapes);
@@ -181,14 +209,31 @@ int64_t Split(char* text, int64_t size, int64_t separator, int64_t quote, Escape
   return row_count;
 }
 
+// Appends each row's cell at `position` to a column, which so far ends at `offsets[0]`.
+void CopyCells(const char* text, const Row* rows, int64_t count, const Span* cells,
+               int32_t position, int32_t* offsets, char* column) {
+  char* to = column + offsets[0];
+  // The processor does not follow so many streams by itself.
+  for (int line = 4; line < 8; ++line) __builtin_prefetch(to + 64 * line, 1);
+  __builtin_prefetch(offsets + 32, 1), __builtin_prefetch(offsets + 48, 1);
+  for (int64_t i = 0; i < count; ++i) {
+    if (__builtin_expect(position < rows[i].width, 1)) {
+      const Span cell = cells[rows[i].first_cell + position];
+      to = CopyOver(to, text + cell.start, uint32_t(cell.end - cell.start));
+    }
+    offsets[i + 1] = to - column;
+  }
+}
+
 }  // namespace
 
 TDK_EXPORT int64_t tdk_count_line_ends(const char* data, int64_t size) {
-  return CountLineEnds(data, size);
+  return OnBestCpu([=]() TDK_INLINE_LAMBDA { return CountLineEnds(data, size); });
 }
 
 TDK_EXPORT int64_t tdk_count_bytes(const char* data, int64_t size, int64_t wanted) {
-  return CountPositions(size, [=](int64_t i) { return data[i] == char(wanted); });
+  const auto is_wanted = [=](int64_t i) TDK_INLINE_LAMBDA { return data[i] == char(wanted); };
+  return OnBestCpu([=]() TDK_INLINE_LAMBDA { return CountPositions(size, is_wanted); });
 }
 
 // Where the last whole row of `data` ends, or 0. `quote` is 256 when there is no quoting.
@@ -220,8 +265,46 @@ TDK_EXPORT int64_t tdk_csv_last_border(const char* data, int64_t size, int64_t s
 // needs room for `max_width` a line, or one a separator and line if that is less.
 TDK_EXPORT int64_t tdk_csv_split(char* text, int64_t size, int64_t separator, int64_t quote,
                                  Escapes escapes, int64_t max_width, Row* rows, Span* cells) {
-  return (escapes ? Split<true> : Split<false>)(text, size, separator, quote, escapes, max_width,
-                                                rows, cells);
+  if (escapes) return Split<true>(text, size, separator, quote, escapes, max_width, rows, cells);
+  return OnBestCpu([=]() TDK_INLINE_LAMBDA {
+    return Split<false>(text, size, separator, quote, escapes, max_width, rows, cells);
+  });
+}
+
+// Copies the columns at `positions` out of the `chosen` rows, as Arrow stores text: column c starts
+// at out[starts[c]], and has `count` + 1 of the `offsets`. A short row gives empty cells. `text`
+// must be followed by 16 bytes, and `out` needs its size and 16 bytes a column; `positions` must
+// rise.
+TDK_EXPORT int64_t tdk_csv_columns(const char* text, const Row* rows, const Span* cells,
+                                   const int64_t* chosen, int64_t count, const int64_t* positions,
+                                   int64_t width, int64_t* starts, int32_t* offsets, char* out) {
+  if (width == 0) return count;
+  return Guarded([&] {
+    std::vector<int32_t> sizes(positions[width - 1] + 1);
+    OnBestCpu([&, sums = sizes.data(), most = int32_t(sizes.size())]() TDK_INLINE_LAMBDA {
+      for (int64_t i = 0; i < count; ++i) {
+        const Row row = rows[chosen[i]];
+        const Span* own = cells + row.first_cell;
+        for (int32_t c = 0; c < std::min(row.width, most); ++c)
+          sums[c] += own[c].end - own[c].start;
+      }
+    });
+    for (int64_t c = 0, at = 0; c < width; at += sizes[positions[c++]] + 16) {
+      starts[c] = at, offsets[c * (count + 1)] = 0;
+    }
+    // A tile's cells stay in the cache while each column takes its own.
+    constexpr int64_t kTile = 32;
+    for (int64_t first = 0; first < count; first += kTile) {
+      Row tile[kTile];
+      const int64_t size = std::min(kTile, count - first);
+      for (int64_t i = 0; i < size; ++i) tile[i] = rows[chosen[first + i]];
+      for (int64_t c = 0; c < width; ++c) {
+        CopyCells(text, tile, size, cells, positions[c], offsets + c * (count + 1) + first,
+                  out + starts[c]);
+      }
+    }
+    return count;
+  });
 }
 
 }  // namespace tdk

@@ -3,6 +3,7 @@
 //   Example{1: Features{1: Entry{1: name, 2: Feature{1|2|3: List{1: values}}}, ...}}
 #include <charconv>
 
+#include "common/simd.h"
 #include "common/wire.h"
 #include "core/text.h"
 #include "core/tfrecord.h"
@@ -20,8 +21,18 @@ struct Column {
   const uint8_t* validity;  // A bit for each row, from `first_bit` on. Null: all have a value.
   int64_t first_bit;
   const int64_t* splits;  // Row r holds values splits[r] to splits[r + 1]. Null: value r.
-  Text text;
+  Text text;              // Of an Arrow array: each cell ends where the next starts.
 };
+
+template <Kind kind>
+constexpr uint32_t kListField = kind == kInt64     ? 3
+                                : kind == kFloat32 ? 2
+                                                   : 1;
+
+TDK_INLINE bool IsPresent(const Column& column, int64_t row) {
+  const int64_t bit = column.first_bit + row;
+  return !column.validity || column.validity[bit >> 3] >> (bit & 7) & 1;
+}
 
 // One row of one column.
 template <Kind kind>
@@ -64,7 +75,6 @@ class Cell {
 
  private:
   static constexpr bool kPacked = kind == kInt64 || kind == kFloat32;
-  static constexpr uint32_t kListField = kind == kInt64 ? 3 : kind == kFloat32 ? 2 : 1;
 
   // Whether it has values, and every length is one byte.
   TDK_INLINE bool IsShort() const { return values_ > 0 && values_ + column_.name_size < 120; }
@@ -72,14 +82,16 @@ class Cell {
   TDK_INLINE char* WriteShortHeaders(char* out) const {
     out = Store(out, uint32_t(0x000a000a | entry_ << 8 | column_.name_size << 24));
     out = Copy(out, column_.name, column_.name_size);
-    out = Store(out, uint32_t(0x00020012 | (list_ + 2) << 8 | kListField << 19 | list_ << 24));
+    out =
+        Store(out, uint32_t(0x00020012 | (list_ + 2) << 8 | kListField<kind> << 19 | list_ << 24));
     return kPacked ? Store(out, uint16_t(0x0a | values_ << 8)) : out;
   }
 
   TDK_INLINE char* WriteHeaders(char* out) const {
     out = PutDelimitedHeader(PutDelimitedHeader(out, 1, entry_), 1, column_.name_size);
     out = Copy(out, column_.name, column_.name_size);
-    out = PutDelimitedHeader(PutDelimitedHeader(out, 2, DelimitedSize(list_)), kListField, list_);
+    out = PutDelimitedHeader(PutDelimitedHeader(out, 2, DelimitedSize(list_)), kListField<kind>,
+                             list_);
     return kPacked && values_ > 0 ? PutDelimitedHeader(out, 1, values_) : out;
   }
 
@@ -99,40 +111,114 @@ class Cell {
   size_t values_ = 0, list_, entry_;
 };
 
-// Rows encoded together: few enough that their cells and output stay in the processor's cache.
-constexpr int64_t kTile = 64;
+// The cells of a column that has one value a row. Most are so short that every length in them is
+// one byte: then their bytes differ only by that value and its size, and need no branch.
+template <Kind kind>
+class Singles {
+ public:
+  TDK_INLINE explicit Singles(const Column& column)
+      : column_(column), head_size_(column.name_size + 4), longest_(kLongest - column.name_size) {
+    std::memcpy(Store(head_, uint32_t(0x000a000a | column.name_size << 24)), column.name,
+                column.name_size);
+    if (kind == kText) text_size_ = column.text.ends[column.text.count - 1];
+  }
 
-// Calls `visit(i, cell)` for each of a tile's `rows` that has a value. Going column by column keeps
-// the branches predictable, and lets the compiler drop the loops over a single value.
+  static bool Suit(const Column& column) { return !column.splits && column.name_size < 100; }
+
+  TDK_INLINE size_t Size(int64_t row) const {
+    const size_t size = ValueSize(row);
+    const bool is_long = kind == kText && size > longest_;
+    return (is_long ? Cell<kind>(column_, row, row + 1).size() : head_size_ + 6 + size) &
+           -size_t(IsPresent(column_, row));
+  }
+
+  // It may overwrite the 16 bytes after the cell.
+  TDK_INLINE char* Write(int64_t row, char* out) {
+    const size_t size = ValueSize(row), present = -size_t(IsPresent(column_, row));
+    if (__builtin_expect(!IsPlain(row, size), 0)) {
+      return present ? Cell<kind>(column_, row, row + 1).Write(out) : out;
+    }
+    char* at = reinterpret_cast<char*>(uintptr_t(unused_) +
+                                       ((uintptr_t(out) - uintptr_t(unused_)) & present));
+    std::memcpy(at, head_, 16);
+    for (size_t done = 16; done < head_size_; done += 16) std::memcpy(at + done, head_ + done, 16);
+    at[1] = char(head_size_ + 4 + size);
+    at += head_size_;
+    Store(at, (0x000a02020412 | kListField<kind> << 19) + size * 0x010001000100);
+    if (kind == kText) CopyOver(at + 6, column_.text.data + column_.text.starts[row], size);
+    if (kind == kFloat32) Store(at + 6, static_cast<const uint32_t*>(column_.numbers)[row]);
+    if (kind == kInt64) Store(at + 6, ShortVarint(Integer(row), size));
+    return out + ((head_size_ + 6 + size) & present);
+  }
+
+ private:
+  static constexpr size_t kLongest = 117;  // Of a name and a value together.
+
+  // Of a value below 2^56.
+  static TDK_INLINE uint64_t ShortVarint(uint64_t value, size_t size) {
+    value = (value & 0x000000000fffffff) | (value & 0x00fffffff0000000) << 4;
+    value = (value & 0x00003fff00003fff) | (value & 0x0fffc0000fffc000) << 2;
+    value = (value & 0x007f007f007f007f) | (value & 0x3f803f803f803f80) << 1;
+    return value | uint64_t(0x0080808080808080) >> 8 * (8 - size);
+  }
+
+  TDK_INLINE uint64_t Integer(int64_t row) const {
+    return static_cast<const uint64_t*>(column_.numbers)[row];
+  }
+
+  TDK_INLINE size_t ValueSize(int64_t row) const {
+    if (kind == kText) return column_.text.starts[row + 1] - column_.text.starts[row];
+    return kind == kInt64 ? VarintSize(Integer(row)) : 4;
+  }
+
+  TDK_INLINE bool IsPlain(int64_t row, size_t size) const {
+    if (kind == kText) return size <= longest_ && column_.text.starts[row] <= text_size_ - 16;
+    return size <= 8;
+  }
+
+  const Column column_;  // A copy, which the stores cannot alias.
+  const size_t head_size_, longest_;
+  int64_t text_size_ = 0;
+  char head_[112], unused_[160];
+};
+
+// Any other column, in the same terms.
+template <Kind kind>
+struct Lists {
+  const Column& column;
+
+  TDK_INLINE Cell<kind> At(int64_t row) const {
+    const int64_t* splits = column.splits;
+    return splits ? Cell<kind>(column, splits[row], splits[row + 1])
+                  : Cell<kind>(column, row, row + 1);
+  }
+  TDK_INLINE size_t Size(int64_t row) const { return IsPresent(column, row) ? At(row).size() : 0; }
+  TDK_INLINE char* Write(int64_t row, char* out) const {
+    return IsPresent(column, row) ? At(row).Write(out) : out;
+  }
+};
+
+// Rows encoded together: few enough that their cells and output stay in the processor's cache.
+// Going column by column among them keeps the branches predictable.
+constexpr int64_t kTile = 32;
+
 template <Kind kind, class Visit>
-void VisitCells(const Column column, const int64_t* rows, int64_t count, Visit visit) {
-  uint64_t present = ~uint64_t(0) >> (kTile - count);
-  if (column.validity) {  // Gathered first: a branch for each row would often be mispredicted.
-    present = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t bit = column.first_bit + rows[i];
-      present |= uint64_t(column.validity[bit >> 3] >> (bit & 7) & 1) << i;
-    }
+TDK_INLINE void VisitColumn(const Column& column, Visit visit) {
+  if (column.kind != kind) return;
+  if constexpr (kind != kFloat64) {
+    if (Singles<kind>::Suit(column)) return visit(Singles<kind>(column));
   }
-  for (; present; present &= present - 1) {
-    const int64_t i = __builtin_ctzll(present), row = rows[i];
-    if (column.splits) {
-      visit(i, Cell<kind>(column, column.splits[row], column.splits[row + 1]));
-    } else {
-      visit(i, Cell<kind>(column, row, row + 1));
-    }
-  }
+  visit(Lists<kind>{column});
 }
 
 template <class Visit>
-void VisitColumns(const Column* columns, int64_t width, const int64_t* rows, int64_t count,
-                  Visit visit) {
-  for (const Column* column = columns; column < columns + width; ++column) {
-    if (column->kind == kText) VisitCells<kText>(*column, rows, count, visit);
-    if (column->kind == kFloat32) VisitCells<kFloat32>(*column, rows, count, visit);
-    if (column->kind == kInt64) VisitCells<kInt64>(*column, rows, count, visit);
-    if (column->kind == kFloat64) VisitCells<kFloat64>(*column, rows, count, visit);
-  }
+void VisitColumns(const Column* columns, int64_t width, Visit visit) {
+  OnBestCpu([=]() TDK_INLINE_LAMBDA {
+    for (const Column* column = columns; column < columns + width; ++column) {
+      VisitColumn<kText>(*column, visit), VisitColumn<kFloat32>(*column, visit);
+      VisitColumn<kInt64>(*column, visit), VisitColumn<kFloat64>(*column, visit);
+    }
+  });
 }
 
 }  // namespace
@@ -143,8 +229,10 @@ TDK_EXPORT int64_t tdk_measure_examples(const Column* columns, int64_t width, co
   for (int64_t first = 0; first < count; first += kTile) {
     const int64_t tile = std::min(kTile, count - first);
     size_t sizes[kTile] = {};
-    VisitColumns(columns, width, rows + first, tile,
-                 [&](int64_t i, const auto& cell) TDK_INLINE_LAMBDA { sizes[i] += cell.size(); });
+    VisitColumns(columns, width,
+                 [=, own = rows + first, sums = sizes](auto&& cells) TDK_INLINE_LAMBDA {
+                   for (int64_t i = 0; i < tile; ++i) sums[i] += cells.Size(own[i]);
+                 });
     for (int64_t i = 0; i < tile; ++i) {
       contents[first + i] = sizes[i];
       frames[first + i] = DelimitedSize(sizes[i]) + kTfRecordOverhead;
@@ -153,7 +241,7 @@ TDK_EXPORT int64_t tdk_measure_examples(const Column* columns, int64_t width, co
   return count;
 }
 
-// Writes the frames of `rows`, as measured, and returns the bytes written.
+// Writes the frames of `rows`, as measured, and returns the bytes written. `out` needs 16 more.
 TDK_EXPORT int64_t tdk_encode_examples(const Column* columns, int64_t width, const int64_t* rows,
                                        int64_t count, const int64_t* contents, char* out) {
   char* frame = out;
@@ -165,9 +253,12 @@ TDK_EXPORT int64_t tdk_encode_examples(const Column* columns, int64_t width, con
       cursors[i] = PutDelimitedHeader(next + kTfRecordHeader, 1, contents[first + i]);
       next += DelimitedSize(contents[first + i]) + kTfRecordOverhead;
     }
-    VisitColumns(columns, width, rows + first, tile,
-                 [&](int64_t i, const auto& cell)
-                     TDK_INLINE_LAMBDA { cursors[i] = cell.Write(cursors[i]); });
+    for (char* line = frame; line < next; line += 64) __builtin_prefetch(line, 1);
+    // What a last cell overwrites is only the checksum and the next header, which come after.
+    VisitColumns(columns, width,
+                 [=, own = rows + first, at = cursors](auto&& cells) TDK_INLINE_LAMBDA {
+                   for (int64_t i = 0; i < tile; ++i) at[i] = cells.Write(own[i], at[i]);
+                 });
     for (int64_t i = 0; i < tile; ++i)
       frame = SealTfRecord(frame, DelimitedSize(contents[first + i]));
   }

@@ -1,4 +1,5 @@
 // Classifies and parses columns of numbers, written or stored. `native/numbers.py` calls it.
+#include "core/tables/plain_floats.h"
 #include "core/tables/stored_number.h"
 
 namespace tdk {
@@ -92,11 +93,13 @@ TDK_INLINE bool Fits(const Number& number, Leniency leniency) {
 }
 
 // The loop of every parse. `read(i, value, take, take_truth)` gives the state of cell i; the last
-// two put a number or a truth value into `value`, if it fits.
-template <Target target, class Value, class Read>
-Tally Parse(int64_t count, Leniency leniency, Value* values, State* states, Read read) {
+// two put a number or a truth value into `value`, if it fits. Before that, floats are offered to
+// `read_plain`, which works as `ParsePlainFloats` does.
+template <Target target, class Value, class Read, class ReadPlain>
+Tally Parse(int64_t count, Leniency leniency, Value* values, State* states, Read read,
+            [[maybe_unused]] ReadPlain read_plain) {
   Tally tally{};
-  for (int64_t i = 0; i < count; ++i) {
+  const auto parse = [&](int64_t i) TDK_INLINE_LAMBDA {
     Value value = std::is_integral_v<Value> ? 0 : Value(NAN);
     const auto take = [&](const Number& number) TDK_INLINE_LAMBDA {
       if (!Fits<target>(number, leniency)) return kMisfit;
@@ -114,20 +117,29 @@ Tally Parse(int64_t count, Leniency leniency, Value* values, State* states, Read
     states[i] = state;
     tally.absent += state == kAbsent;
     tally.misfits += state == kMisfit;
+  };
+  for (int64_t first = 0; first < count; first += kFloatTile) {
+    const int64_t tile = std::min(kFloatTile, count - first);
+    if constexpr (std::is_floating_point_v<Value> && !std::is_null_pointer_v<ReadPlain>) {
+      uint64_t left = read_plain(first, tile, values + first, tally.narrowed);
+      for (; left; left &= left - 1) parse(first + __builtin_ctzll(left));
+    } else {
+      for (int64_t i = first; i < first + tile; ++i) parse(i);
+    }
   }
   return tally;
 }
 
-template <class Read>
-Tally ParseAs(Target target, int64_t count, Leniency leniency, void* out, State* states,
-              Read read) {
+template <class Read, class ReadPlain = std::nullptr_t>
+Tally ParseAs(Target target, int64_t count, Leniency leniency, void* out, State* states, Read read,
+              ReadPlain plain = nullptr) {
   const auto integers = static_cast<int64_t*>(out);
-  if (target == kToBool) return Parse<kToBool>(count, leniency, integers, states, read);
-  if (target == kToInt64) return Parse<kToInt64>(count, leniency, integers, states, read);
+  if (target == kToBool) return Parse<kToBool>(count, leniency, integers, states, read, plain);
+  if (target == kToInt64) return Parse<kToInt64>(count, leniency, integers, states, read, plain);
   if (target == kToFloat32) {
-    return Parse<kToFloat32>(count, leniency, static_cast<float*>(out), states, read);
+    return Parse<kToFloat32>(count, leniency, static_cast<float*>(out), states, read, plain);
   }
-  return Parse<kToFloat64>(count, leniency, static_cast<double*>(out), states, read);
+  return Parse<kToFloat64>(count, leniency, static_cast<double*>(out), states, read, plain);
 }
 
 template <class Visit>
@@ -165,7 +177,6 @@ TDK_EXPORT int64_t tdk_parse_numbers(const Text* cells, Target target, int64_t m
                                      Leniency leniency, void* values, State* states, Tally* tally) {
   const auto read = [=, text = *cells](int64_t i, auto& value, auto take,
                                        auto take_truth) TDK_INLINE_LAMBDA {
-    text.Prefetch(i);
     const Bytes cell = text[i];
     if (cell.empty()) return kAbsent;
     if constexpr (std::is_integral_v<std::decay_t<decltype(value)>>) {
@@ -181,7 +192,15 @@ TDK_EXPORT int64_t tdk_parse_numbers(const Text* cells, Target target, int64_t m
     if (const int truth = ReadTruth(cell); truth >= 0) return take_truth(truth);
     return IsMissingMark(cell) ? kAbsent : kMisfit;
   };
-  *tally = ParseAs(target, cells->count, leniency, values, states, read);
+  const auto read_plain = [=, text = *cells](int64_t first, int64_t count, auto* out,
+                                             int64_t& narrowed) TDK_INLINE_LAMBDA {
+    // With no known mark, only whole numbers are plain.
+    const auto wanted = reinterpret_cast<const uint8_t*>(states) + first;
+    return OnBestCpu([&]() TDK_INLINE_LAMBDA {
+      return ParsePlainFloats(text, first, count, mark ? mark : '0', wanted, out, narrowed);
+    });
+  };
+  *tally = ParseAs(target, cells->count, leniency, values, states, read, read_plain);
   return cells->count;
 }
 

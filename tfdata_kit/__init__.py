@@ -2,6 +2,9 @@
 
 Names are imported on first use, so that `import tfdata_kit` costs nothing and converting a file
 never loads TensorFlow.
+
+The docstrings' examples use the dataset "clicks" and the other names that the first lines of
+`docs/api.md` make.
 """
 
 import importlib

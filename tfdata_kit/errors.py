@@ -17,7 +17,17 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class DataError(ValueError):
-    """Data cannot be used as it is. The command line exits with 1."""
+    """The error for data that cannot be used as it is.
+
+    It is a `ValueError`. The command line exits with 1.
+
+    Example:
+        >>> try:
+        ...     tk.write({"age": ["31", "old"]}, "people", types={"age": "int64"})
+        ... except tk.DataError as error:
+        ...     print("'old'" in str(error))
+        True
+    """
 
 
 class DamagedData(DataError):
@@ -37,14 +47,31 @@ class DamagedData(DataError):
 
 
 class UsageError(ValueError):
-    """An argument cannot be used as it is. The command line exits with 2."""
+    """The error for an argument that cannot be used as it is.
+
+    It is a `ValueError`. The command line exits with 2.
+
+    Example:
+        >>> tk.head("clicks", -1)
+        Traceback (most recent call last):
+        tfdata_kit.errors.UsageError: n must be a whole number of 0 or more, not -1.
+    """
 
     # Inside `map` and `filter`, AutoGraph keeps an error's type only if it has this constructor.
     __init__ = Exception.__init__
 
 
 class DataWarning(UserWarning):
-    """Something was dropped, repeated or read in a way that the caller may not expect."""
+    """The warning that something was dropped, repeated or read in an unexpected way.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(record=True) as caught:
+        ...     warnings.simplefilter("always", tk.DataWarning)
+        ...     reports = [tk.write(table, "log", append=True) for twice in range(2)]
+        >>> [report.rows for report in reports], caught[-1].category.__name__
+        ([6, 0], 'DataWarning')
+    """
 
 
 def warn_data(text: str) -> None:

@@ -31,7 +31,7 @@ from tfdata_kit.tables.source import Source
 def csv_to_tfrecord(
     inputs: PathLike | Iterable[PathLike], output: PathLike, **keywords: Any
 ) -> Report:
-    """Converts CSV, JSON lines, Parquet or Arrow files into TFRecord shards of `tf.train.Example`s.
+    """Converts CSV, JSON lines, Parquet or Arrow files to TFRecord shards of `tf.train.Example`s.
 
     Every row is written once, in input order unless shuffled. The same input and options give the
     same bytes at any number of workers. Memory does not grow with the input, except for the
@@ -44,9 +44,20 @@ def csv_to_tfrecord(
         output: The dataset's directory, on a disk or in an object store.
         {options}
 
+    Returns:
+        A `Report` of what was written, detected and dropped.
+
     Raises:
         DataError: The input is bad or ambiguous. The message says where, and what to do.
-        UsageError: An option is.
+        UsageError: An option cannot be used as it is.
+
+    Example:
+        >>> with open("sales.csv", "w") as file:
+        ...     for line in ["city;amount", "Oslo;3", "Lima;5"]:
+        ...         print(line, file=file)
+        >>> report = tk.csv_to_tfrecord("sales.csv", "sales")
+        >>> report.rows, report.features
+        (2, {'city': 'string', 'amount': 'int64'})
     """
     if not (isinstance(inputs, Source) or _are_paths(inputs := _settled(inputs))):
         other = next(itertools.filterfalse(_is_path, inputs)) if type(inputs) is list else inputs
@@ -70,6 +81,16 @@ def write(data: Any, output: PathLike, **keywords: Any) -> Report:
             once waits in `TMPDIR`, not in memory.
         output: The dataset's directory, on a disk or in an object store.
         {options}
+
+    Returns:
+        A `Report` of what was written.
+
+    Example:
+        >>> tk.write({"image": np.zeros((10, 28, 28), np.uint8)}, "digits").features
+        {'image': 'uint8[28, 28]'}
+        >>> report = tk.write(table, "folded", folds=3, stratify="click")
+        >>> tk.read_table("folded", split="fold0")["click"].to_pylist()
+        [0, 1]
     """
     is_empty = type(data := _settled(data)) is list and not data
     return _reported({} if is_empty else data, output, keywords)

@@ -50,15 +50,25 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Numeric(Step):
-    """A float32 for each value: filled, logged, standardised and clipped, in that order.
+    """An encoder's step that gives a float32 for each number.
 
-    An infinite value reads as the largest or smallest of the training rows.
+    The number is filled, logged, standardised and clipped, in that order. An infinite value reads
+    as the largest or smallest of the training rows.
 
     Args:
         log: Takes `sign(x) * log1p(abs(x))`.
-        missing: A number, "mean" or "nan". By default the mean, or 0 with `log`.
+        missing: What a missing value reads as: a number, "mean" or "nan". By default the mean, or 0
+            with `log`.
         normalize: Gives the training rows the mean 0 and the variance 1.
         clip: Limits standardised values to this many deviations.
+        column: The column to read, if the step's key is a new name for the result.
+        length: The length to which a list is cut or padded. By default that of the longest, up to
+            512.
+
+    Example:
+        >>> encoder = tk.Encoder.fit({"age": [20, 40]}, {"age": tk.features.Numeric(clip=3)})
+        >>> encoder({"age": [20, None, 50, 1000]})["age"].tolist()
+        [-1.0, 0.0, 2.0, 3.0]
     """
 
     log: bool = False
@@ -88,14 +98,22 @@ class Numeric(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class Lookup(Step):
-    """An id for each text or whole number: 0 if it is missing, 1 if it is rare or unseen, and from
-    2 by falling count, ties by value.
+    """An encoder's step that gives an id for each text or whole number, from a vocabulary.
+
+    The id is 0 if the value is missing, and 1 if it is rare or unseen. The other values have the
+    ids from 2 on, by falling count, and ties are ordered by value.
 
     Args:
         min_count: A value that the training rows have less often is rare.
         max_size: The most ids, 0 and 1 included.
         shared: Any name. The columns that have the same one get one vocabulary.
         vocabulary: The values of the ids from 2 on, instead of those of the training rows.
+        column, length: As in `Numeric`.
+
+    Example:
+        >>> encoder = tk.Encoder.fit("clicks", {"user": tk.features.Lookup(min_count=2)})
+        >>> encoder({"user": ["ann", "bob", "cy", None]})["user"].tolist()
+        [2, 3, 1, 0]
     """
 
     min_count: int = 1
@@ -121,7 +139,19 @@ class Lookup(Step):
 
 @dataclass(frozen=True)
 class Hash(Step):
-    """An id below `size` for each text or whole number. 0 is missing; the others collide."""
+    """An encoder's step that gives an id for each text or whole number, by hashing it.
+
+    The id is 0 if the value is missing. Other values may collide.
+
+    Args:
+        size: The number of ids, 0 included.
+        column, length: As in `Numeric`.
+
+    Example:
+        >>> encoder = tk.Encoder.fit("clicks", {"user": tk.features.Hash(100)})
+        >>> encoder({"user": ["ann", "unseen", "ann", None]})["user"].tolist()
+        [94, 12, 94, 0]
+    """
 
     size: int
 
@@ -132,11 +162,20 @@ class Hash(Step):
 
 @dataclass(frozen=True)
 class Buckets(Step):
-    """An id for each number: 0 if it is missing, 1 below the first border, 2 from it on, and so on.
+    """An encoder's step that gives an id for the range that each number is in.
+
+    The id is 0 if the number is missing, 1 below the first border, 2 from that border on, and so
+    on.
 
     Args:
         borders: Rising numbers; or how many buckets, for borders at quantiles. A column with few
             distinct values gets fewer.
+        column, length: As in `Numeric`.
+
+    Example:
+        >>> encoder = tk.Encoder.fit("clicks", {"price": tk.features.Buckets([2, 4])})
+        >>> encoder({"price": [None, 1.9, 2.0, 9.0]})["price"].tolist()
+        [0, 1, 2, 3]
     """
 
     borders: int | Sequence[float] = 10
@@ -156,10 +195,20 @@ class Buckets(Step):
 
 @dataclass(frozen=True)
 class Cross(Step):
-    """An id below `size` for each combination of values, and 0 if any of them is missing.
+    """An encoder's step that gives an id for each combination of several columns' values.
+
+    The id is a hash of the values, or 0 if any of them is missing.
 
     Args:
-        columns: Each has one text or whole number a row, or else is the key of a `Buckets` step.
+        columns: Two names or more. Each is a column with one text or whole number a row, or else
+            the key of a `Buckets` step.
+        size: The number of ids, 0 included.
+        column, length: Other steps have these, and this one refuses them.
+
+    Example:
+        >>> encoder = tk.Encoder.fit("clicks", {"pair": tk.features.Cross(["user", "item"], 100)})
+        >>> encoder({"user": ["ann", "ann", None], "item": [7, 8, 7]})["pair"].tolist()
+        [3, 77, 0]
     """
 
     columns: Sequence[str]

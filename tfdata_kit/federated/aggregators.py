@@ -12,11 +12,20 @@ Arrays = list[np.ndarray]
 
 
 class Update(NamedTuple):
-    """What one client has sent.
+    """What one client has sent in a round, as an `Aggregator` gets it.
 
     Attributes:
+        client_id: The client's id.
         arrays: Its weights less the shared ones: first the trainable weights, then the others.
-        weight: Its rows, or 1 with `weighted=False`.
+        weight: Its number of rows, or 1 with `weighted=False`.
+
+    Example:
+        >>> def first(updates):
+        ...     update = next(updates)
+        ...     print(update.client_id, update.weight, round(update.arrays[0].item(), 2))
+        ...     return update.arrays
+        >>> entry = federated.FedAvg(new_model(), clients, aggregator=first).run_round(["bob"])
+        bob 2 0.1
     """
 
     client_id: str
@@ -25,16 +34,37 @@ class Update(NamedTuple):
 
 
 class Aggregator(Protocol):
-    def __call__(self, updates: Iterator[Update]) -> Arrays:
-        """Gives arrays of the same shapes. There is at least one update, and all are finite.
+    """Any function that combines the clients' updates into one, for `FedAvg(aggregator=...)`.
 
-        Each client trains only when its update is asked for, so only what this keeps takes memory.
-        """
+    It takes an iterator of `Update`s, and returns a list of arrays of the same shapes as theirs.
+    There is at least one update, and all are finite. Each client trains only when its update is
+    asked for, so only what the function keeps takes memory.
+
+    Example:
+        >>> def largest(updates):
+        ...     return [np.max(arrays, 0) for arrays in zip(*(update.arrays for update in updates))]
+        >>> model = new_model()
+        >>> entry = federated.FedAvg(model, clients, fraction=1.0, aggregator=largest).run_round()
+        >>> round(model.get_weights()[0].item(), 2)
+        0.2
+    """
+
+    def __call__(self, updates: Iterator[Update]) -> Arrays:
+        """Combines the updates of one round."""
 
 
 @dataclass(frozen=True)
 class Mean:
-    """The weighted mean. It holds one sum, however many clients there are."""
+    """The `Aggregator` that takes the weighted mean of the updates.
+
+    It holds one sum, however many clients there are.
+
+    Example:
+        >>> ann = federated.Update("ann", [np.array([1.0])], weight=3)
+        >>> bob = federated.Update("bob", [np.array([5.0])], weight=1)
+        >>> federated.Mean()(iter([ann, bob]))
+        [array([2.])]
+    """
 
     def __call__(self, updates: Iterator[Update]) -> Arrays:
         sums: Arrays = []
@@ -49,7 +79,15 @@ class Mean:
 
 @dataclass(frozen=True)
 class Median:
-    """The median of each coordinate (Yin et al., 2018). Every client counts the same."""
+    """The `Aggregator` that takes the median of each coordinate (Yin et al., 2018).
+
+    Every client counts the same.
+
+    Example:
+        >>> updates = (federated.Update(str(n), [np.array([n])], 1) for n in (1.0, 2.0, 900.0))
+        >>> federated.Median()(updates)
+        [array([2.])]
+    """
 
     def __call__(self, updates: Iterator[Update]) -> Arrays:
         return _mean_of_middle(updates, lambda count: (count - 1) // 2)
@@ -57,9 +95,19 @@ class Median:
 
 @dataclass(frozen=True)
 class TrimmedMean:
-    """The mean of each coordinate without this share of its highest values, and of its lowest.
+    """The `Aggregator` that takes the mean of each coordinate, without its extreme values.
 
-    The share is rounded down to whole clients. Every client counts the same.
+    Every client counts the same.
+
+    Args:
+        trim: The fraction of the highest values to leave out, and of the lowest too. It is below
+            0.5, and is rounded down to whole clients.
+
+    Example:
+        >>> sent = [0.0, 1.0, 2.0, 6.0, 900.0]
+        >>> updates = (federated.Update(str(n), [np.array([n])], 1) for n in sent)
+        >>> federated.TrimmedMean(0.2)(updates)
+        [array([3.])]
     """
 
     trim: float = 0.2

@@ -58,24 +58,28 @@ _PLAIN_FACTS |= dict.fromkeys(("privacy", "sampler", "on_update"))
 
 
 class FedAvg:
-    """Federated averaging (McMahan et al., 2017) and its variants, simulated in this process.
+    """Trains a Keras model by federated averaging, with all clients simulated in this process.
 
-    Between rounds, `model` holds the shared weights.
+    The method is that of McMahan et al., 2017, and the arguments give its variants. Between rounds,
+    `model` holds the shared weights.
 
     Args:
         model: Compiled with its loss, its metrics and the clients' optimizer, which starts afresh
             for each client.
-        fraction: C, the share of the clients in each round; at least one.
-        local_epochs: E, or a function of a `Visit` that gives it.
-        batch_size: B; None for all of a client's rows.
-        learning_rate: The clients', or a function or Keras schedule of the number of rounds done.
-            By default their optimizer's own.
+        clients: A `ClientData`.
+        fraction: The fraction of the clients in each round, which has at least one. It is the
+            paper's C.
+        local_epochs: How many epochs a client trains in a round, or a function of a `Visit` that
+            gives that. It is the paper's E.
+        batch_size: The rows in a client's batch, or None for all its rows. It is the paper's B.
+        learning_rate: The clients' rate, or a function or Keras schedule of the number of rounds
+            done. By default their optimizer's own.
         server_optimizer: Takes the round's update as a negative gradient. By default it is added.
             Besides Keras's names, there are "momentum" and "yogi".
         weighted: Whether the mean weighs each client by its rows.
         shuffle: Whether a client's rows are shuffled for each local epoch.
         batched: The clients' datasets are batched already, as is usual with TFF's `preprocess`.
-        seed: Of the choice of clients and the shuffles.
+        seed: Decides the choice of clients and the shuffles.
         proximal_mu: FedProx (Li et al., 2020). A client's loss gains half of this, times the
             squared distance of its weights from the shared ones.
         aggregator: "mean", "median", "trimmed_mean", or any `Aggregator`.
@@ -91,6 +95,13 @@ class FedAvg:
             that were `empty` or `non_finite`, and metrics that start with `train_` and `test_`.
             With `dropout` it has the ids that were `dropped`, and with `privacy` the `epsilon`.
         client_state: By id, the values of `on_client` of those clients that have trained.
+
+    Example:
+        >>> model = new_model()
+        >>> fedavg = federated.FedAvg(model, clients, fraction=1.0)
+        >>> entry = fedavg.run_round()
+        >>> entry["clients"], entry["examples"], round(model.get_weights()[0].item(), 3)
+        (3, 6, 0.133)
     """
 
     @suggests_keywords()
@@ -166,7 +177,20 @@ class FedAvg:
         return self._own.values
 
     def run_round(self, client_ids: Sequence[str] | None = None) -> dict[str, Any]:
-        """One round, with these clients or a random choice. Returns its entry in `history`."""
+        """Trains for one round.
+
+        Args:
+            client_ids: The clients that train. By default they are chosen at random, or by
+                `sampler`.
+
+        Returns:
+            The round's entry in `history`.
+
+        Example:
+            >>> entry = federated.FedAvg(new_model(), clients).run_round(["ann", "cy"])
+            >>> entry["round"], entry["examples"], entry["train_loss"]
+            (1, 4, 0.5)
+        """
         done, privacy = len(self.history), self._privacy
         random = np.random.default_rng([self._secret if privacy else self._seed, done])
         if privacy and client_ids is not None:
@@ -248,17 +272,39 @@ class FedAvg:
         return arrays
 
     def evaluate(self, data: Any = None, *, weighted: bool = True) -> dict[str, float]:
-        """The shared model's metrics over all rows of all clients, each with its own `on_client`.
+        """Measures the shared model's metrics over all rows of all clients.
+
+        Each client uses its own values of `on_client`.
 
         Args:
-            data: Other `ClientData`, a `tf.data.Dataset` of rows or batches, or arrays `(x, y)`.
+            data: Other `ClientData`, a `tf.data.Dataset` of rows or batches, or arrays `(x, y)`. By
+                default the clients that train.
             weighted: False gives the mean of the clients' own metrics instead.
+
+        Returns:
+            A dict of the loss and the metrics, by name.
+
+        Example:
+            >>> federated.FedAvg(new_model(), clients).evaluate()  # It predicts 0, and half are 1.
+            {'loss': 0.5}
         """
         results = [metrics for _, metrics in self._tester.results(data, weighted).values()]
         return {name: float(np.mean([result[name] for result in results])) for name in results[0]}
 
     def evaluate_clients(self, data: ClientData | None = None) -> ClientResults:
-        """`evaluate` for each client: a table, with its worst tenth. `plot_clients` draws it."""
+        """Measures the shared model's metrics on each client.
+
+        Args:
+            data: Other `ClientData`. By default the clients that train.
+
+        Returns:
+            A `ClientResults`: a table, with its worst tenth. `plot_clients` draws it.
+
+        Example:
+            >>> results = federated.FedAvg(new_model(weight=1), clients).evaluate_clients()
+            >>> results.table.slice(1).to_pylist()
+            [{'client': 'bob', 'rows': 2, 'loss': 1.0}, {'client': 'cy', 'rows': 1, 'loss': 1.0}]
+        """
         return ClientResults(self._tester.results(data, is_pooled=False))
 
     @suggests_keywords()
@@ -274,14 +320,26 @@ class FedAvg:
         history_path: PathLike | None = None,
         verbose: bool = True,
     ) -> History:
-        """Runs until `rounds` are done in all, and returns the history.
+        """Trains round after round, with tests and checkpoints if they are asked for.
 
         Args:
-            test_data: For `evaluate`, after every `evaluate_every` rounds and the last.
+            rounds: How many rounds are done in all when this returns, earlier ones included.
+            test_data: What to `evaluate` on. The results go into the history.
+            evaluate_every: Evaluates after every so many rounds, and after the last.
             stop_when: Gets each round's entry, and ends the run by returning True.
             checkpoint_dir: Gets the state after each round. A run goes on from what is there.
             log_dir: Gets scalars for TensorBoard.
             history_path: Gets the history as JSON, after each round.
+            verbose: Shows the progress.
+
+        Returns:
+            The `history`.
+
+        Example:
+            >>> fedavg = federated.FedAvg(new_model(), clients, fraction=1.0)
+            >>> history = fedavg.fit(3, test_data=clients, verbose=False)
+            >>> [round(entry["test_loss"], 2) for entry in history]
+            [0.22, 0.14, 0.12]
         """
         check_int("rounds", rounds, 0)
         check_int("evaluate_every", evaluate_every, 1)

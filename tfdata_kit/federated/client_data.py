@@ -18,12 +18,21 @@ DatasetFunction = Callable[[Any], tf.data.Dataset]
 
 
 class ClientData:
-    """A dataset for each client, under TensorFlow Federated's names. Elements are single rows.
+    """A dataset for each client, with the method names of TensorFlow Federated.
 
-    `from_arrays` and `from_dataset` make one from a table.
+    Elements are single rows. `from_arrays` and `from_dataset` make one from a table.
+
+    Args:
+        client_ids: The clients' ids, which are distinct strings.
+        serializable_dataset_fn: Takes an id, perhaps as a tensor, and returns that client's
+            `tf.data.Dataset`. It must be traceable.
 
     Attributes:
         fingerprint: Tells ways of dividing the rows apart, where that is known.
+
+    Example:
+        >>> federated.ClientData(["ann", "cy"], lambda name: tf.data.Dataset.range(3)).counts()
+        {'ann': 3, 'cy': 3}
     """
 
     fingerprint = 0
@@ -38,15 +47,38 @@ class ClientData:
     def from_clients_and_tf_fn(
         cls, client_ids: Sequence[str], serializable_dataset_fn: DatasetFunction
     ) -> ClientData:
-        """The function gets an id, perhaps as a tensor, and must be traceable."""
+        """Makes a `ClientData` of a function, under TensorFlow Federated's name for that.
+
+        Args:
+            client_ids, serializable_dataset_fn: As in `ClientData`.
+
+        Example:
+            >>> def letters(name):
+            ...     return tf.data.Dataset.from_tensor_slices(tf.strings.bytes_split(name))
+            >>> federated.ClientData.from_clients_and_tf_fn(["ann", "cy"], letters).counts()
+            {'ann': 3, 'cy': 2}
+        """
         return ClientData(client_ids, serializable_dataset_fn)
 
     @property
     def client_ids(self) -> list[str]:
+        """The list of the clients' ids.
+
+        Example:
+            >>> clients.client_ids
+            ['ann', 'bob', 'cy']
+        """
         return list(self._ids)
 
     @functools.cached_property
     def element_type_structure(self) -> Any:
+        """The `element_spec` of each client's dataset.
+
+        Example:
+            >>> x, y = clients.element_type_structure
+            >>> x.shape.as_list(), x.dtype.name, y.dtype.name
+            ([1], 'float32', 'int64')
+        """
         return self.create_tf_dataset_for_client(next(iter(self._ids))).element_spec
 
     def _known(self, client_id: str) -> str:
@@ -55,6 +87,16 @@ class ClientData:
         return client_id
 
     def create_tf_dataset_for_client(self, client_id: str) -> tf.data.Dataset:
+        """Returns one client's rows as a `tf.data.Dataset`.
+
+        Args:
+            client_id: One of `client_ids`.
+
+        Example:
+            >>> rows = clients.create_tf_dataset_for_client("bob")
+            >>> [(x.numpy().tolist(), int(y)) for x, y in rows]
+            [([1.0], 0), ([2.0], 1)]
+        """
         return self.serializable_dataset_fn(self._known(client_id))
 
     def tensors_for_client(self, client_id: str, max_rows: int) -> Any:
@@ -72,17 +114,47 @@ class ClientData:
         return [ids[i] for i in np.random.default_rng(seed).permutation(len(ids))]
 
     def create_tf_dataset_from_all_clients(self, seed: int | None = None) -> tf.data.Dataset:
-        """Client after client, in a random order."""
+        """Returns the rows of all clients as one `tf.data.Dataset`, client after client.
+
+        Args:
+            seed: Decides the clients' order, which is random.
+
+        Example:
+            >>> [int(x[0]) for x, y in clients.create_tf_dataset_from_all_clients(seed=0)]
+            [1, 1, 2, 4, 1, 2]
+        """
         ids = [name.encode(errors="surrogateescape") for name in self._shuffled_ids(seed)]
         return tf.data.Dataset.from_tensor_slices(ids).flat_map(self.serializable_dataset_fn)
 
     def datasets(
         self, limit_count: int | None = None, seed: int | None = None
     ) -> Iterator[tf.data.Dataset]:
-        """Of the clients in a random order."""
+        """Iterates over the clients' datasets, in a random order.
+
+        Args:
+            limit_count: The most clients to give. By default all.
+            seed: Decides the order.
+
+        Example:
+            >>> sorted(len(dataset) for dataset in clients.datasets())
+            [1, 2, 3]
+        """
         return map(self.create_tf_dataset_for_client, self._shuffled_ids(seed)[:limit_count])
 
     def preprocess(self, preprocess_fn: Callable[[tf.data.Dataset], tf.data.Dataset]) -> ClientData:
+        """Applies a function to each client's dataset.
+
+        Args:
+            preprocess_fn: Takes a `tf.data.Dataset`, and returns another.
+
+        Returns:
+            A new `ClientData`, with the same ids.
+
+        Example:
+            >>> clients.preprocess(lambda rows: rows.take(2)).counts()
+            {'ann': 2, 'bob': 2, 'cy': 1}
+        """
+
         def dataset_of(client_id: Any) -> tf.data.Dataset:
             if tf.is_tensor(client_id):
                 return preprocess_fn(self.serializable_dataset_fn(client_id))
@@ -101,7 +173,22 @@ class ClientData:
     def train_test_client_split(
         cls, client_data: ClientData, num_test_clients: int, seed: int | None = None
     ) -> tuple[ClientData, ClientData]:
-        """Both sides keep the clients' order. No test client is empty, nor all training ones."""
+        """Sets some whole clients aside for testing, at random.
+
+        Args:
+            client_data: The clients to divide.
+            num_test_clients: How many to set aside.
+            seed: The same seed chooses the same clients.
+
+        Returns:
+            A `ClientData` for training and one for testing. Both keep the clients' order. No test
+            client is empty, and at least one training client has rows.
+
+        Example:
+            >>> train, test = federated.ClientData.train_test_client_split(clients, 1, seed=0)
+            >>> train.client_ids, test.client_ids
+            (['ann', 'bob'], ['cy'])
+        """
         candidates = filter(client_data.num_examples, client_data._shuffled_ids(seed))
         wanted = check_int("num_test_clients", num_test_clients, 1)
         chosen = [name for _, name in zip(range(wanted + 1), candidates, strict=False)]
@@ -121,6 +208,12 @@ class ClientData:
         return known if known >= 0 else int(dataset.reduce(0, lambda count, _: count + 1))
 
     def counts(self) -> dict[str, int]:
+        """Returns each client's number of rows, by its id.
+
+        Example:
+            >>> clients.counts()
+            {'ann': 3, 'bob': 2, 'cy': 1}
+        """
         return {name: self.num_examples(name) for name in self._ids}
 
     def labels_for_client(self, client_id: str) -> np.ndarray:
@@ -135,7 +228,12 @@ class ClientData:
         )
 
     def label_counts(self) -> dict[str, Counter]:
-        """For each client, its number of rows by label."""
+        """Returns a `Counter` of each client's labels, by its id.
+
+        Example:
+            >>> clients.label_counts()["ann"]
+            Counter({1: 2, 0: 1})
+        """
         return {name: Counter(self.labels_for_client(name).tolist()) for name in self._ids}
 
 

@@ -21,11 +21,16 @@ _LOSS = re.compile(
 
 
 class ClientResults:
-    """A model's metrics on each client that has rows.
+    """A model's metrics on each client that has rows, as `FedAvg.evaluate_clients` gives them.
 
     Attributes:
         table: A `pyarrow.Table` with the columns `client`, `rows`, and one for each metric.
-        metrics: Their names.
+        metrics: The names of those metrics.
+
+    Example:
+        >>> results = federated.FedAvg(new_model(), clients).evaluate_clients()
+        >>> results.metrics, results.table["rows"].to_pylist()
+        (['loss'], [3, 2, 1])
     """
 
     def __init__(self, results: Mapping[str, tuple[int, dict[str, float]]]) -> None:
@@ -57,12 +62,37 @@ class ClientResults:
     def worst(
         self, metric: str = "loss", share: float = 0.1, higher_is_better: bool | None = None
     ) -> pa.Table:
-        """The rows of the worst tenth of the clients, or of another share, rounded up."""
+        """Lists the clients on which the model does worst.
+
+        Args:
+            metric: The metric to rank by.
+            share: The fraction of the clients to list, rounded up.
+            higher_is_better: By default the metric's name says which way is better. If that is
+                unknown, it is the way in which these clients' loss falls.
+
+        Returns:
+            Those rows of `table`, worst first.
+
+        Example:
+            >>> results = federated.FedAvg(new_model(), clients).evaluate_clients()
+            >>> results.worst("loss", share=0.5)["client"].to_pylist()
+            ['ann', 'bob']
+        """
         count = math.ceil(round(check_number("share", share, 0, 1) * len(self.table), 9))
         return self.ranked(metric, higher_is_better).slice(0, count)
 
     def summary(self) -> dict[str, dict[str, float]]:
-        """For each metric: the clients' `mean` and `median`, and the mean of the `worst_tenth`."""
+        """Sums up each metric over the clients.
+
+        Returns:
+            For each metric, a dict of the clients' `mean` and `median`, and the mean of the
+            `worst_tenth`.
+
+        Example:
+            >>> summary = federated.FedAvg(new_model(), clients).evaluate_clients().summary()
+            >>> {name: round(value, 2) for name, value in summary["loss"].items()}
+            {'mean': 0.39, 'median': 0.5, 'worst_tenth': 0.67}
+        """
         return {
             name: {
                 "mean": float(np.mean(self.table[name].to_numpy())),

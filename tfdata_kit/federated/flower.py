@@ -15,13 +15,24 @@ from tfdata_kit.federated.loops import Pull
 
 
 class FlowerClient(NumPyClient):
-    """Trains as a client of `FedAvg` does, whose arguments these are.
+    """A Flower `NumPyClient` that trains as a client of `FedAvg` does.
 
-    The server may send a `learning_rate` in a round's config. A non-finite update is raised
-    instead of sent, so Flower counts it as a failure.
+    The server may send a `learning_rate` in a round's config. A non-finite update is raised instead
+    of sent, so Flower counts it as a failure.
 
     Args:
-        test_data: Holds this client's rows to evaluate on. By default those it trains on.
+        model, clients, local_epochs, batch_size, shuffle, batched, proximal_mu: As in `FedAvg`.
+        client_id: Which of `clients` this is.
+        test_data: A `ClientData` that holds this client's rows to evaluate on. By default those it
+            trains on.
+        seed: Decides the shuffles.
+
+    Example:
+        >>> from tfdata_kit.federated.flower import FlowerClient
+        >>> client = FlowerClient(new_model(), clients, "bob")
+        >>> weights, rows, metrics = client.fit([np.zeros((1, 1))], {"learning_rate": 0.5})
+        >>> weights[0].item(), rows, metrics
+        (1.0, 2, {'loss': 0.5})
     """
 
     def __init__(
@@ -78,16 +89,30 @@ def client_app(
     seed: int = 0,
     **settings: Any,
 ) -> Any:
-    """A Flower `ClientApp` that trains and evaluates as `FlowerClient` does.
+    """Makes a Flower `ClientApp` that trains and evaluates as `FlowerClient` does.
 
-    A node is the client that its config names, by `client-id` or by its place, `partition-id`.
-    If there is only one client, it is that. The server may send a `learning-rate`, `local-epochs`,
-    and as Flower's FedProx does, `proximal-mu`.
+    A node is the client that its config names, by `client-id` or by its place, `partition-id`. If
+    there is only one client, it is that. The server may send a `learning-rate`, `local-epochs`, and
+    as Flower's FedProx does, `proximal-mu`.
 
     Args:
         make_model: Takes Flower's `Context`, and gives a compiled model.
         load_clients: Takes it too, and gives the clients, or those to train and to evaluate on.
+        seed: Decides the shuffles, which differ by client and round.
         **settings: `FlowerClient`'s `local_epochs`, `batch_size`, `shuffle` and `batched`.
+
+    Returns:
+        The app, for a Flower project to name as its `clientapp`.
+
+    Example:
+        >>> from flwr.app import ArrayRecord, Context, Message, Metadata, RecordDict
+        >>> from tfdata_kit.federated.flower import client_app
+        >>> app = client_app(lambda context: new_model(), lambda context: clients)
+        >>> node = Context(1, 1, {"client-id": "bob"}, RecordDict(), {})  # Flower does the rest.
+        >>> metadata = Metadata(1, "1", 0, 1, "", "", 2e9, 60, "train")
+        >>> content = RecordDict({"arrays": ArrayRecord([np.zeros((1, 1))])})
+        >>> app(Message(content, metadata=metadata), node).content["metrics"]["num-examples"]
+        2
     """
     from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
     from flwr.clientapp import ClientApp
@@ -132,14 +157,26 @@ def server_app(
     config: dict[str, Any] | None = None,
     on_result: Callable[[keras.Model, Any], None] | None = None,
 ) -> Any:
-    """A Flower `ServerApp` that starts from a new model's weights.
+    """Makes a Flower `ServerApp` that starts from a new model's weights.
 
     Args:
         make_model: Takes Flower's `Context`, and gives a model that is built.
-        rounds: Unless the run's config has `num-server-rounds`.
-        strategy: Of `flwr.serverapp.strategy`. By default its `FedAvg`.
-        config: For the clients, in each round of training.
+        rounds: How many rounds to train, unless the run's config has `num-server-rounds`.
+        strategy: One of `flwr.serverapp.strategy`. By default its `FedAvg`.
+        config: What to send the clients in each round of training, such as a `learning-rate`.
         on_result: Gets the trained model, and Flower's `Result`.
+
+    Returns:
+        The app, for a Flower project to name as its `serverapp`.
+
+    Example:
+        >>> from flwr.app import Context, RecordDict
+        >>> from tfdata_kit.federated.flower import server_app
+        >>> def show(model, result):
+        ...     print(model.get_weights()[0].item())
+        >>> app = server_app(lambda context: new_model(weight=3), rounds=0, on_result=show)
+        >>> app(None, Context(1, 0, {}, RecordDict(), {}))  # Flower makes this call.
+        3.0
     """
     from flwr.app import ArrayRecord, ConfigRecord
     from flwr.serverapp import ServerApp

@@ -10,9 +10,23 @@ from tfdata_kit.pipeline.runtime.private_tf import variable_index
 
 @keras.saving.register_keras_serializable("tfdata_kit")
 class Yogi(keras.Optimizer):
-    """Adam, but with a second moment that changes by addition, as in FedYogi (Reddi et al., 2021).
+    """A Keras optimizer like Adam, for the server of `FedAvg`.
 
-    As there, neither moment is corrected for bias, and the second starts at `epsilon` squared.
+    Its second moment changes by addition, as in FedYogi (Reddi et al., 2021). As there, neither
+    moment is corrected for bias, and the second starts at `epsilon` squared.
+
+    Args:
+        learning_rate: A number, or a Keras schedule.
+        beta_1: How much of the first moment each step keeps.
+        beta_2: The second moment moves by `1 - beta_2` times the squared gradient.
+        epsilon: Is added to the root of the second moment, before the division by it.
+        **settings: Those of any Keras optimizer, such as `clipnorm`.
+
+    Example:
+        >>> weight = keras.Variable(1.0)
+        >>> _ = federated.Yogi(learning_rate=0.1).apply([tf.constant(2.0)], [weight])
+        >>> round(float(weight.numpy()), 2)
+        0.9
     """
 
     def __init__(

@@ -14,12 +14,21 @@ Sampler = Callable[[int, Sequence[str], np.random.Generator], Sequence[str]]
 
 
 class Visit(NamedTuple):
-    """One client in one round, for the functions that `FedAvg` takes.
+    """One client in one round, as the functions that `FedAvg` takes get it.
 
     Attributes:
-        round: From 1.
-        random: It follows from the seed, the round and the client, so a resumed run draws the same.
-            Each function gets it anew, and so all can agree, as on who is a straggler.
+        client_id: The client's id.
+        round: The round's number, from 1.
+        random: A NumPy generator. It follows from the seed, the round and the client, so a resumed
+            run draws the same. Each function gets it anew, and so all can agree, as on who is a
+            straggler.
+
+    Example:
+        >>> fedavg = federated.FedAvg(
+        ...     new_model(), clients, fraction=1.0, dropout=lambda visit: visit.client_id == "bob"
+        ... )
+        >>> fedavg.run_round()["dropped"]
+        ['bob']
     """
 
     client_id: str

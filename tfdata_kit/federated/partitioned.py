@@ -76,7 +76,22 @@ class PartitionedData(ClientData):
         return self._batch(rows) if 0 < len(rows) <= max_rows else None
 
     def hold_out(self, share: float, seed: int = 0) -> tuple[ClientData, ClientData]:
-        """The same clients twice: without a random share of their rows, and with only those."""
+        """Sets aside a random fraction of each client's rows, such as for testing.
+
+        The results of `from_dataset` and `from_arrays` have this method, before any `preprocess`.
+
+        Args:
+            share: The fraction to set aside, from 0 to 1. It is rounded to whole rows.
+            seed: The same seed chooses the same rows.
+
+        Returns:
+            The same clients twice: without those rows, and with only those.
+
+        Example:
+            >>> train, test = clients.hold_out(0.4)
+            >>> train.counts(), test.counts()
+            ({'ann': 2, 'bob': 1, 'cy': 1}, {'ann': 1, 'bob': 1, 'cy': 0})
+        """
         share, random = check_number("share", share, 0, 1), np.random.default_rng(seed)
         sides = [copy.copy(self), copy.copy(self)]
         rows = {name: self._rows[name] for name in self.client_ids}
@@ -106,9 +121,24 @@ def _check_scalar(column: str, is_scalar: bool) -> None:
 
 
 def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -> PartitionedData:
-    """Clients with the rows `(x, y)`. `x` may be a dict of arrays, as `ByColumn` needs.
+    """Divides the rows of arrays among clients.
 
-    The arrays are not copied, and may be memory-mapped. Without a partitioner there is one client.
+    The arrays are not copied, and may be memory-mapped.
+
+    Args:
+        x: An array with an entry for each row; or a dict of such arrays, as `ByColumn` needs.
+        y: The labels. With them, a client's rows are `(x, y)`.
+        partitioner: A `Partitioner`, which gives each row to a client. Without one, there is one
+            client.
+
+    Returns:
+        A `ClientData`, which has the method `hold_out` too.
+
+    Example:
+        >>> x, y = np.array([0.5, 1.5, 2.5]), np.array([0, 1, 1])
+        >>> by_label = federated.from_arrays(x, y, federated.OneLabel())
+        >>> [(float(x), int(y)) for x, y in by_label.create_tf_dataset_for_client("1")]
+        [(1.5, 1), (2.5, 1)]
     """
     partitioner = partitioner or Iid(1)
     x = dict(x) if isinstance(x, Mapping) else x if isinstance(x, tuple) else np.asarray(x)
@@ -143,10 +173,24 @@ def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -
 def from_dataset(
     path: filesystem.PathLike, partitioner: Partitioner, *, split: str | None = None, **layout: Any
 ) -> PartitionedData:
-    """Clients with the rows of a converted dataset, as `tfdata_kit.load(path, **layout)` has them.
+    """Divides the rows of a converted dataset among clients.
 
-    With `encode=`, text columns become ids. The records are inflated once, into one temporary file;
-    memory holds 24 bytes a row. `TMPDIR` chooses the disk.
+    The records are decompressed once, into one temporary file; memory holds 24 bytes a row.
+    `TMPDIR` chooses the disk.
+
+    Args:
+        path: The dataset's directory.
+        partitioner: A `Partitioner`, which gives each row to a client.
+        split: By default the only split, or else "train".
+        **layout: What a row holds, as `tfdata_kit.load` takes it: `label`, `features`, `stack` and
+            so on. With `encode=`, text columns become ids.
+
+    Returns:
+        A `ClientData`, which has the method `hold_out` too.
+
+    Example:
+        >>> federated.from_dataset("clicks", federated.ByColumn("item"), label="click").counts()
+        {'7': 3, '8': 2, '9': 1}
     """
     manifest, options = read_manifest(path), BatchOptions.of(layout)
     split = manifest.choose_split(split)

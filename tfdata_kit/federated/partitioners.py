@@ -12,11 +12,22 @@ _MOST_DRAWS = 100
 
 
 class Partitioner(abc.ABC):
-    """Deals rows out to clients. A subclass implements `assign`.
+    """The base class of ways to deal rows out to clients, each row to exactly one.
+
+    A subclass implements `assign`.
 
     Attributes:
         column: The feature that `assign` gets, instead of the labels.
         needs_keys: False if `assign` needs neither. It then gets the rows' numbers.
+
+    Example:
+        >>> class ByParity(federated.Partitioner):
+        ...     column = "item"
+        ...
+        ...     def assign(self, keys):
+        ...         return ["even", "odd"], keys % 2
+        >>> federated.from_dataset("clicks", ByParity()).counts()
+        {'even': 2, 'odd': 4}
     """
 
     column: str | None = None
@@ -24,10 +35,33 @@ class Partitioner(abc.ABC):
 
     @abc.abstractmethod
     def assign(self, keys: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """The clients' ids, and for each row its client's place among them."""
+        """Chooses a client for each row.
+
+        Args:
+            keys: For each row: its label, its value of `column`, or its number.
+
+        Returns:
+            The clients' ids, and for each row the place of its client among them.
+
+        Example:
+            >>> ids, owners = federated.OneLabel().assign(np.array([5, 3, 5]))
+            >>> ids, owners.tolist()
+            (['3', '5'], [1, 0, 1])
+        """
 
     def partition(self, keys: np.ndarray) -> dict[str, np.ndarray]:
-        """The numbers of each client's rows, in stored order."""
+        """Lists the rows that `assign` gives to each client.
+
+        Args:
+            keys: As in `assign`.
+
+        Returns:
+            A dict from each client's id to the numbers of its rows, in stored order.
+
+        Example:
+            >>> federated.OneLabel().partition(np.array([5, 3, 5]))
+            {'3': array([1]), '5': array([0, 2])}
+        """
         ids, owners = self.assign(np.asarray(keys))
         if (
             len(owners) != len(keys)
@@ -52,7 +86,16 @@ class _Random(Partitioner):
 
 @dataclass
 class Iid(_Random):
-    """Shuffles and deals. Sizes differ by at most one row."""
+    """Shuffles the rows and deals them out, so that clients differ by at most one row in size.
+
+    Args:
+        seed: The same seed gives each client the same rows.
+        num_clients: How many clients there are. Their ids are "0", "1" and so on.
+
+    Example:
+        >>> federated.from_arrays(np.arange(10), partitioner=federated.Iid(3)).counts()
+        {'0': 4, '1': 3, '2': 3}
+    """
 
     seed: int = 0
     needs_keys = False
@@ -63,7 +106,12 @@ class Iid(_Random):
 
 
 class OneLabel(Partitioner):
-    """A client for each label, and named after it."""
+    """Makes a client for each label, and names it after that label.
+
+    Example:
+        >>> federated.from_arrays(np.zeros(3), ["cat", "dog", "cat"], federated.OneLabel()).counts()
+        {'cat': 2, 'dog': 1}
+    """
 
     def assign(self, keys: np.ndarray) -> tuple[list[str], np.ndarray]:
         values, owners = np.unique(keys, return_inverse=True)
@@ -76,14 +124,35 @@ class OneLabel(Partitioner):
 
 @dataclass
 class ByColumn(OneLabel):
-    """A client for each value of a feature, such as "userId"."""
+    """Makes a client for each value of a feature, and names it after that value.
+
+    Args:
+        column: The feature, such as "userId".
+
+    Example:
+        >>> federated.from_dataset("clicks", federated.ByColumn("user")).counts()
+        {'ann': 3, 'bob': 2, 'cy': 1}
+    """
 
     column: str
 
 
 @dataclass
 class Shards(_Random):
-    """Sorts by label, cuts equal shards and deals them: non-IID as in McMahan et al., 2017."""
+    """Sorts the rows by label, cuts them into equal runs, and deals those out at random.
+
+    This is the non-IID case of McMahan et al., 2017, who call such a run a shard. It is not a file.
+
+    Args:
+        shards_per_client: How many runs each client gets.
+        num_clients, seed: As in `Iid`.
+
+    Example:
+        >>> labels = np.arange(40) % 4
+        >>> rows = federated.Shards(2, shards_per_client=2).partition(labels)
+        >>> [(len(own), len(set(labels[own]))) for own in rows.values()]  # Rows and labels.
+        [(20, 2), (20, 2)]
+    """
 
     shards_per_client: int = 2
     seed: int = 0
@@ -104,8 +173,19 @@ class Shards(_Random):
 
 @dataclass
 class UnequalShards(Shards):
-    """Each client draws a size from 1 to `spread`, and gets at least one shard and the rest in
-    proportion. `shards_per_client` is the mean."""
+    """Deals out runs of rows as `Shards` does, but more of them to some clients than to others.
+
+    Args:
+        shards_per_client: How many runs a client gets on average.
+        spread: Each client draws a size from 1 to this. It gets at least one run, and the rest are
+            dealt in proportion to the sizes.
+        num_clients, seed: As in `Iid`.
+
+    Example:
+        >>> rows = federated.UnequalShards(3).partition(np.arange(360) % 10)
+        >>> [len(own) for own in rows.values()]
+        [140, 120, 100]
+    """
 
     shards_per_client: int = 12
     spread: int = 30
@@ -120,10 +200,19 @@ class UnequalShards(Shards):
 
 @dataclass
 class Dirichlet(_Random):
-    """Divides each label's rows in proportions drawn from Dirichlet(`alpha`).
+    """Divides each label's rows in proportions that are drawn from a Dirichlet distribution.
 
-    A small `alpha` gives each client few labels; a large one is nearly IID. The draw is repeated,
-    up to 100 times, until every client has `min_size` rows.
+    Args:
+        alpha: The distribution's concentration. A small one gives each client few labels, and a
+            large one is nearly IID.
+        min_size: The draw is repeated, up to 100 times, until every client has this many rows.
+        num_clients, seed: As in `Iid`.
+
+    Example:
+        >>> labels = np.arange(100) % 2
+        >>> rows = federated.Dirichlet(2, alpha=0.001, min_size=1).partition(labels)
+        >>> sorted(np.bincount(labels[own], minlength=2).tolist() for own in rows.values())
+        [[0, 50], [50, 0]]
     """
 
     alpha: float = 0.5

@@ -44,7 +44,21 @@ def _text(value: Any) -> str:
 
 
 def plot_labels(clients: ClientData, path: PathLike | None = None, max_clients: int = 100) -> Any:
-    """A stacked bar of labels for each of the first clients. Returns the figure."""
+    """Draws a stacked bar of the labels of each client.
+
+    Args:
+        clients: A `ClientData` whose rows are `(x, y)`.
+        path: As in `plot_history`.
+        max_clients: Only the first so many clients are drawn.
+
+    Returns:
+        The matplotlib `Figure`.
+
+    Example:
+        >>> [axes] = federated.plot_labels(clients).axes
+        >>> [int(bar.get_height()) for bar in axes.patches]  # Label 0 of each client, then label 1.
+        [1, 1, 1, 2, 1, 0]
+    """
     counts = clients.subset(clients.client_ids[:max_clients]).label_counts()
     labels = sorted(set().union(*counts.values()))
     figure = new_figure(10, 4)
@@ -66,7 +80,21 @@ def plot_labels(clients: ClientData, path: PathLike | None = None, max_clients: 
 
 
 def plot_history(history: History, path: PathLike | None = None) -> Any:
-    """Each metric's training and test curves. Returns the figure."""
+    """Draws each metric's training and test curves over the rounds.
+
+    Args:
+        history: What `FedAvg.fit` returned.
+        path: A file to save the plot to, in the format of its suffix. By default none is written.
+
+    Returns:
+        The matplotlib `Figure`.
+
+    Example:
+        >>> history = [{"round": 1, "train_loss": 0.5}, {"round": 2, "train_loss": 0.25}]
+        >>> [axes] = federated.plot_history(history, "curves.png").axes
+        >>> axes.get_ylabel(), axes.lines[0].get_xydata().tolist()
+        ('loss', [[1.0, 0.5], [2.0, 0.25]])
+    """
     keys = [key for entry in history for key in entry if key.startswith(("train_", "test_"))]
     metrics = list(dict.fromkeys(key.partition("_")[2] for key in keys))
     if not metrics:
@@ -87,7 +115,21 @@ def plot_history(history: History, path: PathLike | None = None) -> Any:
 
 
 def plot_clients(results: ClientResults, path: PathLike | None = None) -> Any:
-    """Each metric of each client, from the worst to the best. Returns the figure."""
+    """Draws each metric of each client, from the worst client to the best.
+
+    Args:
+        results: What `FedAvg.evaluate_clients` returned.
+        path: As in `plot_history`.
+
+    Returns:
+        The matplotlib `Figure`.
+
+    Example:
+        >>> results = federated.FedAvg(new_model(), clients).evaluate_clients()
+        >>> [axes] = federated.plot_clients(results).axes
+        >>> [text.get_text() for text in axes.get_legend().get_texts()]
+        ['worst tenth: 0.667', 'mean: 0.389']
+    """
     figure, summary = new_figure(5 * len(results.metrics), 4), results.summary()
     every = figure.subplots(1, len(results.metrics), squeeze=False)[0]
     for axes, metric in zip(every, results.metrics, strict=True):

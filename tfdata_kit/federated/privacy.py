@@ -18,18 +18,27 @@ from tfdata_kit.training import backends
 
 @dataclass(frozen=True)
 class DifferentialPrivacy:
-    """DP-FedAvg (McMahan et al., 2018), with a trusted server. The unit of privacy is one client.
+    """The settings with which `FedAvg` keeps each client's data differentially private.
 
-    Each client takes part with the chance `fraction`. The server clips each update, adds Gaussian
-    noise to their sum, and divides that by the expected number of clients. `docs/federated.md`
-    says what the history's `epsilon` covers.
+    This is DP-FedAvg (McMahan et al., 2018), with a trusted server. The unit of privacy is one
+    client. Each client is in a round with the chance `fraction`. The server clips each update, adds
+    Gaussian noise to their sum, and divides that by the expected number of clients.
+    `docs/federated.md` says what the history's `epsilon` covers.
 
     Args:
         clip_norm: The largest L2 norm of an update, over all its weights.
         noise_multiplier: The noise's standard deviation, as a multiple of `clip_norm`.
-        delta: Well below one over the number of clients.
-        seed: Of the sampling and the noise, for repeatable experiments. Whoever knows it can take
-            the noise out again. By default it is a secret, which only the checkpoint holds.
+        delta: The chance with which the bound `epsilon` may fail. Keep it well below one over the
+            number of clients.
+        seed: Decides the sampling and the noise, for repeatable experiments. Whoever knows it can
+            take the noise out again. By default it is a secret, which only the checkpoint holds.
+
+    Example:
+        >>> privacy = federated.DifferentialPrivacy(clip_norm=0.5, noise_multiplier=2.0)
+        >>> model = new_model()
+        >>> fedavg = federated.FedAvg(model, clients, fraction=1.0, weighted=False, privacy=privacy)
+        >>> round(fedavg.run_round()["epsilon"], 1)
+        2.2
     """
 
     clip_norm: float
@@ -45,7 +54,20 @@ class DifferentialPrivacy:
             check_int("seed", self.seed, 0)
 
     def epsilon(self, fraction: float, rounds: int) -> float:
-        """After so many rounds, by the Rényi accountant of Google's `dp-accounting`."""
+        """Computes the privacy that a run spends, by the Rényi accountant of `dp-accounting`.
+
+        Args:
+            fraction: The chance that a client is in a round.
+            rounds: The number of rounds.
+
+        Returns:
+            The epsilon that holds with this `delta`.
+
+        Example:
+            >>> privacy = federated.DifferentialPrivacy(clip_norm=0.5, noise_multiplier=1.5)
+            >>> round(privacy.epsilon(fraction=0.1, rounds=40), 1)
+            2.6
+        """
         try:
             import dp_accounting
         except ImportError:

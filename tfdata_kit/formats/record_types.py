@@ -7,7 +7,19 @@ from tfdata_kit.errors import unknown_name
 
 
 class PbType(enum.IntEnum):
-    """A record's message type. PLAINTEXT stands for payloads that are passed on unread."""
+    """The message type of a record.
+
+    Arguments that take one also take its name, in any case and with or without underscores.
+
+    Attributes:
+        INSTANCE, EXAMPLE, EXAMPLEBATCH: Monolith's `Instance`, `Example` and `ExampleBatch`.
+        TF_EXAMPLE: A `tf.train.Example`.
+        PLAINTEXT: Bytes that are handed on unread.
+
+    Example:
+        >>> tk.PBDataset("clicks").record_type
+        <PbType.TF_EXAMPLE: 5>
+    """
 
     INSTANCE = 1
     EXAMPLEBATCH = 2
@@ -20,7 +32,23 @@ class PbType(enum.IntEnum):
 
 
 class FeaturePruningType(enum.IntEnum):
-    """What is dropped from Example and ExampleBatch files as they are read."""
+    """What is dropped from Example and ExampleBatch files as they are read.
+
+    Attributes:
+        AS_IS: Nothing is dropped.
+        PRUNING_FEATURE: The features are dropped, and the raw features stay.
+        PRUNING_RAW_FEATURE: The raw features are dropped.
+
+    Example:
+        >>> with tk.RecordWriter("events") as writer:
+        ...     writer.write(tk.Example(named_feature=[{"name": "price"}]))
+        >>> for pruning in tk.FeaturePruningType:
+        ...     [record] = tk.PBDataset("events", None, "example", feature_pruning_type=pruning)
+        ...     print(pruning.name, len(tk.Example.FromString(record.numpy()).named_feature))
+        AS_IS 1
+        PRUNING_FEATURE 0
+        PRUNING_RAW_FEATURE 1
+    """
 
     AS_IS = 0
     PRUNING_FEATURE = 1
@@ -28,7 +56,19 @@ class FeaturePruningType(enum.IntEnum):
 
 
 class CompressionType(enum.IntEnum):
-    """UNKNOW, as Monolith spells it, means that each file's content decides."""
+    """How a file of records is compressed.
+
+    Attributes:
+        UNKNOW: Each file's content decides. The spelling is Monolith's.
+        NO: It is not compressed.
+        SNAPPY, ZSTD, ZLIB, GZIP: It is compressed with that codec.
+
+    Example:
+        >>> with tk.RecordWriter("notes.tfrecord", compression=tk.CompressionType.ZLIB) as writer:
+        ...     writer.write(b"hello")
+        >>> [record.numpy() for record in tf.data.TFRecordDataset("notes.tfrecord", "ZLIB")]
+        [b'hello']
+    """
 
     UNKNOW = 0
     NO = 1
@@ -57,8 +97,31 @@ def member_of(kind: type[Member], argument: str, value: Any) -> Member:
 
 
 def data_source_key(name: str) -> int:
-    """The key of a source's name: Java's string hash, shifted by a byte."""
+    """Computes the number that stands for a data source in Monolith's records.
+
+    Args:
+        name: The source's name.
+
+    Returns:
+        Java's string hash of the name's UTF-8 bytes, shifted by a byte and cut to 32 bits.
+
+    Example:
+        >>> tk.data_source_key("a") == ord("a") << 8
+        True
+    """
     key = 0
     for byte in name.encode():
         key = (31 * key + byte) % 2**32
     return key * 256 % 2**32
+
+
+# For the API reference, since these names cannot carry docstrings of their own.
+_DOCSTRINGS = {
+    "CompressType": """
+        Monolith's name for `CompressionType`.
+
+        Example:
+            >>> tk.CompressType.GZIP is tk.CompressionType.GZIP
+            True
+        """,
+}

@@ -25,11 +25,19 @@ class RecordWriter:
     The file appears, replacing any other of its name, only once it is closed without an error.
 
     Args:
+        path: The file to write.
         container: "framed" for Monolith's frames, or "tfrecord". By default "tfrecord" if the
             file's name holds "tfrec", and else "framed", which then refuses `tf.train.Example`s.
         compression: "none", "snappy" (Hadoop's), "gzip", "zlib" or "zstd". By default it follows
             the suffix: .snappy, .gz, .zlib or .zst.
-        has_sort_id: This and the other three flags are the readers', with the same defaults.
+        has_sort_id, kafka_dump, kafka_dump_prefix, lagrangex_header: What each frame's header
+            holds, as in `FilePBDataset`, and with the same defaults.
+
+    Example:
+        >>> with tk.RecordWriter("notes.tfrecord.gz") as writer:
+        ...     writer.write(b"hello")
+        >>> [record.numpy() for record in tf.data.TFRecordDataset("notes.tfrecord.gz", "GZIP")]
+        [b'hello']
     """
 
     @suggests_keywords()
@@ -81,12 +89,20 @@ class RecordWriter:
     def write(
         self, record: Any, *, sort_id: bytes | str = b"", data_source: str | None = None
     ) -> None:
-        """Adds a protobuf message, or its bytes.
+        """Adds one record to the file.
 
         Args:
-            sort_id: For a framing that has one.
-            data_source: The source's name, for a lagrangex header. By default the header takes
-                the message's `data_source_key`, or 0 for bytes.
+            record: A protobuf message, or its bytes.
+            sort_id: The frame's sort id, for a framing that has one.
+            data_source: The source's name, for a lagrangex header. By default the header takes the
+                message's `data_source_key`, or 0 for bytes.
+
+        Example:
+            >>> with tk.RecordWriter("events", lagrangex_header=True) as writer:
+            ...     writer.write(tk.Instance(fid=[7]), data_source="pc")
+            >>> [record] = tk.PBDataset("events", lagrangex_header=True)
+            >>> tk.Instance.FromString(record.numpy()).data_source_key == tk.data_source_key("pc")
+            True
         """
         if self._file.closed:
             raise UsageError(f"The writer of {self._path} is closed.")
@@ -140,6 +156,17 @@ class RecordWriter:
         self._waiting, self._waiting_bytes = [], 0
 
     def close(self) -> None:
+        """Finishes the file, and makes it appear under its name.
+
+        Example:
+            >>> import os
+            >>> writer = tk.RecordWriter("events")
+            >>> os.path.exists("events")
+            False
+            >>> writer.close()
+            >>> os.path.exists("events")
+            True
+        """
         if not self._file.closed:
             with self._file.committing() as file:
                 if self._waiting:

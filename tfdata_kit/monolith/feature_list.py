@@ -35,7 +35,24 @@ class FeatureEntry:
 
 @dataclass
 class FeatureList:
-    """A parsed `feature_list.conf`. Index it by a feature's name, or by a slot for its first."""
+    """A parsed `feature_list.conf`, which is Monolith's file of features and their slots.
+
+    Make one with `FeatureList.parse`. Index it by a feature's name, or by a slot for that slot's
+    first feature. A name is tried as it is, and then with the prefixes `f_` and `fc_`.
+
+    Attributes:
+        features: Each feature's entry, by name. It has the `feature_name`, the `slot` and the
+            line's other settings.
+        slots: The list of entries of each slot.
+
+    Example:
+        >>> with open("feature_list.conf", "w") as file:
+        ...     print("feature_name=f_user slot=1", file=file)
+        ...     print("feature_name=f_item slot=2", file=file)
+        >>> features = tk.FeatureList.parse("feature_list.conf")
+        >>> features["item"].slot, features[1].feature_name
+        (2, 'f_user')
+    """
 
     features: dict[str, FeatureEntry] = field(default_factory=dict)
     slots: dict[int, list[FeatureEntry]] = field(default_factory=dict)
@@ -46,6 +63,23 @@ class FeatureList:
 
     @classmethod
     def parse(cls, path: filesystem.PathLike) -> FeatureList:
+        """Reads a `feature_list.conf`.
+
+        Args:
+            path: The file.
+
+        Returns:
+            A `FeatureList`.
+
+        Raises:
+            DataError: A line cannot be read. The message has its number.
+
+        Example:
+            >>> with open("feature_list.conf", "w") as file:
+            ...     print("feature_name=f_user slot=1 depend=uid,name", file=file)
+            >>> tk.FeatureList.parse("feature_list.conf")["f_user"].depend
+            ('uid', 'name')
+        """
         name = filesystem.normalize(path)
         return cls.from_text(filesystem.read_all(name).decode("utf-8-sig", "replace"), name)
 

@@ -72,7 +72,18 @@ class Flags:
 
 
 def define_flags() -> None:
-    """Defines Monolith's data flags, except those that the program has defined itself."""
+    """Defines Monolith's absl flags for data, except those that the program has defined itself.
+
+    Once the flags are parsed, those that are set serve as defaults for this package's calls.
+
+    Example:
+        >>> from absl import flags
+        >>> tk.define_flags()
+        >>> rest = flags.FLAGS(["train.py", "--input_path=/d", "--start_date=20240101"])
+        >>> tk.PBDataset.gen_patterns(end_date=20240103)
+        ['/d/20240101/*', '/d/20240102/*']
+        >>> flags.FLAGS.unparse_flags()
+    """
     from absl import flags
 
     for field in dataclasses.fields(Flags):

@@ -29,20 +29,34 @@ def distribute(
     max_outstanding_requests: int | None = None,
     window_size: int | None = None,
 ) -> tf.data.Dataset:
-    """Runs the dataset on the workers of a tf.data service. Each element reaches one trainer.
+    """Runs a dataset on the workers of a tf.data service, so each element reaches one trainer.
 
-    The dispatcher hands each file or block to the worker that asks first. The order is not
-    repeatable, and the iterator cannot be checkpointed. Kafka's consumer groups share a topic
-    already, so such a dataset is returned as it is.
+    `dataset.distribute(...)` does the same. The dispatcher hands each file or block to the worker
+    that asks first. The order is not repeatable, and the iterator cannot be checkpointed. Kafka's
+    consumer groups divide a topic already, so such a dataset is returned as it is.
 
     Args:
+        dataset: The dataset to run.
         target: The dispatcher, as "host:port" or "grpc://host:port".
-        job_name: Trainers that pass one name share the dataset that the first of them passed.
-            The dispatcher remembers which passes are done, so use a new name for each run.
+        job_name: Trainers that give one name read between them the dataset that the first of them
+            gave. The dispatcher remembers which epochs are done, so use a new name for each run.
         num_worker: How many trainers there are. A lone one needs no job name.
+        worker_idx: Which of the trainers this is. It is checked, and has no other effect.
         queue_device: Accepted for Monolith's sake. It has no effect.
-        max_outstanding_requests: Elements, or blocks of records, that are fetched ahead.
+        max_outstanding_requests: How many elements, or blocks of records, are fetched ahead.
         window_size: Applies `merged_window` to what this trainer receives.
+
+    Returns:
+        A dataset of the elements that this trainer receives.
+
+    Example:
+        >>> records = tk.PBDataset(["clicks"], use_data_service=True)
+        >>> own = records.distribute("HOST:5050", job_name="run-7", num_worker=2)  # doctest: +SKIP
+        >>> try:
+        ...     records.distribute("127.0.0.1:5050", num_worker=2)
+        ... except tk.UsageError as error:
+        ...     print(error)
+        Several trainers need a job_name, or each would get every record.
     """
     if not isinstance(target, str):
         raise UsageError(f"target must be the dispatcher's host:port, not {target!r}.")
@@ -61,7 +75,20 @@ def distribute(
 
 
 def transform(dataset: tf.data.Dataset, t: Any, *args: Any, **kwargs: Any) -> TransformDataset:
-    """`TransformDataset(dataset, t, ...)`."""
+    """Applies a `Transform` to the records, as `TransformDataset` does.
+
+    Args:
+        t: The `Transform`.
+        *args, **kwargs: `TransformDataset`'s `variant_type` and `fields`.
+
+    Returns:
+        A `TransformDataset`.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import FilterByValue
+        >>> len(list(tk.PBDataset("clicks").transform(FilterByValue("user", "eq", "bob"))))
+        2
+    """
     return TransformDataset(dataset, t, *args, **kwargs)
 
 

@@ -43,15 +43,31 @@ def parse_instances(
     extra_features: Names = None,
     extra_feature_shapes: Shapes = None,
 ) -> Tensors:
-    """Parses a vector of Instances.
+    """Parses serialized `Instance`s into tensors.
 
     Args:
+        tensor: A vector of records.
         fidv1_features: Slots of the flat FIDs, or their names in the `feature_list` flag's file.
             The FIDs become version 2 if there are `fidv2_features`.
-        fidv2_features: Columns of FIDs.
-        dense_features: Columns, "label" and "instance_weight". A column of another length than
-            its shape reads as zeros.
+        fidv2_features: The names of columns of FIDs.
+        dense_features: The names of columns, and "label" and "instance_weight". A column of another
+            length than its shape reads as zeros.
+        dense_feature_shapes: How many values each of `dense_features` has.
+        dense_feature_types: For each, `tf.float32`, `tf.int64` or `tf.string`. By default float32.
         extra_features: Fields of the LineId.
+        extra_feature_shapes: How many values each of `extra_features` is cut or padded to.
+
+    Returns:
+        A dict by name: a ragged int64 tensor for FIDs, and `[batch, shape]` for the others. A slot
+        that the feature list does not name is `slot_<n>`.
+
+    Example:
+        >>> record = tk.Instance(fid=[3 << 54 | 7, 4 << 54 | 8], label=[1]).SerializeToString()
+        >>> parsed = tk.parse_instances(
+        ...     [record], fidv1_features=[3], dense_features=["label"], dense_feature_shapes=[2]
+        ... )
+        >>> (parsed["slot_3"] % 2**54).to_list(), parsed["label"].numpy().tolist()
+        ([[7]], [[1.0, 0.0]])
     """
     columns = _sparse(fidv2_features, Quirk(0))
     slots = [
@@ -76,13 +92,28 @@ def parse_examples(
     extra_features: Names = None,
     extra_feature_shapes: Shapes = None,
 ) -> Tensors:
-    """Parses a vector of Examples.
+    """Parses serialized `Example`s of Monolith into tensors.
 
     Args:
-        sparse_features: Lists of FIDs, which all become version 2.
-        dense_features: Features, "label" and "instance_weight", cut or padded to their shapes.
-            Labels are padded with `INVALID_LABEL`.
-        extra_features: Fields of the LineId.
+        tensor: A vector of records.
+        sparse_features: The names of lists of FIDs, which all become version 2.
+        dense_features: The names of features, and "label" and "instance_weight". They are cut or
+            padded to their shapes. Labels are padded with `INVALID_LABEL`.
+        dense_feature_shapes, dense_feature_types, extra_features, extra_feature_shapes: As in
+            `parse_instances`.
+
+    Returns:
+        A dict by name: a ragged int64 tensor for FIDs, and `[batch, shape]` for the others.
+
+    Example:
+        >>> example = tk.Example(line_id=tk.LineId(uid=5))
+        >>> example.named_feature.add(name="tags").feature.fid_v2_list.value.extend([7, 8])
+        >>> record = example.SerializeToString()
+        >>> parsed = tk.parse_examples(
+        ...     [record], ["tags"], extra_features=["uid"], extra_feature_shapes=[1]
+        ... )
+        >>> parsed["tags"].to_list(), parsed["uid"].numpy().tolist()
+        ([[7, 8]], [[5]])
     """
     sparse = _sparse(sparse_features, Quirk.FIDS_TO_V2 | Quirk.IGNORE_SEQUENCES)
     dense = _dense(PbType.EXAMPLE, dense_features, dense_feature_shapes, dense_feature_types)
@@ -101,7 +132,25 @@ def parse_example_batch(
     extra_features: Names = None,
     extra_feature_shapes: Shapes = None,
 ) -> Tensors:
-    """Parses the rows of one or more ExampleBatches like `parse_examples`. Labels pad with 0."""
+    """Parses the rows of serialized `ExampleBatch`es into tensors.
+
+    Args:
+        tensor: One batch, or a vector of them.
+        sparse_features, dense_features, dense_feature_shapes, dense_feature_types: As in
+            `parse_examples`, except that labels are padded with 0.
+        extra_features, extra_feature_shapes: As in `parse_instances`.
+
+    Returns:
+        A dict as from `parse_examples`, with the rows of all batches.
+
+    Example:
+        >>> batch = tk.ExampleBatch(batch_size=2)
+        >>> column = batch.named_feature_list.add(name="tags")
+        >>> for fids in ([7, 8], [9]):
+        ...     column.feature.add().fid_v2_list.value.extend(fids)
+        >>> tk.parse_example_batch(batch.SerializeToString(), ["tags"])["tags"].to_list()
+        [[7, 8], [9]]
+    """
     sparse = _sparse(sparse_features, Quirk.FIDS_TO_V2 | Quirk.IGNORE_SEQUENCES)
     dense = _dense(PbType.EXAMPLEBATCH, dense_features, dense_feature_shapes, dense_feature_types)
     return _parse(
@@ -233,3 +282,17 @@ def _extra(names: Names, shapes: Shapes) -> list[Output]:
             )
         )
     return outputs
+
+
+# For the API reference, since these names cannot carry docstrings of their own.
+_DOCSTRINGS = {
+    "INVALID_LABEL": """
+        The label of a task for which a record has none, which is the lowest float32.
+
+        Example:
+            >>> record = tk.Example(label=[1]).SerializeToString()
+            >>> labels = tk.parse_examples([record], [], ["label"], [2])["label"]
+            >>> (labels == tk.INVALID_LABEL).numpy().tolist()
+            [[False, True]]
+        """,
+}

@@ -13,7 +13,15 @@ _ALL_ROWS = 2**31 - 1
 
 
 class CacheOneDataset(TrackedDataset):
-    """Reads one element ahead, and yields `(element, is_last)`."""
+    """Reads one element ahead, and yields `(element, is_last)`.
+
+    Args:
+        input_dataset: Any `tf.data.Dataset`.
+
+    Example:
+        >>> [(int(n), bool(is_last)) for n, is_last in tk.CacheOneDataset(tf.data.Dataset.range(3))]
+        [(0, False), (1, False), (2, True)]
+    """
 
     def __init__(self, input_dataset: tf.data.Dataset) -> None:
         if not isinstance(input_dataset, tf.data.Dataset):
@@ -48,10 +56,23 @@ class CacheOneDataset(TrackedDataset):
 
 
 def merged_window(dataset: tf.data.Dataset, size: int = 2, drop_remainder: bool = True) -> Any:
-    """Joins every `size` elements along their first axis. They may be dense or ragged.
+    """Joins every few batches of a dataset into one, along their first axis.
+
+    `dataset.merged_window(...)` does the same.
 
     Args:
+        dataset: A dataset of batches, which may be dense or ragged.
+        size: How many batches to join.
         drop_remainder: Whether a last group of fewer elements is left out.
+
+    Returns:
+        A dataset of the larger batches.
+
+    Example:
+        >>> from tfdata_kit.monolith.datasets import merged_window
+        >>> pairs = tf.data.Dataset.range(10).batch(2)
+        >>> [batch.numpy().tolist() for batch in merged_window(pairs, size=2)]
+        [[0, 1, 2, 3], [4, 5, 6, 7]]
     """
     size, spec = check_int("size", size, 1), dataset.element_spec
     is_whole = check_bool("drop_remainder", drop_remainder)

@@ -198,19 +198,19 @@ class Options:
     split: Option[Mapping[str, float] | str | None, dict[str, float] | None] = Option(
         None,
         checks.shares,
-        "Shares by split, dealt by a stable hash.",
+        "The fraction of rows for each split, dealt by a stable hash.",
         example={"train": 0.8, "test": 0.2},
         section="shaping",
         metavar="NAME=SHARE,...",
         repeats=Repeats.JOINED,
     )
     folds: Plain[int | None] = _count(
-        "Splits of equal shares: fold0, fold1 and so on.", 2, checks.MAX_SPLITS
+        "Splits with equal fractions of the rows: fold0, fold1 and so on.", 2, checks.MAX_SPLITS
     )
     stratify: Plain[str | None] = Option(
         None,
         checks.string,
-        "Give each split or fold its exact share of each value here.",
+        "Give each split or fold its exact fraction of each value of this column.",
         metavar="COL",
     )
     split_last: Option[Mapping[str, Any] | str | None, tuple[str, list[int]] | None] = Option(

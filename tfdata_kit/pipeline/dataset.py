@@ -36,6 +36,19 @@ class RecordDataset(TrackedDataset):
     tf.data spends about a microsecond on each element, so `batch`, `to_batches` and this package's
     transforms work on `blocks`, which are vectors of records. Stock methods that keep the elements
     return a `RecordDataset` too. Sources and transforms make these; the constructor is not public.
+
+    Once this package has made a dataset, every `tf.data.Dataset` has the methods `downsample`,
+    `instance_reweight`, `negative_gen`, `split_flow`, `merge_flow`, `transform`, `merged_window`
+    and `distribute`.
+
+    Attributes:
+        record_type: The `PbType` of the records.
+        blocks: The same records as a dataset of vectors, each of about 1 MB.
+
+    Example:
+        >>> records = tk.PBDataset("clicks").skip(4)
+        >>> records.record_type.name, [x["item"].numpy().tolist() for x in records.to_batches()]
+        ('TF_EXAMPLE', [[8, 7]])
     """
 
     def __init__(self, pipeline: BlockPipeline) -> None:
@@ -67,11 +80,26 @@ class RecordDataset(TrackedDataset):
         cache: PathLike | None = None,
         **layout: Any,
     ) -> tf.data.Dataset:
-        """Parses the records into batches for Keras. `tfdata_kit.load` documents the options.
+        """Parses the records into batches for Keras.
 
-        Records without a manifest get their schema from `schema`, which is a converted dataset or
-        a dict such as `{"age": "int64", "tags": "string[]", "xy": "float32[2]"}`. Without it, the
-        schema is inferred from up to 256 MB of them; a stream takes that of `encode`.
+        Args:
+            batch_size, shuffle, seed, shuffle_blocks, drop_remainder, cache: As in
+                `tfdata_kit.load`.
+            schema: The types of records without a manifest: a converted dataset, or a dict such as
+                `{"age": "int64", "tags": "string[]", "xy": "float32[2]"}`. Without it, the schema
+                is inferred from up to 256 MB of the records; a stream takes that of `encode`.
+            **layout: `label`, `features`, `weight`, `missing`, `normalize`, `clip`,
+                `statistics_from`, `stack`, `list_length`, `ragged`, `encode` and `keep`, as in
+                `tfdata_kit.load`.
+
+        Returns:
+            A `tf.data.Dataset` of batches, as `tfdata_kit.load` gives them.
+
+        Example:
+            >>> for x, y in tk.PBDataset("clicks").to_batches(4, label="click"):
+            ...     print(x["item"].numpy(), y.numpy())
+            [7 8 9 7] [0 1 1 0]
+            [8 7] [1 0]
         """
         batch_size = check_int("batch_size", batch_size, 1)
         if seed is not None:
@@ -142,11 +170,39 @@ class RecordDataset(TrackedDataset):
         return BatchDataset(state.marked(batches), self.info, route=route)
 
     def map_blocks(self, function: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
-        """A fast `map`, for a function from a vector of records to a vector of as many."""
+        """Changes the records as `map` does, but a block at a time, which is faster.
+
+        Args:
+            function: Takes a vector of serialized records, and returns a vector of as many.
+
+        Returns:
+            A `RecordDataset` of the results.
+
+        Example:
+            >>> records = tk.PBDataset("clicks", fields=tk.Fields(label="price"))
+            >>> capped = records.map_blocks(lambda block: tk.label_upper_bound(block, [1.5]))
+            >>> [x["price"].numpy().tolist() for x in capped.to_batches()]
+            [[1.0, 1.5, 1.5, 1.0, 1.5, 1.0]]
+        """
         return RecordDataset(map_blocks(self.pipeline, function))
 
     def filter_blocks(self, predicate: Callable[[tf.Tensor], tf.Tensor]) -> RecordDataset:
-        """A fast `filter`, for a function from a vector of records to a vector of verdicts."""
+        """Keeps some records as `filter` does, but tests a block at a time, which is faster.
+
+        Args:
+            predicate: Takes a vector of serialized records, and returns a vector that is True for
+                those to keep.
+
+        Returns:
+            A `RecordDataset` of the records that are kept.
+
+        Example:
+            >>> kept = tk.PBDataset("clicks").filter_blocks(
+            ...     lambda block: tk.filter_by_value(block, "user", "eq", "bob")
+            ... )
+            >>> [x["item"].numpy().tolist() for x in kept.to_batches()]
+            [[7, 8]]
+        """
         counters = Counters("filter")
         step = UserStep(
             self.pipeline,

@@ -59,10 +59,21 @@ class TrackedDataset(HasOrigin, WrappedDataset):
         return searched_state(self) if self._has_stock_steps else listed_state(self)
 
     def stats(self) -> list[dict[str, Any]]:
-        """For each transform and filter, the records that came `in`, went `out`, were `dropped`
-        and were `generated`.
+        """Tells how many records each transform and filter has taken and given.
 
-        The counts cover every pass in this process so far, records that were prefetched included.
+        The counts cover every epoch in this process so far, records that were prefetched included.
+        Batches have this method too.
+
+        Returns:
+            A dict for each step, with its name as `stage`, and the records that came `in`, went
+            `out`, were `dropped` and were `generated`.
+
+        Example:
+            >>> records = tk.PBDataset("clicks").filter(
+            ...     lambda record: tk.filter_by_value(record, "item", "gt", 8)
+            ... )
+            >>> len(list(records)), records.stats()
+            (1, [{'stage': 'filter', 'in': 6, 'out': 1, 'dropped': 5, 'generated': 0}])
         """
         return [stats for counters in self.counters for stats in counters.all_stats()]
 

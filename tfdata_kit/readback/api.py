@@ -41,15 +41,24 @@ _KEYWORDS = tuple(_chosen.__kwdefaults__ or ())
 def read_table(
     path: Paths, split: SplitNames = None, columns: Columns = None, **keywords: Any
 ) -> pa.Table:
-    """The rows of a dataset or of any record files, in stored order. Missing values are null.
+    """Reads the rows of a dataset, or of any record files, into an Arrow table.
 
-    What `write` took from a frame comes back in its own types. Tensors are nested lists.
+    The rows come in stored order, and missing values are null. What `write` took from a frame comes
+    back in its own types. Tensors are nested lists.
 
     Args:
-        split: As in `load`: by default the only split, or else "train"; or a list of several.
-        columns: Names or globs. By default all.
+        path: A dataset's directory; or record files, as paths, globs or directories.
+        split: The split to read, or a list of several. By default the only split, or else "train".
+        columns: The columns to read, as names or globs. By default all.
         **keywords: `start`, `end`, `version` and `storage_options`, as in `load`; and
             `record_type`, for files without a manifest whose type is not to be detected.
+
+    Returns:
+        A `pyarrow.Table`.
+
+    Example:
+        >>> tk.read_table("clicks", columns=["user", "p*"]).slice(2, 2).to_pydict()
+        {'user': ['ann', 'bob'], 'price': [4.0, 1.0]}
     """
     return TableScan(Rows.of(*_chosen(path, split, **keywords)), columns).table()
 
@@ -67,12 +76,27 @@ def export_table(
     overwrite: bool = False,
     **keywords: Any,
 ) -> int:
-    """Streams what `read_table` would give into a file that appears whole, and counts the rows.
+    """Writes the rows of a dataset to a Parquet, CSV or JSON lines file.
+
+    The rows are those that `read_table` would give. They are streamed, and the file appears whole.
 
     Args:
-        output: Ends in .parquet, .csv or .jsonl. The last two may add .gz, .bz2 or .zst.
+        path, split, columns, **keywords: As in `read_table`.
+        output: The file to write. Its name ends in .parquet, .csv or .jsonl, and the last two may
+            add .gz, .bz2 or .zst.
         format: "parquet", "csv" or "jsonl", if the name does not say.
         escape_formulas: Puts an apostrophe before CSV text that a spreadsheet would run.
+        overwrite: Replaces the file if it exists.
+
+    Returns:
+        The number of rows written.
+
+    Example:
+        >>> tk.export_table("clicks", "clicks.csv", columns=["item", "click"])
+        6
+        >>> with open("clicks.csv") as file:
+        ...     file.read().split()[:3]
+        ['item,click', '7,0', '8,1']
     """
     export = Export(
         normalize(output, keywords.get("storage_options")),
@@ -86,7 +110,22 @@ def export_table(
 @suggests_keywords(*_KEYWORDS)
 @errors_spelled(for_python)
 def inspect(path: Paths, split: SplitNames = None, **keywords: Any) -> Inspection:
-    """The features, statistics and typical values of every split. Arguments are `read_table`'s."""
+    """Describes the features, statistics and typical values of a dataset or of record files.
+
+    Args:
+        path, **keywords: As in `read_table`.
+        split: The split to describe, or a list of several. By default every split.
+
+    Returns:
+        An object that displays as tables, in a terminal or a notebook. It has the number of
+        `records`, the `schema` by feature name, each feature's `statistics` as a list with an entry
+        for each of its positions, and `to_json()`.
+
+    Example:
+        >>> found = tk.inspect("clicks")
+        >>> found.records, found.statistics["price"][0].max
+        (6, 4.0)
+    """
     return Inspection.of(*_chosen(path, split, **keywords))
 
 
@@ -95,6 +134,19 @@ def inspect(path: Paths, split: SplitNames = None, **keywords: Any) -> Inspectio
 def head(
     path: Paths, n: int = 5, *, split: SplitNames = None, columns: Columns = None, **keywords: Any
 ) -> Head:
-    """The first `n` rows, to look at. The other arguments are `read_table`'s."""
+    """Shows the first rows of a dataset or of record files.
+
+    Args:
+        path, split, columns, **keywords: As in `read_table`.
+        n: How many rows to read.
+
+    Returns:
+        An object that displays as a table, with long cells cut. Its `table` is a `pyarrow.Table` of
+        the whole rows, and iterating over it gives each row as a dict.
+
+    Example:
+        >>> list(tk.head("clicks", 2, columns=["user", "item"]))
+        [{'user': 'ann', 'item': 7}, {'user': 'ann', 'item': 8}]
+    """
     rows = Rows.first(check_int("n", n, 0), *_chosen(path, split, **keywords))
     return Head(TableScan(rows, columns).table())

@@ -52,7 +52,12 @@ class Inspection(Shown):
     def _own_json(self) -> dict[str, Any]: ...
 
     def to_json(self) -> dict[str, Any]:
-        """As `tfdata-kit inspect --json` prints it."""
+        """Returns what `inspect` found as a dict, which `tfdata-kit inspect --json` prints too.
+
+        Example:
+            >>> [feature["type"] for feature in tk.inspect("clicks").to_json()["features"]]
+            ['string', 'int64', 'float32', 'int64']
+        """
         features = [
             {
                 "name": name,

@@ -56,32 +56,35 @@ def load(
     input_pb_type: Any = None,
     **file_keywords: Any,
 ) -> tf.data.Dataset:
-    """One pass over a dataset, in batches for `model.fit`. `len()` is exact.
+    """Reads a dataset as batches for `model.fit`.
 
-    Yields `{name: tensor}`; with `label`, `(x, y)`; with `weight` too, `(x, y, w)`. Without
-    `shuffle`, rows come in stored order. The last batch may be short.
+    Each iteration over the result is one epoch, and `len()` is exact. Without `shuffle`, rows come
+    in stored order. The last batch may be short.
 
     Args:
         path: A directory written by `csv_to_tfrecord`; or any record files, as paths, globs or
-            directories. Files without a manifest are read once first, for their schema, length
-            and statistics.
-        split: By default the only split, or else "train". Patterns match every split, so name
-            one with them. A list reads several as one, such as the folds to train on.
+            directories. Files without a manifest are read once first, for their schema, length and
+            statistics.
+        split: By default the only split, or else "train". Patterns match every split, so name one
+            with them. A list reads several as one, such as the folds to train on.
         start: The first day or hour of a window, in UTC: "2024-01-02", "2024-01-02T09", or a date.
             Statistics are then the window's own, and a warning names the days that it lacks.
         end: The day or hour before which the window stops.
-        version: Of a dataset that grows. By default the latest, which then stays the one read.
-        label: A feature, or several for a dict of labels.
+        version: The version to read, of a dataset that grows. By default the latest, which then
+            stays the one read.
+        label: The feature that becomes `y`, or several for a dict of labels.
         features: The features of `x`. By default all but the label and the weight.
-        weight: A feature for Keras's `sample_weight`. Where it is missing, the weight is 1.
-            False says that the weights of `downsample` or `negative_gen` are not wanted.
-        shuffle: Mixes blocks from all over the dataset, then the records of `shuffle_blocks`
-            megabytes at a time; without a manifest, 2,048 times that many records. Each pass has
-            another order.
+        weight: A feature for Keras's `sample_weight`. Where it is missing, the weight is 1. False
+            says that the weights of `downsample` or `negative_gen` are not wanted.
+        batch_size: The number of rows in a batch.
+        shuffle: Mixes blocks from all over the dataset, and then the records of several blocks at a
+            time. Each epoch has another order.
         seed: Makes that series of orders repeatable, given the same `tf.random.set_seed`.
-        shard_index: Which of `shard_num` workers this is. A converted dataset is cut into equal
-            stretches, and other files are dealt out. By default `TF_CONFIG` says; without it, or
-            with `shard_num=1`, everything is read. Auto-sharding never divides a share again.
+        shard_index: Which of the workers this is, from 0. A converted dataset is cut into equal
+            stretches, and other files are dealt out. Auto-sharding does not further divide the
+            records that this worker reads.
+        shard_num: How many workers there are. By default `TF_CONFIG` gives both numbers; without
+            it, or with `shard_num=1`, everything is read.
         input_context: Gives those two numbers instead.
         remainder: "drop" or "pad" gives all workers as many rows, and so as many steps, by leaving
             out or repeating fewer rows than there are workers. A warning counts them.
@@ -90,15 +93,17 @@ def load(
             that has gaps becomes float if its fill is not a whole number.
         normalize: Standardises all numeric features of `x`, or the ones named, after filling.
         clip: Limits standardised values to this many deviations.
-        statistics_from: The split, or other dataset, that gives the means and variances instead
-            of this dataset's train split; or a list of those.
+        statistics_from: The split, or other dataset, that gives the means and variances instead of
+            this dataset's train split; or a list of those.
         stack: Makes `x` one float32 matrix, with the features in order. With `encode`, two:
             `x["dense"]` and `x["ids"]`.
-        list_length: The length to which lists are cut or padded, or a dict of those. By default
-            the longest list of any split.
+        list_length: The length to which lists are cut or padded, or a dict of those. By default the
+            longest list of any split.
         ragged: Reads all lists, or the features named, as `tf.RaggedTensor`s.
+        shuffle_blocks: How many blocks, of about 1 MB each, a shuffle mixes at a time. Without a
+            manifest, it mixes 2,048 times this many records.
         drop_remainder: Leaves out a short last batch.
-        on_corrupt: "skip" passes over damaged blocks with a warning that counts their records,
+        on_corrupt: "skip" leaves out damaged blocks with a warning that counts their records,
             instead of raising. The length of a converted dataset is then unknown.
         encode: Makes `x` of this encoder's numbers and ids, in place of `features`, `normalize` and
             the like. `label` is then the encoder's, if the data has any value of it.
@@ -109,6 +114,16 @@ def load(
         storage_options: The endpoint and keys of an object store, in place of `AWS_*` variables.
         input_pb_type: The record type of files without a manifest, if it is not to be detected.
         **file_keywords: Likewise their framing and compression, as `FilePBDataset` takes them.
+
+    Returns:
+        A `tf.data.Dataset` of `x`, which is `{name: tensor}`. With `label` it yields `(x, y)`, and
+        with `weight` too, `(x, y, w)`.
+
+    Example:
+        >>> for x, y in tk.load("clicks", label="click", batch_size=4):
+        ...     print(x["item"].numpy(), y.numpy())
+        [7 8 9 7] [0 1 1 0]
+        [8 7] [1 0]
     """
     keywords = {
         "split": split,

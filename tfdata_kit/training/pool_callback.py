@@ -16,9 +16,22 @@ from tfdata_kit.transforms.negatives.pool_files import (
 
 
 class ItemPoolCheckpoint(keras.callbacks.Callback):
-    """Saves item pools every `save_steps` optimizer steps and at the end of training.
+    """A Keras callback that saves item pools during training and at its end.
 
     At the start it restores those of the optimizer's step, so load the model's checkpoint first.
+
+    Args:
+        pools: A pool, such as `dataset.item_pool`, or a list of pools.
+        model_path: The directory for the files of `save_item_pool`.
+        save_steps: Saves every so many optimizer steps. By default it saves only at the end.
+
+    Example:
+        >>> import os
+        >>> saving = tk.ItemPoolCheckpoint(tk.create_item_pool(1, 1000), "run", save_steps=2)
+        >>> batches = tk.load("clicks", batch_size=2, **columns)
+        >>> history = tk.fit(new_model(), batches, callbacks=[saving], verbose=0)
+        >>> sorted(os.listdir("run"))
+        ['model.ckpt-2_item_pool_0_0_1', 'model.ckpt-3_item_pool_0_0_1']
     """
 
     def __init__(self, pools: Pools, model_path: PathLike, save_steps: int | None = None) -> None:

@@ -26,11 +26,23 @@ from tfdata_kit.training.tf_errors import own_message_first
 
 
 def predict(model: keras.Model, dataset: tf.data.Dataset) -> pa.Table:
-    """A row for each row of the batches: the columns of their `keep=`, and the model's results.
+    """Runs a model on batches, and returns its results as an Arrow table.
 
-    One output is the column "prediction", and several have their own names. For a score of each
-    class of an encoder's text label, the column "class" names the best. A result that has a kept
-    column's name becomes `predicted_<name>`.
+    Args:
+        model: A Keras model.
+        dataset: A finite `tf.data.Dataset` of batches, such as `load` gives.
+
+    Returns:
+        A `pyarrow.Table` with a row for each row of the batches: the columns of their `keep=`, and
+        the model's results. One output is the column "prediction", and several have their own
+        names. For a score of each class of an encoder's text label, the column "class" names the
+        best. A result that has a kept column's name becomes `predicted_<name>`.
+
+    Example:
+        >>> encoder = tk.Encoder.fit("clicks", {"price": tk.features.Numeric(normalize=False)})
+        >>> batches = tk.load("clicks", encode=encoder, stack=True, keep=["item"])
+        >>> tk.predict(new_model(weight=10), batches).slice(0, 3).to_pydict()
+        {'item': [7, 8, 9], 'prediction': [10.0, 20.0, 40.0]}
     """
     check_model(model, "predict")
     if not isinstance(dataset, tf.data.Dataset):

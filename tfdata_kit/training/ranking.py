@@ -82,11 +82,22 @@ class Candidates:
         encode: Encoder | None = None,
         stack: bool = False,
     ) -> dict[str, float]:
-        """The `metrics` of a Keras model, or of any function of a dict of arrays.
+        """Scores every candidate with a model, and measures how well the true items rank.
 
         Args:
-            encode: With `stack`, as in `load`. Without it, the model gets the columns as `load`
+            model: A Keras model, or any function from a dict of arrays to a score for each row.
+            k: The lowest rank that counts as a hit.
+            encode, stack: As in `load`. Without an encoder, the model gets the columns as `load`
                 gives them by default.
+
+        Returns:
+            The result of `metrics`.
+
+        Example:
+            >>> report = tk.write({"user": [1, 2], "item": [7, 8]}, "events", name="test")
+            >>> candidates = tk.ranking_candidates("events", "user", "item", negatives=1)
+            >>> candidates.evaluate(lambda x: x["item"], k=1)  # Right for user 2 only.
+            {'hit_rate': 0.5, 'ndcg': 0.5}
         """
         if stack and not encode:
             raise UsageError("stack= needs encode= here. Without one, stack x in a function.")
@@ -106,7 +117,22 @@ class Candidates:
         }
 
     def metrics(self, scores: Any, k: int = 10) -> dict[str, float]:
-        """The mean `hit_rate` and `ndcg` at k, of a score for each of `items`. A tie is a loss."""
+        """Measures how well the true items rank by scores of your own.
+
+        Args:
+            scores: A score for each of `items`, in its shape or flat. The highest ranks first, and
+                a tie counts against the true item.
+            k: The lowest rank that counts as a hit.
+
+        Returns:
+            A dict of the mean `hit_rate` and `ndcg` at `k`.
+
+        Example:
+            >>> report = tk.write({"user": [1, 2], "item": [7, 8]}, "events", name="test")
+            >>> candidates = tk.ranking_candidates("events", "user", "item", negatives=1)
+            >>> candidates.metrics([[0.9, 0.1], [0.5, 0.5]], k=1)
+            {'hit_rate': 0.5, 'ndcg': 0.5}
+        """
         k, scores = check_int("k", k, 1), np.asarray(scores, np.float64)
         if scores.shape not in (self._chosen.shape, (size := self._chosen.size,), (size, 1)):
             raise UsageError(
@@ -167,15 +193,33 @@ def ranking_candidates(
     item_features: Sequence[str] = (),
     storage_options: StorageOptions = None,
 ) -> Candidates:
-    """Draws distinct negatives for each positive row of a split, the same for the same seed.
+    """Puts each test row's item among random negatives, to measure hit rate and NDCG.
 
-    They are drawn evenly from the dataset's items, outside the user's positives in every split.
-    The split's rows, and these columns of all rows, are held in memory.
+    Each positive row of the split gets distinct negatives. They are drawn evenly from the dataset's
+    items, outside the user's positives in every split. The split's rows, and these columns of all
+    rows, are held in memory.
 
     Args:
+        path: A converted dataset's directory.
+        user, item: The columns that identify the user and the item.
+        split: The split whose rows are ranked.
+        negatives: How many negatives each row gets.
+        seed: The same seed draws the same negatives.
         label: Rows in which it is above 0 are positives. By default all are.
         item_features: Columns that belong to the item, and so change with it. They are taken from
             its first row. The others stay those of the test row.
+        storage_options: As in `load`.
+
+    Returns:
+        `Candidates`, with a group for each row: its own item first, and then the negatives. Its
+        `users` has each group's user, and its `items` has the shape `[groups, 1 + negatives]`.
+
+    Example:
+        >>> row = {"user": "bob", "item": 7, "price": 1, "click": 1}
+        >>> report = tk.write([row], "clicks", name="test")
+        >>> candidates = tk.ranking_candidates("clicks", "user", "item", negatives=1)
+        >>> candidates.users.tolist(), candidates.items.tolist()  # Bob has had all items but 9.
+        (['bob'], [[7, 9]])
     """
     negatives, seed = check_int("negatives", negatives, 1), check_int("seed", seed, 0, 2**32 - 1)
     manifest = read_manifest(path, storage_options=storage_options)

@@ -16,13 +16,28 @@ from tfdata_kit.transforms.transform import Transform
 class DownsampleDataset(RecordDataset):
     """Keeps a fraction of some records, and divides their weights by it.
 
-    Weighted sums so keep their expected value. `to_batches(weight="instance_weight")` hands the
-    weights to Keras, and warns without them. Each pass keeps other records, in input order.
+    `dataset.downsample(...)` makes one. Weighted sums keep their expected value.
+    `to_batches(weight="instance_weight")` hands the weights to Keras, and warns without them. Each
+    epoch keeps other records, in input order.
 
     Args:
+        input_dataset: A dataset of serialized records.
         keep: The fraction to keep by label or action, as `{0: 0.1}` or "0:0.1". Others all stay.
-        by: "label", or "action" for the best-ranked action, or the first if none is ranked.
-        seed: Makes the series of passes repeatable, at any block size or thread count.
+        by: What the keys of `keep` are: "label", or "action" for the best-ranked action, or the
+            first if none is ranked.
+        label_index: Which of a record's labels counts.
+        action_priority: The ranking of actions, best first, as "2,7,1" or a list.
+        seed: Makes the series of epochs repeatable, at any block size or thread count.
+        variant_type: The records' `PbType`, or its name. By default the dataset's own type, or else
+            "example".
+        fields: A `Fields`, for `tf.train.Example`s. By default the dataset's own.
+
+    Example:
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(label="click"))
+        >>> fewer = records.downsample({0: 0.5}, seed=1)
+        >>> [(x, y, weight)] = fewer.to_batches(label="click", weight="instance_weight")
+        >>> print(y.numpy(), weight.numpy())
+        [0 1 1 1 0] [2. 1. 1. 1. 2.]
     """
 
     @suggests_keywords()

@@ -15,13 +15,20 @@ from tfdata_kit.transforms.transform import Transform
 class InstanceReweightDataset(RecordDataset):
     """Repeats, relabels or drops each record by its actions, in input order.
 
-    `docs/transforms.md` has the six cases. Only the first label changes. A record without labels
-    is dropped, with a warning.
+    `dataset.instance_reweight(...)` makes one. `docs/transforms.md` has the six cases. Only the
+    first label changes. A record without labels is dropped, with a warning.
 
     Args:
+        input_dataset, variant_type, fields: As in `DownsampleDataset`.
         action_priority: Actions, best first, as "2,7,1".
-        reweight: Whole numbers, as "action:weight:label,...".
-        variant_type: By default the dataset's own type, or else "example".
+        reweight: Whole numbers, as "action:weight:label,...". In the simplest case, a record comes
+            out `weight` times with the `label` of its best action.
+
+    Example:
+        >>> report = tk.write({"actions": [1, 2], "label": [0, 0]}, "events")
+        >>> [x] = tk.PBDataset("events").instance_reweight("2,1", "2:3:1,1:1:0").to_batches()
+        >>> print(x["actions"].numpy(), x["label"].numpy())
+        [1 2 2 2] [0 1 1 1]
     """
 
     @suggests_keywords()

@@ -21,13 +21,26 @@ def expire(
     keep_days: float | None = None,
     storage_options: StorageOptions = None,
 ) -> Upkeep:
-    """Removes the days or hours before `before` from every split that is partitioned.
+    """Removes the oldest days or hours from every split that is partitioned by time.
 
     Args:
+        path: The dataset's directory.
         before: The first day or hour that stays, in UTC, such as "2024-01-02" or "2024-01-02T09".
         dry_run: Changes nothing, and tells what would go.
-        keep_days: How long the files stay for runs that still read them: 7 by default. A value
-            also shortens the time of files that were dropped earlier, so 0 deletes all at once.
+        keep_days: How long the files stay for runs that still read them: 7 by default. A value also
+            shortens the time of files that were dropped earlier, so 0 deletes all at once.
+        storage_options: As in `load`.
+
+    Returns:
+        An `Upkeep` that tells what was removed.
+
+    Example:
+        >>> days = {"day": ["2024-01-01", "2024-01-01", "2024-01-02"], "n": [1, 2, 3]}
+        >>> report = tk.write(days, "log", partition_by_time="day")
+        >>> tk.expire("log", before="2024-01-02").rows
+        2
+        >>> tk.read_table("log")["n"].to_pylist()
+        [3]
     """
     if (hour := border("before", before)) is None:
         raise UsageError("before must name the first day that stays, such as '2024-01-02'.")

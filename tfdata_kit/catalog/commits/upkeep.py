@@ -16,16 +16,25 @@ from tfdata_kit.io import filesystem, uris
 
 @dataclass(frozen=True)
 class Upkeep:
-    """The result of `expire` or `compact`, and what their `--json` prints.
+    """What `expire` or `compact` did, which their commands print with `--json`.
 
     Attributes:
-        version: The dataset's, afterwards.
-        partitions: The days or hours that were removed or joined. `rows`, `shards` and `bytes`
-            are what they held.
-        new_shards: Those that have taken their place.
+        output: The dataset's directory.
+        version: The dataset's version afterwards.
+        dry_run: Whether this only tells what would happen.
+        partitions: The days or hours that were removed or joined.
+        rows, shards, bytes: How much was removed or joined.
+        new_shards: How many shards have taken the place of those.
         kept_until: When the dropped files may be deleted, in UTC.
-        deleted_files: Those whose time was up, and those that killed runs had left. A dry run
-            counts, of the files that it would itself drop and delete, only the shards.
+        deleted_files: How many files were deleted: those whose time was up, and those that killed
+            runs had left. A dry run counts, of the files that it would itself drop and delete, only
+            the shards.
+
+    Example:
+        >>> report = tk.write({"day": ["2024-01-01", "2024-01-02"]}, "log", partition_by_time="day")
+        >>> result = tk.expire("log", "2024-01-02", dry_run=True)
+        >>> result.partitions, result.rows
+        (['2024-01-01'], 1)
     """
 
     output: str

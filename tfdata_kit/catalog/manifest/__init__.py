@@ -34,7 +34,23 @@ def is_format_1(directory: str) -> bool:
 def read_manifest(
     path: filesystem.PathLike, *, storage_options: filesystem.StorageOptions = None
 ) -> Manifest:
-    """Reads and checks the manifest of the dataset in the directory `path`."""
+    """Reads and checks a dataset's manifest, which lists its schema, statistics and shards.
+
+    Args:
+        path: The dataset's directory.
+        storage_options: As in `load`.
+
+    Returns:
+        An object with the `schema` by feature name, the `splits` by split name, and the `version`.
+
+    Raises:
+        DataError: The directory has no manifest, or one that is damaged or of a newer format.
+
+    Example:
+        >>> manifest = tk.read_manifest("clicks")
+        >>> list(manifest.schema), manifest.splits["train"].records
+        (['user', 'item', 'price', 'click'], 6)
+    """
     directory = filesystem.normalize(path, storage_options)
     if not has_manifest(directory):
         if not filesystem.exists(directory):

@@ -43,11 +43,20 @@ def value_counts(
     version: int | None = None,
     storage_options: StorageOptions = None,
 ) -> dict[str | int, int]:
-    """How often each value of `feature` occurs in a split, most frequent first.
+    """Tells how often each value of a feature occurs in a split.
 
     Args:
-        path: A dataset converted with `--vocab`.
-        split: By default the only split, or else "train". `load` explains the later keywords.
+        path: A dataset that was converted with `vocab=` or `--vocab`.
+        feature: One of the columns that were named there.
+        split: By default the only split, or else "train".
+        start, end, version, storage_options: As in `load`.
+
+    Returns:
+        A dict from each value to its count, most frequent first.
+
+    Example:
+        >>> tk.value_counts("clicks", "user")
+        {'ann': 3, 'bob': 2, 'cy': 1}
     """
     selection = Selection.of(start, end, version)
     return dict(_pairs(normalize(path, storage_options), feature, split, selection))
@@ -66,9 +75,22 @@ def vocabulary(
     version: int | None = None,
     storage_options: StorageOptions = None,
 ) -> list[str | int]:
-    """The values of `feature`, most frequent first, for `StringLookup` or `IntegerLookup`.
+    """Lists the values of a feature, for Keras's `StringLookup` or `IntegerLookup`.
 
     The layers' own tokens for an unknown value, "[UNK]" and -1, are left out.
+
+    Args:
+        path, feature, split: As in `value_counts`.
+        min_count: Leaves out the values that occur less often than this.
+        max_tokens: The most values to return. By default all.
+        start, end, version, storage_options: As in `load`.
+
+    Returns:
+        The values, most frequent first.
+
+    Example:
+        >>> tk.vocabulary("clicks", "user", min_count=2)
+        ['ann', 'bob']
     """
     check_int("min_count", min_count, 1)
     if max_tokens is not None:

@@ -36,7 +36,21 @@ def compact(
     """Joins the small shards that several appends have left in one partition.
 
     The records and their order stay the same. Shards of half the usual 128 MB or more are left
-    alone, and so are those of a single run. `expire` explains the keywords.
+    alone, and so are those of a single run.
+
+    Args:
+        path: The dataset's directory.
+        dry_run, keep_days, storage_options: As in `expire`.
+
+    Returns:
+        An `Upkeep` that tells what was joined.
+
+    Example:
+        >>> for n in range(3):
+        ...     report = tk.write({"n": [n]}, "log", append=True)
+        >>> result = tk.compact("log")
+        >>> result.shards, result.new_shards
+        (3, 1)
     """
     directory, keep_days = normalize(path, storage_options), checked_keep_days(keep_days)
     found = read_manifest(directory)

@@ -44,13 +44,26 @@ def filter_by_feature_value(
     *,
     variant_type: Any = None,
 ) -> tf.Tensor:
-    """Keeps a record whose named feature passes a test, as in `filter_by_value`.
+    """Tells which records have a named feature that meets a condition.
 
     Args:
+        variant, op, operand, operand_filepath: As in `filter_by_value`.
+        field_name: The feature's name.
         field_type: The feature's kind of list: "int64", "float", "double" or "bytes".
-        keep_empty: The verdict if the feature is missing, empty or of another kind; or if it has
+        keep_empty: The result if the feature is missing, empty or of another kind; or if it has
             several values, unless `op` is "any", "all" or "diff", which need "int64".
         variant_type: By default the dataset's own type, or else "example".
+
+    Returns:
+        True for each record to keep.
+
+    Example:
+        >>> records = tk.PBDataset("clicks")
+        >>> kept = records.filter(
+        ...     lambda record: tk.filter_by_feature_value(record, "price", "gt", 1.5, "float")
+        ... )
+        >>> [x["price"].numpy().tolist() for x in kept.to_batches()]
+        [[2.0, 4.0, 2.0]]
     """
     info = info_for(variant_type, None, PbType.EXAMPLE)
     if field_type not in _KINDS:
@@ -83,12 +96,29 @@ def switch_slot_batch(
     variant_type: Any = None,
     suffix: str = "share",
 ) -> tf.Tensor:
-    """Gives the FIDs of some named features another slot. They keep their version and signature.
+    """Gives the FIDs of some named features another slot.
+
+    They keep their version and signature.
 
     Args:
+        variant: One serialized record, or a tensor of them.
         features: `{name: (inplace, slot)}`. If not in place, the feature stays, and a changed copy
             `<name>_<suffix>` is appended. What is no list of FIDs has no value in a copy.
         variant_type: By default the dataset's own type, or else "example_batch".
+        suffix: What ends the name of a copy.
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> example = tk.Example()
+        >>> example.named_feature.add(name="item").feature.fid_v2_list.value.append(3 << 48 | 7)
+        >>> record = example.SerializeToString()
+        >>> changed = tk.switch_slot_batch(record, {"item": (False, 5)}, "example")
+        >>> for named in tk.Example.FromString(changed.numpy()).named_feature:
+        ...     print(named.name, divmod(named.feature.fid_v2_list.value[0], 2**48))
+        item (3, 7)
+        item_share (5, 7)
     """
     record_type = record_type_of(variant_type, PbType.EXAMPLEBATCH)
     if record_type is PbType.TF_EXAMPLE:
@@ -124,13 +154,26 @@ def tf_example_to_example(
     label: str | None,
     instance_weight: str | None = None,
 ) -> tf.Tensor:
-    """Makes Monolith's Examples of `tf.train.Example`s, with the features that are named here.
+    """Converts `tf.train.Example`s to Monolith's `Example`s, with the features named here.
 
     Args:
-        sparse_features: A slot for each. They come first, as FIDs of version 2. The signature is
-            an integer's low 48 bits, or `trunc(log2(abs(x) + 1))` of a float.
-        dense_features: These are copied as they are.
+        serialized: One serialized record, or a tensor of them.
+        sparse_features: A dict of a slot for each feature's name. These come first, as FIDs of
+            version 2. The signature is an integer's low 48 bits, or `trunc(log2(abs(x) + 1))` of a
+            float.
+        dense_features: The names of features that are copied as they are.
+        label: The feature that becomes the label, or None.
         instance_weight: A feature of one number. Without it, the weight is 1.
+
+    Returns:
+        The new records, in the shape of `serialized`.
+
+    Example:
+        >>> record = next(iter(tk.PBDataset("clicks")))
+        >>> converted = tk.tf_example_to_example(record, {"item": 3}, ["price"], "click")
+        >>> item, price = tk.Example.FromString(converted.numpy()).named_feature
+        >>> divmod(item.feature.fid_v2_list.value[0], 2**48), price.feature.float_list.value[0]
+        ((3, 7), 1.0)
     """
     sparse, dense = sparse_features or {}, dense_features or []
     if not isinstance(sparse, Mapping) or isinstance(dense, str):

@@ -13,14 +13,41 @@ from tfdata_kit.transforms.operations.per_record import shaped_like
 
 @graph_function
 def switch_slot(ragged: tf.RaggedTensor, slot: int) -> tf.RaggedTensor:
-    """Gives every FID the slot `slot`."""
+    """Gives every FID of a parsed feature another slot.
+
+    Args:
+        ragged: A ragged int64 tensor of FIDs.
+        slot: The new slot, from 0 to 32,767.
+
+    Returns:
+        Version 2 FIDs in the same shape, which keep their low 48 bits.
+
+    Example:
+        >>> fids = tf.ragged.constant([[3 << 48 | 7]], tf.int64)
+        >>> divmod(tk.switch_slot(fids, 5).to_list()[0][0], 2**48)
+        (5, 7)
+    """
     _check(ragged)
     return ragged.with_flat_values(_in_slot(ragged.flat_values, slot))
 
 
 @graph_function
 def feature_combine(src1: tf.RaggedTensor, src2: tf.RaggedTensor, slot: int) -> tf.RaggedTensor:
-    """Crosses two features row by row, with `src1` varying slowest."""
+    """Crosses two parsed features of FIDs, row by row.
+
+    Args:
+        src1, src2: Ragged int64 tensors of the shape `[batch, None]`.
+        slot: The slot of the new FIDs.
+
+    Returns:
+        A ragged tensor with a version 2 FID for each pair in a row, in which `src1` varies slowest.
+
+    Example:
+        >>> users = tf.ragged.constant([[1, 2], [3]], tf.int64)
+        >>> items = tf.ragged.constant([[7, 8], [9]], tf.int64)
+        >>> (tk.feature_combine(users, items, slot=5) // 2**48).to_list()  # Each new FID's slot.
+        [[5, 5, 5, 5], [5]]
+    """
     for source in (src1, src2):
         _check(source)
         if source.ragged_rank != 1:
@@ -40,7 +67,19 @@ def feature_combine(src1: tf.RaggedTensor, src2: tf.RaggedTensor, slot: int) -> 
 
 @graph_function
 def gen_fid_mask(tenosr: tf.RaggedTensor, fid: int) -> tf.Tensor:
-    """For each row, 1.0 if it holds `fid`, and else 0.0. The misspelling is Monolith's."""
+    """Tells which rows of a parsed feature hold a certain FID.
+
+    Args:
+        tenosr: A ragged int64 tensor of the shape `[batch, None]`. The misspelling is Monolith's.
+        fid: The FID to look for.
+
+    Returns:
+        A float32 vector, with 1.0 for each row that holds it, and else 0.0.
+
+    Example:
+        >>> tk.gen_fid_mask(tf.ragged.constant([[7, 8], [9], []], tf.int64), 8).numpy().tolist()
+        [1.0, 0.0, 0.0]
+    """
     _check(tenosr)
     if tenosr.shape.rank != 2:
         raise UsageError("gen_fid_mask takes FIDs of the shape [batch, None].")
@@ -51,7 +90,20 @@ def gen_fid_mask(tenosr: tf.RaggedTensor, fid: int) -> tf.Tensor:
 
 @graph_function
 def map_id(tensor: Any, map_dict: Mapping[int, int], default: int = -1) -> Any:
-    """Looks each int32 or int64 up in the dict, in the same shape and dtype."""
+    """Replaces each id by its value in a dict.
+
+    Args:
+        tensor: int32 or int64 ids, dense or ragged.
+        map_dict: The new id for each old one. It must not be empty.
+        default: The result for an id that the dict lacks.
+
+    Returns:
+        The new ids, in the same shape and dtype.
+
+    Example:
+        >>> tk.map_id([7, 8, 9], {7: 0, 9: 1}).numpy().tolist()
+        [0, -1, 1]
+    """
     if isinstance(tensor, tf.RaggedTensor):
         return tensor.with_flat_values(map_id(tensor.flat_values, map_dict, default))
     ids = tf.convert_to_tensor(tensor)

@@ -73,7 +73,21 @@ def label_upper_bound(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Caps each label at its bound. A record with fewer labels than bounds stays as it is."""
+    """Caps each label of a record at its bound.
+
+    Args:
+        variant, variant_type, fields: As in `filter_by_value`.
+        label_upper_bounds: A bound for each label. A record with fewer labels than bounds stays as
+            it is.
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> changed = tk.label_upper_bound(tk.Instance(label=[5, 5]).SerializeToString(), [3, 10])
+        >>> list(tk.Instance.FromString(changed.numpy()).label)
+        [3.0, 5.0]
+    """
     settings = {"bounds": _numbers("label_upper_bounds", label_upper_bounds, sys.float_info.max)}
     return run_op(
         "tdk_label_upper_bound", variant, _changing_labels(variant_type, fields), settings
@@ -89,12 +103,24 @@ def label_normalization(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Applies every method, in order, to every label x but `INVALID_LABEL`, with its value v.
+    """Rescales every label of a record, except those that are `INVALID_LABEL`.
 
     Args:
-        norm_methods: "scale" is x / v, and "scale2int" cuts that toward zero. "log" is
-            ln(max(x + v, 0)), and "scalelog" ln(max(x / v + 1, 0)). "pow" is (x + 1) ** v.
-            "repow" is x ** v if x is above 0, and else 0.
+        variant, variant_type, fields: As in `filter_by_value`.
+        norm_methods: Each is applied, in order, to every label x, with its value v. "scale" is
+            `x / v`, and "scale2int" cuts that toward zero. "log" is `ln(max(x + v, 0))`, and
+            "scalelog" `ln(max(x / v + 1, 0))`. "pow" is `(x + 1) ** v`. "repow" is `x ** v` if x is
+            above 0, and else 0.
+        norm_values: The value v of each method.
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> record = tk.Instance(label=[10, 30]).SerializeToString()
+        >>> changed = tk.label_normalization(record, ["scale", "pow"], [10, 2])
+        >>> list(tk.Instance.FromString(changed.numpy()).label)
+        [4.0, 16.0]
     """
     values = _numbers("norm_values", norm_values)
     if isinstance(norm_methods, str) or len(norm_methods) != len(values):
@@ -119,9 +145,20 @@ def use_field_as_label(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Raises each label to the value of a numeric field, if that is higher.
+    """Raises each label of a record to the value of a numeric field, if that is higher.
 
-    With `overwrite_invalid_value`, a value of `label_threshold` or more counts as 0.
+    Args:
+        variant, field_name, variant_type, fields: As in `filter_by_value`.
+        overwrite_invalid_value: Makes a value of `label_threshold` or more count as 0.
+        label_threshold: The lowest value that is invalid.
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> record = tk.Instance(label=[1, 9], line_id=tk.LineId(rank=4)).SerializeToString()
+        >>> list(tk.Instance.FromString(tk.use_field_as_label(record, "rank").numpy()).label)
+        [4.0, 9.0]
     """
     info, own = _changing_labels(variant_type, fields), LINE_ID_FIELDS.get(field_name)
     settings = {
@@ -149,14 +186,30 @@ def multi_label_gen(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Makes the labels `task_num` times `INVALID_LABEL`, but for the one of the record's head.
+    """Gives a record a label for each head of a model, of which only its own head's is valid.
 
-    That is `pos_label` or `neg_label` if the best-ranked action, or else the first, is among
-    `pos_actions` or `neg_actions`. With `use_origin_label`, it is the old first label.
+    The others are `INVALID_LABEL`.
 
     Args:
-        head_to_index: The index for each value of `head_field`. They are compared as text.
-        task_num: By default the largest index plus one.
+        variant, variant_type, fields: As in `add_action`.
+        head_to_index: The place among the labels for each value of `head_field`. The values are
+            compared as text.
+        head_field: The field that names the record's head. It holds one integer or text.
+        pos_actions, neg_actions: The head's label is `pos_label` or `neg_label` if the record's
+            best-ranked action, or else its first, is among these.
+        use_origin_label: Makes the head's label the old first label instead.
+        pos_label, neg_label: The labels of a positive and of a negative.
+        action_priority: The ranking of actions, best first, as "2,7,1".
+        task_num: How many labels there are. By default the largest index plus one.
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> record = tk.Example(line_id=tk.LineId(chnid=200, actions=[2])).SerializeToString()
+        >>> changed = tk.multi_label_gen(record, {100: 0, 200: 1}, pos_actions=[2])
+        >>> list(tk.Example.FromString(changed.numpy()).label) == [tk.INVALID_LABEL, 1]
+        True
     """
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     if not isinstance(head_to_index, Mapping) or not head_to_index:
@@ -199,10 +252,25 @@ def fill_multi_rank_output(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Appends one label, by the first switch that is on.
+    """Appends one label to a record, which is made of a field of its LineId.
 
-    That is `is_draw` as 0 or 1; `chnid` if it is 0 or 1, and else 2; or `rank`, up to
-    `rank_num` - 1.
+    The first of the three switches that is on chooses the field, and one must be on.
+
+    Args:
+        variant, variant_type, fields: As in `filter_by_value`.
+        enable_draw_as_rank: The label is `is_draw`, as 0 or 1.
+        enable_chnid_as_rank: The label is `chnid` if that is 0 or 1, and else 2.
+        enable_lineid_rank_as_rank: The label is `rank`, up to `rank_num - 1`.
+        rank_num: The number of ranks.
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> record = tk.Instance(label=[1], line_id=tk.LineId(rank=40)).SerializeToString()
+        >>> changed = tk.fill_multi_rank_output(record, enable_lineid_rank_as_rank=True)
+        >>> list(tk.Instance.FromString(changed.numpy()).label)
+        [1.0, 17.0]
     """
     info = info_for(variant_type, fields, PbType.INSTANCE)
     switches = list(

@@ -29,13 +29,28 @@ def string_to_variant(
     datasources: Sequence[str] | None = None,
     default_datasource: str = "",
 ) -> tf.Tensor:
-    """Checks strings of any shape as records, and lifts an Example's reserved features.
+    """Checks that strings are records, and takes them out of their frames if they have any.
+
+    An Example's reserved features, such as `__LABEL__`, move to its own fields.
 
     Args:
+        tensor: Strings, in any shape.
         variant_type: By default the dataset's own type, or else "example".
-        has_header: Whether each string is one frame, laid out as the next four flags say.
-        chnids: Unless a lagrangex header gives it, a record's data source becomes the one of
-            `datasources` that stands where its `chnid` does here, or else `default_datasource`.
+        has_header: Whether each string is one frame.
+        has_sort_id, lagrangex_header, kafka_dump_prefix, kafka_dump: What a frame's header holds,
+            as in `FilePBDataset`.
+        chnids, datasources: Channels, and the name of each one's data source. Unless a lagrangex
+            header gives it, a record's data source becomes that of its `chnid`.
+        default_datasource: The data source of all other channels.
+
+    Returns:
+        The serialized records, in the same shape.
+
+    Example:
+        >>> string = tk.Example(line_id=tk.LineId(chnid=5)).SerializeToString()
+        >>> record = tk.string_to_variant(string, chnids=[5], datasources=["pc"])
+        >>> tk.Example.FromString(record.numpy()).data_source_key == tk.data_source_key("pc")
+        True
     """
     record_type = record_type_of(variant_type, PbType.EXAMPLE)
     framing = (has_header, has_sort_id, lagrangex_header, kafka_dump_prefix, kafka_dump)
@@ -58,9 +73,24 @@ def string_to_variant_with_transform(
     datasources: Sequence[str] | None = None,
     default_datasource: str = "",
 ) -> tf.Tensor:
-    """`string_to_variant`, and then a conversion to another type.
+    """Does what `string_to_variant` does, and then converts the records to another type.
 
-    The shape stays, except that the rows of batches come as one vector, without raw features.
+    Args:
+        tensor, has_header, has_sort_id, lagrangex_header, kafka_dump_prefix, kafka_dump: As in
+            `string_to_variant`.
+        input_type: The `PbType` of the strings, or its name.
+        output_type: The type to convert them to.
+        chnids, datasources, default_datasource: As in `string_to_variant`.
+
+    Returns:
+        The serialized records. The shape stays, except that the rows of batches come as one vector,
+        without raw features.
+
+    Example:
+        >>> string = tk.Instance(fid=[3 << 54 | 7]).SerializeToString()
+        >>> record = tk.string_to_variant_with_transform(string, "instance", "example")
+        >>> [feature.name for feature in tk.Example.FromString(record.numpy()).named_feature]
+        ['fc_slot_3']
     """
     source, target = (record_type_of(kind, PbType.EXAMPLE) for kind in (input_type, output_type))
     check_pair(source, target)
@@ -107,12 +137,32 @@ def _config(
 
 @graph_function
 def variant_to_zeros(tensor: Any) -> tf.Tensor:
-    """int64 zeros, in the shape of these records."""
+    """Returns int64 zeros in the shape of some records.
+
+    Args:
+        tensor: Serialized records, in any shape.
+
+    Example:
+        >>> tk.variant_to_zeros([[b"a", b"b"]]).numpy().tolist()
+        [[0, 0]]
+    """
     return tf.zeros_like(tensor, tf.int64)
 
 
 @graph_function
 def has_variant(input: Any, variant_type: str | PbType | None = None) -> tf.Tensor:
-    """For each record, whether it has at least one byte."""
+    """Tells which records are not empty.
+
+    Args:
+        input: One serialized record, or a tensor of them.
+        variant_type: The records' `PbType`, or its name. It is checked, and has no other effect.
+
+    Returns:
+        True for each record that has at least one byte.
+
+    Example:
+        >>> tk.has_variant([tk.Example(label=[1]).SerializeToString(), b""]).numpy().tolist()
+        [True, False]
+    """
     record_type_of(variant_type, PbType.EXAMPLE)
     return tf.strings.length(input) > 0

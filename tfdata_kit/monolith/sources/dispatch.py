@@ -139,18 +139,31 @@ def _kafka(keywords: dict[str, Any], flags: Flags) -> Choice:
 
 
 class PBDataset:
-    """Returns the dataset that its arguments describe.
+    """Opens files or Kafka topics as a dataset of serialized records.
 
-    - A path gives a `FilePBDataset`: of a converted dataset, a directory, a glob or one file.
-      With no path it reads stdin. With `use_parquet` it gives a `ParquetDataset`, and with
+    The arguments decide which class reads them:
+
+    - A path gives a `FilePBDataset`: of a converted dataset, a directory, a glob or one file. With
+      no path it reads stdin. With `use_parquet` it gives a `ParquetDataset`, and with
       `use_tfrecord` a `TFRecordDatasetWrapper`.
     - A list of patterns gives a `DistributedFilePBDataset`.
     - A list of topics, a group and servers give a `KafkaDataset`. So does the `kafka_topics` flag.
       The group may be None.
 
-    The positional arguments are `topics_or_files`, `buffer_size_or_group_id`,
-    `input_pb_type_or_servers`, `output_pb_type`, `feature_pruning_type` and
-    `disable_iterator_save_restore`. Keywords go to the class that is chosen.
+    Args:
+        *args: In order: `topics_or_files`, `buffer_size_or_group_id`, `input_pb_type_or_servers`,
+            `output_pb_type`, `feature_pruning_type` and `disable_iterator_save_restore`.
+        **kwargs: Those names, and the keywords of the class that is chosen.
+
+    Returns:
+        A `RecordDataset` of that class.
+
+    Example:
+        >>> record = next(iter(tk.PBDataset("clicks")))
+        >>> tf.train.Example.FromString(record.numpy()).features.feature["user"].bytes_list.value[0]
+        b'ann'
+        >>> type(tk.PBDataset(["clicks/train_*"])).__name__
+        'DistributedFilePBDataset'
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> RecordDataset:
@@ -167,13 +180,24 @@ class PBDataset:
         is_hourly: bool | None = False,
         wildcard: str | None = "*",
     ) -> list[str]:
-        """A pattern for each day, or hour, from the start up to but without the end.
+        """Makes a file pattern for each day or hour of a range.
 
-        Dates are `YYYYMMDD`. An argument that is None or empty comes from its flag; then hours
-        are 0 and the end is today. Without a path or a start there are no patterns.
+        An argument that is None or empty comes from Monolith's flag of that name, if that is set.
 
-        >>> PBDataset.gen_patterns("/d", 20211231, 23, 20220101, 1, is_hourly=True)
-        ['/d/20211231/23*', '/d/20220101/00*']
+        Args:
+            input_path: The directory that holds a `YYYYMMDD` directory for each day.
+            start_date, start_hour: The first day, as `YYYYMMDD`, and its first hour, by default 0.
+            end_date, end_hour: The day and hour before which the range stops. By default today and
+                0.
+            is_hourly: Gives a pattern for each hour. Without it, the hours do not count.
+            wildcard: What ends each pattern.
+
+        Returns:
+            A list of patterns, which is empty without a path or a start.
+
+        Example:
+            >>> tk.PBDataset.gen_patterns("/d", 20211231, 23, 20220101, 1, is_hourly=True)
+            ['/d/20211231/23*', '/d/20220101/00*']
         """
         flags = read_flags(
             input_path=os.fspath(input_path) if input_path else None,

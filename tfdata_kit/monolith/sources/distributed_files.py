@@ -19,27 +19,41 @@ from tfdata_kit.sources.options import KEYWORDS
 
 
 class DistributedFilePBDataset(RecordDataset):
-    """The records of all files that match some patterns.
+    """Reads the records of all files that match some patterns.
 
-    Patterns are sorted and expanded one after another; a file that two match is read twice, and
-    one that matches nothing is skipped with a warning. By default file j goes to worker
+    Patterns are sorted and expanded one after another; a file that two match is read twice, and one
+    that matches nothing is skipped with a warning. By default file j goes to worker
     `j % shard_num`, which interleaves its files as `tf.data.Dataset.interleave` would, in a
-    repeatable order. Shards of a converted dataset are instead read in order and divided by
-    record, unless `cycle_length` or `block_length` is given. Without `shard_num` or
-    `input_context`, `TF_CONFIG` says which worker this is.
+    repeatable order. Shards of a converted dataset are instead read in order and divided by record,
+    unless `cycle_length` or `block_length` is given. Without `shard_num` or `input_context`,
+    `TF_CONFIG` says which worker this is.
 
     Args:
+        patterns: A list of paths or globs.
+        use_snappy, buffer_size, input_pb_type, output_pb_type, feature_pruning_type: As in
+            `FilePBDataset`.
         exclude_fn: Gets each file's name as a tensor. Despite its name, True keeps the file.
         use_data_service: Matches each pattern when its turn comes. After `distribute`, each file
             goes to the service's worker that asks first; without it, all files are read.
-        cycle_length: Files read at once; by default the `max_task_num_per_worker` flag, or 4.
-        block_length: Records taken from each in turn; by default the flag, or 1.
-        num_parallel_calls: Files decompressed at once; by default as `cycle_length`.
+        cycle_length: How many files are read at once. By default the `max_task_num_per_worker`
+            flag, or 4.
+        block_length: How many records are taken from each in turn. By default the flag of this
+            name, or 1.
+        num_parallel_calls: How many files are decompressed at once. By default `cycle_length`.
         deterministic: False lets `use_data_service` hand out whichever block is ready first.
-        enable_dynamic_sharding: The same, but reads one file at a time.
-        **keywords: Those of `FilePBDataset`, which also explains the other arguments. With
-            `use_tfrecord` or `use_parquet`, files are read as by `TFRecordDatasetWrapper`, or by
-            `ParquetDataset` with its arguments.
+        enable_dynamic_sharding: Like `use_data_service`, but reads one file at a time.
+        disable_iterator_save_restore: Accepted for Monolith's sake. It has no effect.
+        **keywords: Those of `FilePBDataset`. With `use_tfrecord` or `use_parquet`, files are read
+            as by `TFRecordDatasetWrapper`, or by `ParquetDataset` with its arguments.
+
+    Example:
+        >>> for name, uids in {"logs/a": [1, 2], "logs/b": [10, 20]}.items():
+        ...     with tk.RecordWriter(name) as writer:
+        ...         for uid in uids:
+        ...             writer.write(tk.Instance(line_id=tk.LineId(uid=uid)))
+        >>> records = tk.DistributedFilePBDataset(["logs/*"])
+        >>> [tk.Instance.FromString(record.numpy()).line_id.uid for record in records]
+        [1, 10, 2, 20]
     """
 
     @suggests_keywords(*KEYWORDS, *KIND_KEYWORDS)

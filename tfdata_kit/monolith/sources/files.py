@@ -31,27 +31,38 @@ from tfdata_kit.sources.options import KEYWORDS
 
 
 class FilePBDataset(RecordDataset):
-    """The records of a file, in order.
+    """Reads the records of a file, in order.
 
     Compression and TFRecord files are recognised by content. Damage raises `DataLossError`, with
     the file and byte offset, after the records before it. A checkpoint of the iterator resumes
     exactly; without an index, by reading the file again up to there.
 
     Args:
-        file_name: A file, or "" for stdin; also a converted dataset, a directory or a glob. It
-            may be a tensor, as inside `interleave`.
+        file_name: A file, or "" for stdin; also a converted dataset, a directory or a glob. It may
+            be a tensor, as inside `interleave`.
         buffer_size: The most bytes to read at a time. It does not limit a record's size.
-        input_pb_type: By default the `data_type` flag; else TF_EXAMPLE for TFRecord files, and
-            INSTANCE for framed files, stdin and names that are not known yet.
-        output_pb_type: By default the input's, except that a batch becomes its EXAMPLE rows.
+        input_pb_type: The `PbType` of the records in the file, or its name. By default the
+            `data_type` flag; else TF_EXAMPLE for TFRecord files, and INSTANCE for framed files,
+            stdin and names that are not known yet.
+        output_pb_type: The type to convert them to. By default the input's, except that a batch
+            becomes its EXAMPLE rows.
+        feature_pruning_type: A `FeaturePruningType`, which says what to drop from Examples and
+            ExampleBatches.
         disable_iterator_save_restore: Accepted for Monolith's sake. It has no effect.
         use_snappy: True or False overrides the detection of Hadoop snappy.
         compression_type: A `CompressionType` or its name, if it is not to be detected.
         **keywords: `has_sort_id` (True by default), `kafka_dump`, `kafka_dump_prefix` and
-            `lagrangex_header`, which default to their flags; `on_corrupt`;
-            `fields`; and `split`, `start`, `end`, `version`, `storage_options`, `shard_index`,
-            `shard_num`, `input_context` and `remainder`, which `load` explains.
-            `TF_CONFIG` is not consulted.
+            `lagrangex_header` say what each frame's header holds, as `docs/formats.md` describes,
+            and default to their flags. `fields` is a `Fields`. `load` explains `on_corrupt`,
+            `split`, `start`, `end`, `version`, `storage_options`, `shard_index`, `shard_num`,
+            `input_context` and `remainder`, but here `TF_CONFIG` is not consulted.
+
+    Example:
+        >>> with tk.RecordWriter("events.snappy") as writer:
+        ...     writer.write(tk.Instance(fid=[3 << 54 | 7], label=[1]))
+        >>> [record] = tk.FilePBDataset("events.snappy", output_pb_type="example")
+        >>> [feature.name for feature in tk.Example.FromString(record.numpy()).named_feature]
+        ['fc_slot_3']
     """
 
     @suggests_keywords(*KEYWORDS, *KIND_KEYWORDS)
@@ -88,13 +99,20 @@ class FilePBDataset(RecordDataset):
 
 
 class TFRecordDatasetWrapper(RecordDataset):
-    """Each payload of TFRecord files as it is, as `tf.data.TFRecordDataset` gives them.
+    """Reads the records of TFRecord files untouched, as `tf.data.TFRecordDataset` does.
 
     Args:
-        file_name: One, or a list.
+        file_name: One file, or a list of them.
         compression_type: "GZIP" or "ZLIB". By default it is detected.
+        buffer_size: As in `FilePBDataset`.
         num_parallel_reads: Interleaves the records of so many files.
         **keywords: Those of `FilePBDataset`. Types and framing have no effect.
+
+    Example:
+        >>> with tf.io.TFRecordWriter("notes", "GZIP") as writer:
+        ...     writer.write(b"hello")
+        >>> [record.numpy() for record in tk.TFRecordDatasetWrapper("notes")]
+        [b'hello']
     """
 
     def __init__(
@@ -123,17 +141,29 @@ class TFRecordDatasetWrapper(RecordDataset):
 
 
 class ParquetDataset(RecordDataset):
-    """The rows of a Parquet file, in order, as Monolith's records.
+    """Reads the rows of a Parquet file, in order, as Monolith's records.
 
-    A column holds a value or a list in each row, and a null is an empty list. `__LABEL__` fills
-    the labels, and a column such as `__UID__` or `__REQ_TIME__` sets that field of the LineId.
+    A column holds a value or a list in each row, and a null is an empty list. `__LABEL__` fills the
+    labels, and a column such as `__UID__` or `__REQ_TIME__` sets that field of the LineId.
 
     Args:
+        file_name: The Parquet file.
         output_pb_type: EXAMPLE for each row; EXAMPLEBATCH for `batch_size` rows, across row groups
             but not across files; or PLAINTEXT for those batches, with the short last one too.
+        select_columns: The names of the columns to read.
         select_columns_type: For each column: "int", "float", "bytes", "fid_v1" or "fid_v2".
+        batch_size: The number of rows in an EXAMPLEBATCH.
         drop_remainder: Leaves out each file's short last EXAMPLEBATCH, and warns with its rows.
         **keywords: Those of `FilePBDataset` that concern no framing.
+
+    Example:
+        >>> tk.export_table("clicks", "clicks.parquet")
+        6
+        >>> batches = tk.ParquetDataset(
+        ...     "clicks.parquet", "example_batch", ["item"], ["int"], batch_size=3
+        ... )
+        >>> [tk.ExampleBatch.FromString(batch.numpy()).batch_size for batch in batches]
+        [3, 3]
     """
 
     def __init__(

@@ -45,40 +45,62 @@ _KEYWORDS = (*FRAMING_KEYWORDS, *_SHARE_KEYWORDS, *_OTHER_KEYWORDS, *_IGNORED)
 
 
 class KafkaDataset(RecordDataset):
-    """The records of Kafka topics, read with librdkafka. Order holds within a partition.
+    """Reads the records of Kafka topics, with librdkafka.
 
-    Trainers of one group share the partitions. Nothing is skipped: after a restart or a rebalance,
-    messages can only repeat. `docs/kafka.md` has each guarantee and its conditions. One iterator
-    reads at a time, and it connects at its first record. Times are milliseconds.
+    Order holds within a partition, and the partitions are divided among the trainers of one group.
+    Nothing is skipped: after a restart or a rebalance, messages can only repeat. `docs/kafka.md`
+    has each guarantee and its conditions. One iterator reads at a time, and it connects at its
+    first record. Times are milliseconds.
 
     Args:
-        group_id: None reads all partitions and commits nothing.
-        has_header: Whether messages are frames, laid out as `FilePBDataset`'s four keywords say.
-            By default they are, with no sort id; a bare `tf.train.Example` is recognised too.
-        variant_type: By default the `data_type` flag, else "tf_example" if `schema` is a
-            directory, else "instance".
+        topics: A topic, or a list of them.
+        group_id: The consumer group. None reads all partitions and commits nothing.
+        servers: The brokers, as "host:port" or a list of those.
+        has_header: Whether messages are frames, laid out as `FilePBDataset`'s four keywords say. By
+            default they are, with no sort id; a bare `tf.train.Example` is recognised too.
+        variant_type: The records' `PbType`, or its name. By default the `data_type` flag, else
+            "tf_example" if `schema` is a directory, else "instance".
         stream_timeout: The silence that ends the dataset; -1 for none. It is rounded down to a
             multiple of `message_poll_timeout`, and is at least that.
+        message_poll_timeout: The unit in which `stream_timeout` is counted.
         poll_batch_size: The most messages in a block.
         filter_empty: Drops frames that hold an empty record. A message with no value, or an empty
             one, never gives a record.
         configuration: librdkafka's settings, as a list of "key=value" or a dict.
         kafka_other_metadata: "key=value,key=value". These beat `configuration`, and `group.id`,
             `bootstrap.servers` and `batch.num.messages` beat the arguments that set them.
-        chnids: With `datasources` and `default_datasource`, as for `string_to_variant`.
+        chnids, datasources, default_datasource: As in `string_to_variant`.
         schema: A converted dataset, or a dict of types, for `to_batches`.
         value_format: "json" or "csv", if each message is one row of that. `schema` gives the types,
             and a CSV's order of columns. The records are then `tf.train.Example`s.
         start: "earliest" or "latest", for partitions that the group has no offset for; or a
             datetime, or offsets by partition, which come before the group's.
-        end: Likewise, and not included. It is looked up at the first read.
+        end: Where to stop, in the same forms, and not included. It is looked up at the first read.
         max_records: Ends the dataset with the message that reaches this count. With this or `end`,
-            every pass gives the same records; with `start` too, the group plays no part, and
+            every epoch gives the same records; with `start` too, the group is not used, and
             `shard_index` and `shard_num` or `TF_CONFIG` deal out the partitions.
-        on_corrupt: "skip" counts and passes over a message that fails its checksum, does not
-            parse, or does not fit the schema of `to_batches`.
-        connect_timeout: For the first contact with the brokers.
+        on_corrupt: "skip" counts and leaves out a message that fails its checksum, does not parse,
+            or does not fit the schema of `to_batches`.
+        connect_timeout: How long to wait for the first contact with the brokers.
         outage_timeout: How long they may be gone later.
+        fields: A `Fields`, for the transforms that follow.
+        **keywords: The four of the framing, `input_pb_type`, `output_pb_type` and
+            `feature_pruning_type` (AS_IS by default), as in `FilePBDataset`; and `shard_index`,
+            `shard_num` and `input_context`, as in `load`. `container`, `shared_name` and
+            `disable_iterator_save_restore` have no effect.
+
+    Example:
+        >>> from confluent_kafka import Producer
+        >>> broker = tk.EmbeddedBroker()
+        >>> producer = Producer({"bootstrap.servers": broker.servers})
+        >>> producer.produce("rows", b'{"n": 7}')
+        >>> unsent = producer.flush()
+        >>> rows = {"schema": {"n": "int64"}, "value_format": "json"}
+        >>> records = tk.KafkaDataset(
+        ...     "rows", None, broker.servers, start="earliest", end="latest", **rows
+        ... )
+        >>> [x["n"].numpy().tolist() for x in records.to_batches()]
+        [[7]]
     """
 
     _client = ("rdkafka", "RdKafkaClient", "confluent-kafka")
@@ -220,11 +242,25 @@ class KafkaDataset(RecordDataset):
 
 
 class PyKafkaDataset(KafkaDataset):
-    """`KafkaDataset` on kafka-python, which needs no native library, and is slower.
+    """Reads the records of Kafka topics, with kafka-python.
 
-    Empty records are always dropped, and records keep their own data source key unless `chnids`
-    or `default_datasource` is given. `configuration` takes kafka-python's settings, and
-    librdkafka's names for TLS and SASL.
+    It takes the arguments of `KafkaDataset`, needs no native library, and is slower.
+
+    Empty records are always dropped, and records keep their own data source key unless `chnids` or
+    `default_datasource` is given. `configuration` takes kafka-python's settings, and librdkafka's
+    names for TLS and SASL.
+
+    Example:
+        >>> from confluent_kafka import Producer
+        >>> broker = tk.EmbeddedBroker()
+        >>> producer = Producer({"bootstrap.servers": broker.servers})
+        >>> producer.produce("events", tk.Instance(fid=[7]).SerializeToString())
+        >>> unsent = producer.flush()
+        >>> records = tk.PyKafkaDataset(
+        ...     "events", None, broker.servers, has_header=False, start="earliest", end="latest"
+        ... )
+        >>> [list(tk.Instance.FromString(record.numpy()).fid) for record in records]
+        [[7]]
     """
 
     _client = ("pykafka", "PyKafkaClient", "kafka-python")

@@ -36,10 +36,32 @@ def create_plain_kafka_dataset(
     kafka_other_metadata: str | None = None,
     **keywords: Any,
 ) -> tf.data.Dataset:
-    """Messages as they are, a fetch of up to `poll_batch_size` at a time. No fetch is empty.
+    """Reads the messages of Kafka topics as they are, with their keys.
 
-    Each has the vectors `message` and `key`, in which "" stands for none, and `continue_fetch`,
-    which is 1. The arguments, `start` and `end` too, and the guarantees are `KafkaDataset`'s.
+    The guarantees are those of `KafkaDataset`.
+
+    Args:
+        topics, group_id, servers, stream_timeout, message_poll_timeout: As in `KafkaDataset`.
+        poll_batch_size: The most messages in a fetch.
+        configuration, kafka_other_metadata: As in `KafkaDataset`.
+        container, shared_name: Accepted for Monolith's sake. They have no effect.
+        **keywords: Others of `KafkaDataset`, such as `start` and `end`.
+
+    Returns:
+        A `tf.data.Dataset` of fetches, none of them empty. Each has the vectors `message` and
+        `key`, in which "" stands for none, and `continue_fetch`, which is 1.
+
+    Example:
+        >>> from confluent_kafka import Producer
+        >>> broker = tk.EmbeddedBroker()
+        >>> producer = Producer({"bootstrap.servers": broker.servers})
+        >>> producer.produce("notes", b"hello", key=b"ann")
+        >>> unsent = producer.flush()
+        >>> [fetch] = tk.create_plain_kafka_dataset(
+        ...     "notes", None, broker.servers, start="earliest", end="latest"
+        ... )
+        >>> print(fetch.key.numpy(), fetch.message.numpy())
+        [b'ann'] [b'hello']
     """
     messages = _KeyedMessages(
         topics,

@@ -16,10 +16,19 @@ from tfdata_kit.transforms.samples import as_records
 
 
 class TransformDataset(RecordDataset):
-    """The records that a `Transform` of `tfdata_kit.monolith.transform.transforms` keeps, in order.
+    """Applies a `Transform` to each record, and gives those that it keeps, in order.
+
+    `dataset.transform(...)` makes one.
 
     Args:
-        variant_type: By default the dataset's own type, or else "example".
+        input_dataset, variant_type, fields: As in `DownsampleDataset`.
+        transform: A `Transform` of `tfdata_kit.monolith.transform.transforms`.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import FilterByValue
+        >>> kept = tk.TransformDataset(tk.PBDataset("clicks"), FilterByValue("item", "gt", 7))
+        >>> [x["item"].numpy().tolist() for x in kept.to_batches()]
+        [[8, 9, 8]]
     """
 
     @suggests_keywords()

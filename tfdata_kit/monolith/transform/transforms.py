@@ -26,7 +26,20 @@ Outcome = tuple[tf.Tensor, tf.Tensor]
 
 
 class Transform(abc.ABC):
-    """Gives each record back once, or not at all."""
+    """The base class of the steps that `dataset.transform` takes.
+
+    A step gives each record back once, or not at all. A subclass implements `apply(block)`, which
+    takes a vector of serialized records. It returns them, perhaps changed, and a vector that is
+    True for those to keep.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import Transform
+        >>> class WithBob(Transform):
+        ...     def apply(self, block):
+        ...         return block, tk.filter_by_value(block, "user", "eq", "bob")
+        >>> len(list(tk.PBDataset("clicks").transform(WithBob())))
+        2
+    """
 
     @abc.abstractmethod
     def apply(self, block: tf.Tensor) -> Outcome: ...
@@ -38,7 +51,18 @@ def _keeping_all(block: tf.Tensor) -> Outcome:
 
 @dataclass
 class FilterByFid(Transform):
-    """As `filter_by_fids`, whose first two arguments are the other way round."""
+    """A `Transform` that keeps the records which have the right FIDs.
+
+    Args:
+        has_fids, filter_fids, select_fids: As in `filter_by_fids`, which has the first two the
+            other way round.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import FilterByFid
+        >>> [x] = tk.PBDataset("clicks").transform(FilterByFid(has_fids=[8, 9])).to_batches()
+        >>> print(x["item"].numpy())
+        [8 9 8]
+    """
 
     has_fids: Sequence[int] | None = None
     filter_fids: Sequence[int] | None = None
@@ -51,7 +75,17 @@ class FilterByFid(Transform):
 
 @dataclass
 class FilterByAction(Transform):
-    """Keeps a record that has any of these actions."""
+    """A `Transform` that keeps the records which have certain actions.
+
+    Args:
+        has_actions: A record must have any of these.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import FilterByAction
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(actions="click"))
+        >>> len(list(records.transform(FilterByAction([1]))))
+        3
+    """
 
     has_actions: Sequence[int] | None = None
 
@@ -63,7 +97,17 @@ class FilterByAction(Transform):
 
 @dataclass
 class FilterByLabel(Transform):
-    """As `filter_by_label`: one label must reach its threshold."""
+    """A `Transform` that keeps the records which have a label that reaches its threshold.
+
+    Args:
+        thresholds: As `label_threshold` in `filter_by_label`.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import FilterByLabel
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(label="price"))
+        >>> len(list(records.transform(FilterByLabel([4]))))
+        1
+    """
 
     thresholds: Sequence[float]
 
@@ -73,7 +117,16 @@ class FilterByLabel(Transform):
 
 @dataclass
 class FilterByValue(Transform):
-    """As `filter_by_value`."""
+    """A `Transform` that keeps the records which have a field that meets a condition.
+
+    Args:
+        field_name, op, operand, keep_empty: As in `filter_by_value`.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import FilterByValue
+        >>> len(list(tk.PBDataset("clicks").transform(FilterByValue("user", "in", ["ann", "cy"]))))
+        4
+    """
 
     field_name: str
     op: str
@@ -87,7 +140,18 @@ class FilterByValue(Transform):
 
 @dataclass
 class AddLabel(Transform):
-    """As `add_label`."""
+    """A `Transform` that appends a label for each task, by the record's actions.
+
+    Args:
+        config, negative_value, new_sample_rate, seed: As in `add_label`.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import AddLabel
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(actions="item"))
+        >>> [x] = records.transform(AddLabel("7::1.0", -1, 1.0)).to_batches()
+        >>> x["label"].numpy().ravel().tolist()
+        [1.0, -1.0, -1.0, 1.0, -1.0, 1.0]
+    """
 
     config: str
     negative_value: float
@@ -101,7 +165,17 @@ class AddLabel(Transform):
 
 @dataclass
 class Compose(Transform):
-    """Each in turn. A record is kept if all keep it."""
+    """A `Transform` that runs several in turn, and keeps a record if all of them do.
+
+    Args:
+        transforms: A list of `Transform`s.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import Compose, FilterByValue
+        >>> both = Compose([FilterByValue("user", "eq", "ann"), FilterByValue("item", "eq", 7)])
+        >>> len(list(tk.PBDataset("clicks").transform(both)))
+        1
+    """
 
     transforms: Sequence[Transform]
 
@@ -121,7 +195,17 @@ class Compose(Transform):
 
 @dataclass
 class LogicalOr(Transform):
-    """Runs `x` and then `y`, and keeps a record if either does."""
+    """A `Transform` that runs two in turn, and keeps a record if either does.
+
+    Args:
+        x, y: The first and the second. Neither may be a `Compose` or another `LogicalOr`.
+
+    Example:
+        >>> from tfdata_kit.monolith.transform.transforms import FilterByValue, LogicalOr
+        >>> either = LogicalOr(FilterByValue("user", "eq", "ann"), FilterByValue("item", "eq", 7))
+        >>> len(list(tk.PBDataset("clicks").transform(either)))
+        5
+    """
 
     x: Transform
     y: Transform

@@ -87,11 +87,21 @@ def _ranges(pattern: str, version: int | None) -> list[list[bytes]]:
 
 
 class DynamicMatchingFilesDataset(WrappedDataset):
-    """The names of the files that match each pattern in turn, each pattern's in name order.
+    """A dataset of the names of the files that match each of some patterns in turn.
 
-    A pattern is matched when its turn comes, so files that appear until then are found. One that
-    matches nothing is skipped with a warning. The tf.data service gives each file to one worker.
-    `load` explains the keywords.
+    Each pattern's files come in name order. A pattern is matched when its turn comes, so files that
+    appear until then are found. One that matches nothing is skipped with a warning. The tf.data
+    service gives each file to one worker.
+
+    Args:
+        patterns: A glob, or a list or tensor of globs.
+        version, storage_options: As in `load`.
+
+    Example:
+        >>> names = tk.DynamicMatchingFilesDataset(["*.csv"])
+        >>> rows = tk.export_table("clicks", "late.csv")
+        >>> [name.numpy() for name in names]
+        [b'late.csv']
     """
 
     def __init__(

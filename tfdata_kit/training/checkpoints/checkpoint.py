@@ -31,7 +31,7 @@ from tfdata_kit.training.team import Team
 class Checkpoint:
     """Saves an iterator's position together with any variables, in one file, atomically.
 
-    A restored iterator goes on exactly as the saved one would have, and so do later passes: with
+    A restored iterator goes on exactly as the saved one would have, and so do later epochs: with
     the same shuffle order, item pools and Kafka offsets. Build the dataset the same way, make an
     iterator, and restore. Save from the thread that reads, between two steps.
 
@@ -42,15 +42,26 @@ class Checkpoint:
 
     Args:
         iterator: From `iter(dataset)` or `dataset.as_numpy_iterator()`.
-        datasets: Others, such as for validation, whose pools and later passes are saved too.
+        datasets: Other datasets, such as for validation, whose pools and later epochs are saved
+            too.
         max_to_keep: Keeps so many of the last saves to a path, in numbered files. If the newest is
             damaged, `restore` then takes the one before, with a warning.
-        **objects: Models, with all the optimizers that they hold; optimizers; metrics; variables;
-            lists of those.
+        **objects: What to save, under any names: models, with all the optimizers that they hold;
+            optimizers; metrics; variables; or lists of those.
 
     Attributes:
         iterator: Assign each new epoch's iterator to it.
         values: A dict of JSON values that is saved too, such as the epoch's number.
+
+    Example:
+        >>> checkpoint = tk.Checkpoint(iter(tk.load("clicks", batch_size=2)))
+        >>> print(next(checkpoint.iterator)["item"].numpy())
+        [7 8]
+        >>> path = checkpoint.save("run")
+        >>> restarted = tk.Checkpoint(iter(tk.load("clicks", batch_size=2)))
+        >>> extra = restarted.restore("run")
+        >>> print(next(restarted.iterator)["item"].numpy())
+        [9 7]
     """
 
     team = Team()
@@ -100,10 +111,21 @@ class Checkpoint:
     def save(
         self, path: PathLike, *, extra: Pieces | None = None, storage_options: StorageOptions = None
     ) -> str:
-        """Writes `checkpoint.tdk` in the directory `path`, or a file `*.tdk`. Returns its name.
+        """Writes the iterator's position, the variables and `values` to one file.
 
         Args:
+            path: A directory, which gets the file `checkpoint.tdk`, or a file name that ends in
+                `.tdk`.
             extra: Any further bytes, by name. `restore` returns them.
+            storage_options: As in `load`.
+
+        Returns:
+            The name of the file.
+
+        Example:
+            >>> import os
+            >>> os.path.relpath(tk.Checkpoint(iter(tk.load("clicks"))).save("run"))
+            'run/checkpoint.tdk'
         """
         return self.add_to(Series(path, storage_options), extra or {})
 
@@ -132,10 +154,39 @@ class Checkpoint:
         return untagged(path)
 
     def exists(self, path: PathLike, *, storage_options: StorageOptions = None) -> bool:
+        """Tells whether a checkpoint has been saved to a path.
+
+        Args:
+            path, storage_options: As in `save`.
+
+        Example:
+            >>> checkpoint = tk.Checkpoint(iter(tk.load("clicks")))
+            >>> path = checkpoint.save("run")
+            >>> checkpoint.exists("run"), checkpoint.exists("other")
+            (True, False)
+        """
         return bool(Series(path, storage_options).numbers())
 
     def restore(self, path: PathLike, *, storage_options: StorageOptions = None) -> Pieces:
-        """Raises `DataError`, and changes nothing, if the file does not fit the data or model."""
+        """Sets the iterator, the variables and `values` to what was last saved.
+
+        Args:
+            path, storage_options: As in `save`.
+
+        Returns:
+            The `extra` that `save` was given.
+
+        Raises:
+            DataError: The file does not fit the data or the model. Nothing is changed then.
+
+        Example:
+            >>> step = tf.Variable(5)
+            >>> checkpoint = tk.Checkpoint(iter(tk.load("clicks")), step=step)
+            >>> path = checkpoint.save("run", extra={"note": b"hello"})
+            >>> _ = step.assign(9)
+            >>> checkpoint.restore("run"), int(step)
+            ({'note': b'hello'}, 5)
+        """
         return self.go_on_from(Series(path, storage_options).read())
 
     def go_on_from(self, saved: Saved) -> Pieces:
@@ -165,7 +216,20 @@ class Checkpoint:
         """Takes the variables and item pools of another run, and leaves the iterator where it is.
 
         If the encoder has been refitted, the rows of embeddings and their optimizers' slots follow
-        their values to the new ids. Optimizers keep their own learning rates. Returns a summary.
+        their values to the new ids. Optimizers keep their own learning rates.
+
+        Args:
+            path, storage_options: Where the other run saved its checkpoint, as in `save`.
+
+        Returns:
+            A `WarmStart`, which is a summary.
+
+        Example:
+            >>> trained, model = new_model(weight=3), new_model()
+            >>> path = tk.Checkpoint(iter(tk.load("clicks")), model=trained).save("monday")
+            >>> summary = tk.Checkpoint(iter(tk.load("clicks")), model=model).warm_start("monday")
+            >>> model.get_weights()[0].item()
+            3.0
         """
         saved, datasets = Series(path, storage_options).read(), [self._pipeline().dataset]
         return start_warm(saved, self._objects, [*datasets, *self._datasets], self.team)

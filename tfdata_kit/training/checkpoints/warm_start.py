@@ -31,13 +31,20 @@ _OPTIMIZERS = "optimizers.json"
 
 @dataclass
 class WarmStart:
-    """What a run has taken over.
+    """What a run has taken over from an earlier one, by `fit` or `Checkpoint.warm_start`.
 
     Attributes:
         path: The earlier checkpoint.
-        variables: How many, of models and optimizers.
-        pools: How many item pools.
+        variables: How many variables were taken, of models and optimizers.
+        pools: How many item pools were taken.
         ids: For each column of the encoder that is ids, how many are `kept`, `new` and `dropped`.
+
+    Example:
+        >>> path = tk.Checkpoint(iter(tk.load("clicks")), step=tf.Variable(5)).save("monday")
+        >>> tuesday = tk.Checkpoint(iter(tk.load("clicks")), step=tf.Variable(0))
+        >>> summary = tuesday.warm_start("monday")
+        >>> summary.variables, summary.pools
+        (1, 0)
     """
 
     path: str

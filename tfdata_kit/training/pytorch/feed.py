@@ -71,15 +71,38 @@ class TorchDataset(torch.utils.data.IterableDataset):
         return start, begun
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last element that the trainer has got, for `torch.save`.
+        """Returns the position after the last element that the trainer has got, for `torch.save`.
 
-        What a `DataLoader`'s workers have fetched beyond that will come again. Once a loop over
-        the dataset has ended, this is the start of the next pass.
+        What a `DataLoader`'s workers have fetched beyond that will come again. Once a loop over the
+        dataset has ended, this is the start of the next epoch.
+
+        Example:
+            >>> batches = tk.to_torch(tk.load("clicks", batch_size=2))
+            >>> loop = iter(batches)
+            >>> first = next(loop)
+            >>> restarted = tk.to_torch(tk.load("clicks", batch_size=2))
+            >>> restarted.load_state_dict(batches.state_dict())
+            >>> [x["item"].tolist() for x in restarted]
+            [[9, 7], [8, 7]]
         """
         return dict(self._in_worker) if torch.utils.data.get_worker_info() else self._passes.state()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Makes the next pass go on from there, with any number of a `DataLoader`'s workers."""
+        """Makes the next loop over the dataset go on from a saved position.
+
+        The `DataLoader` may have any number of workers.
+
+        Args:
+            state: What `state_dict` returned.
+
+        Example:
+            >>> batches = tk.to_torch(tk.load("clicks", batch_size=2))
+            >>> loop = iter(batches)
+            >>> first = next(loop)
+            >>> batches.load_state_dict(batches.state_dict())
+            >>> len(list(batches)), len(list(batches))  # The rest of that epoch, and a whole one.
+            (2, 3)
+        """
         if torch.utils.data.get_worker_info():
             self._in_worker, self._resumes = state, True
         else:
@@ -88,12 +111,24 @@ class TorchDataset(torch.utils.data.IterableDataset):
 
 
 def to_torch(dataset: Any) -> TorchDataset:
-    """A `tf.data.Dataset` as an `IterableDataset` of tensors, in the same structure.
+    """Makes a PyTorch `IterableDataset` of a `tf.data.Dataset`.
 
-    Under a `DataLoader`, each element goes to exactly one worker. Pass `batch_size=None` there if
-    the elements are batches; their order is then kept. Strings stay `bytes`, and a ragged tensor
-    becomes a list of its rows. The result's `state_dict` and `load_state_dict` resume a loop as
-    `Checkpoint` does.
+    Under a `DataLoader`, each element goes to exactly one worker. Give it `batch_size=None` if the
+    elements are batches; their order is then kept.
+
+    Args:
+        dataset: Any `tf.data.Dataset` without sparse tensors.
+
+    Returns:
+        A dataset of PyTorch tensors, in the same structure. Strings stay `bytes`, and a ragged
+        tensor becomes a list of its rows. Its `state_dict` and `load_state_dict` resume a loop as
+        `Checkpoint` does.
+
+    Example:
+        >>> for x, y in tk.to_torch(tk.load("clicks", label="click", batch_size=4)):
+        ...     print(x["item"], y)
+        tensor([7, 8, 9, 7]) tensor([0, 1, 1, 0])
+        tensor([8, 7]) tensor([1, 0])
     """
     if not hasattr(dataset, "element_spec"):
         raise UsageError(f"to_torch takes a tf.data.Dataset, not {type(dataset).__name__}.")

@@ -43,26 +43,41 @@ def fit(
     storage_options: StorageOptions = None,
     **fit_args: Any,
 ) -> keras.callbacks.History:
-    """`model.fit` that trains on every batch of every epoch, and can resume exactly.
+    """Trains a Keras model on every batch of every epoch, and can resume exactly.
 
-    When a dataset's length is unknown, Keras silently cuts later epochs to the first one's length
-    plus one. This does not. It works on every backend of Keras, and for a model that was made
-    under a `MultiWorkerMirroredStrategy`. `docs/resuming.md` has the details.
+    When a dataset's length is unknown, `model.fit` silently cuts later epochs to the first one's
+    length plus one. This does not. It works on every backend of Keras, and for a model that was
+    made under a `MultiWorkerMirroredStrategy`. `docs/resuming.md` has the details.
 
     Args:
-        checkpoint_dir: Gets the variables of the model and its optimizer, the input's position,
-            the history and the state of Keras's own callbacks, in one file, after each epoch and
-            when a callback stops training. If that file exists, the run goes on from it, with
-            the version of the data that it had. SIGTERM saves it too, and then exits.
+        model: A compiled Keras model.
+        dataset: A `tf.data.Dataset` of batches, such as `load` gives.
+        checkpoint_dir: Gets the variables of the model and its optimizer, the input's position, the
+            history and the state of Keras's own callbacks, in one file, after each epoch and when a
+            callback stops training. If that file exists, the run goes on from it, with the version
+            of the data that it had. SIGTERM saves it too, and then exits.
         save_every: Saves after this many batches too.
         max_to_keep: Keeps so many of the last checkpoints. If the newest is damaged, the run goes
             on from the one before, with a warning.
         warm_start: An earlier run's `checkpoint_dir`. Unless this run has a checkpoint of its own,
             it begins with that one's weights, optimizers and item pools. If the encoder has been
             refitted, embeddings follow their values. The result's `warm_start` is a summary.
-        storage_options: For directories that are `s3://` URIs.
+        storage_options: As in `load`, for directories that are `s3://` URIs.
         **fit_args: Those of `model.fit`. With `steps_per_epoch`, an epoch goes on where the last
-            one stopped, and is cut short by the data's end; the next one then starts a new pass.
+            one stopped, and is cut short by the data's end; the next one then starts a new
+            iteration over the dataset.
+
+    Returns:
+        Keras's `History`. Its `warm_start` is a `WarmStart` if the run began with one, or else
+        None.
+
+    Example:
+        >>> batches = tk.load("clicks", batch_size=2, **columns)
+        >>> history = tk.fit(new_model(), batches, epochs=1, checkpoint_dir="run", verbose=0)
+        >>> model = new_model()  # As after a restart, which goes on with the second epoch.
+        >>> history = tk.fit(model, batches, epochs=2, checkpoint_dir="run", verbose=0)
+        >>> int(model.optimizer.iterations), [round(loss, 2) for loss in history.history["loss"]]
+        (6, [0.29, 0.12])
     """
     if not isinstance(dataset, tf.data.Dataset):
         raise UsageError(f"fit takes a tf.data.Dataset, not {type(dataset).__name__}.")

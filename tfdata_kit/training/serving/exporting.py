@@ -43,17 +43,26 @@ def export(
 ) -> None:
     """Writes a SavedModel that takes raw rows, and loads without this package.
 
-    The signature `serving_default` takes a tensor for each column, in which "" or NaN is missing
-    or padding. `examples` takes serialized `tf.train.Example`s, as the shards hold them. Both give
-    the results of `predict`. The directory appears whole, and replaces an earlier SavedModel.
+    The signature `serving_default` takes a tensor for each column, in which "" or NaN is missing or
+    padding. `examples` takes serialized `tf.train.Example`s, as the shards hold them. Both give the
+    results of `predict`. The directory appears whole, and replaces an earlier SavedModel.
 
     Args:
-        encoder: Or the batches that the model was trained on, straight from `load` or `to_batches`.
-            That also exports `missing=`, `normalize=`, `clip=` and `stack=`.
-        stack: As in training. By default the model's inputs tell.
+        model: A Keras model that has weights, on TensorFlow's backend.
+        encoder: The `Encoder` that the model was trained with. Or the batches that it was trained
+            on, straight from `load` or `to_batches`, which also exports their `missing=`,
+            `normalize=`, `clip=` and `stack=`.
+        path: The SavedModel's directory.
+        stack: Whether the model was trained with `stack=True`. By default its inputs tell.
         inputs: Other types for some columns, such as `{"age": "int64", "item": "string"}`. By
             default, integers that had gaps in training, or are lists, are taken as float64.
         storage_options: For an `s3://` path. There `saved_model.pb` is absent until all is whole.
+
+    Example:
+        >>> tk.export(new_model(weight=10), tk.load("clicks", **columns), "serving/1")
+        >>> saved = tf.saved_model.load("serving/1")
+        >>> saved.signatures["serving_default"](price=[2.5])["prediction"].numpy().tolist()
+        [[25.0]]
     """
     check_model(model, "export")
     require_tensorflow("export", " keras.saving.load_model opens a .keras file of any backend.")

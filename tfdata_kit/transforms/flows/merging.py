@@ -25,17 +25,29 @@ _MOST_ROUNDING = 0.1
 
 
 class MergeFlowDataset(RecordDataset):
-    """Every record of several datasets, each dataset's in order, named by its source's key.
+    """Mixes all records of several datasets, and keeps the order of each dataset's own.
+
+    `dataset.merge_flow(...)` makes one. Each record gets a `data_source_name` from its source's
+    key.
 
     Files are taken from in turn, record by record and repeatably. If an input may wait (a stream,
     or a plain dataset of unknown length), each is read in the background and whichever is ready
     goes first. An input's error is raised.
 
     Args:
+        input_dataset, variant_type, fields: As in `DownsampleDataset`.
+        dataset_to_merge: Another dataset of the same type of records, or a list of them.
         max_queue_size: About how many records of each input are read ahead.
         weights: The mix, for this dataset and then the others. It holds until an input ends; the
             rest then follow. To keep it, plain datasets are waited for. Streams never are, so with
             them it holds only while all have records ready.
+
+    Example:
+        >>> report = tk.write({"n": [1, 2, 3]}, "low")
+        >>> report = tk.write({"n": [10, 20]}, "high")
+        >>> [x] = tk.PBDataset("low").merge_flow([tk.PBDataset("high")]).to_batches()
+        >>> print(x["n"].numpy())
+        [ 1 10  2 20  3]
     """
 
     @suggests_keywords()

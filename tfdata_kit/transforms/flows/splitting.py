@@ -18,14 +18,28 @@ from tfdata_kit.transforms.transform import Transform
 
 
 class SplitFlowDataset(RecordDataset):
-    """The records of the source `data_flow[index]`, in input order.
+    """Keeps the records of one data source, in input order.
 
-    Records of a source that `data_flow` does not list are dropped, counted and warned about. Files
-    are read once for each flow, so any flows can be read, in any order and again. Input that can be
-    read only once, such as stdin, is shared by its flows through queues of `max_queue_size`; then
-    all flows that get records must be read side by side, or reading raises an error. The flows
-    of a generator share each pass over it, and up to 256 MiB wait for one that is read later. Any
-    other `tf.data.Dataset` counts as a file, so each of its iterators must give all the records.
+    `dataset.split_flow(...)` makes one, and each source's records are called a flow. Records of a
+    source that `data_flow` does not list are dropped, counted and warned about.
+
+    Files are read once for each flow, so any flows can be read, in any order and again. Input that
+    can be read only once, such as stdin, feeds all its flows through queues; then all flows that
+    get records must be read side by side, or reading raises an error. One iteration over a
+    generator serves all its flows, and up to 256 MiB wait for one that is read later. Any other
+    `tf.data.Dataset` counts as a file, so each of its iterators must give all the records.
+
+    Args:
+        input_dataset, variant_type, fields: As in `DownsampleDataset`.
+        data_flow: The names of all the data sources.
+        index: The place in `data_flow` of the source to keep.
+        max_queue_size: The size of each flow's queue, for input that can be read only once.
+
+    Example:
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(data_source="user"))
+        >>> [x] = records.split_flow(["ann", "bob", "cy"], 1).to_batches()
+        >>> print(x["user"].numpy(), x["item"].numpy())
+        [b'bob' b'bob'] [7 8]
     """
 
     @suggests_keywords()

@@ -52,24 +52,54 @@ FeatureName = str | int
 
 
 class NegativeGenDataset(RecordDataset):
-    """Emits `neg_num` negatives before each positive: copies of it with another item.
+    """Emits negatives before each positive record: copies of it with another item.
 
-    Items come from a pool of those seen so far, which lasts across passes. `docs/transforms.md`
-    explains Monolith's arguments. Features are names, or for Instances version 1 slots. Each
-    input's weight is overwritten. Memory is bounded by `max_item_num` a channel and `max_seen`.
+    `dataset.negative_gen(...)` makes one. Items come from a pool of those seen so far, which lasts
+    across epochs. `docs/transforms.md` has the rules in order. Features are names, or for Instances
+    version 1 slots. Each input's weight is overwritten. Memory is bounded by `max_item_num` a
+    channel and `max_seen`.
 
     Args:
+        input_dataset, variant_type, fields: As in `DownsampleDataset`.
+        neg_num: How many negatives each positive gets. They are drawn with replacement.
+        per_channel: Keeps a pool for each channel, which is a value of `channel_feature`.
+        channel_feature: The feature that names a record's channel; for Instances, slot 3 by
+            default. Channel 0 has no pool.
+        item_features: The features that make up an item, which a negative takes from the pool.
+        start_num: Negatives are drawn once a pool has more items than this. It is then "warm".
+        max_item_num: The most items in a pool. The oldest go first.
+        positive_label: The label of a positive record.
+        negative_label: The label that negatives get.
+        negative_action: An action that negatives get. By default they get none.
+        positive_actions: If given, a record is positive when its best-ranked action is among these,
+            whatever its label.
+        label_index: Which of a record's labels is read and set.
+        action_priority: The ranking of actions, best first, as "2,7,1" or a list.
+        index_feature: The feature that identifies an item. By default `item_id` does; in a
+            `tf.train.Example` without one, the values of `item_features` do.
+        throw_origin: Drops all input records, so that only negatives come out.
+        throw_origin_neg: Drops the input records that are not positive.
+        cache_only_pos: Puts only the items of positives into the pool.
+        real_neg_instance_weight: The weight of input records that are not positive. A positive's is
+            1.
+        sampled_neg_instance_weight: If it is above 0, the weight of every negative.
+        unbias_sampled_neg: Otherwise, gives a negative the weight
+            `1 + neg_num * recency ** neg_sample_declay_factor / times drawn` instead of 1.
+        origin_neg_in_pool_proba: The chance that a record which is not positive puts its item into
+            the pool, where `cache_only_pos` allows that.
+        neg_sample_declay_factor: The power of an item's recency, which runs up to 1 for the newest
+            item. The misspelling is Monolith's.
         cache_negative_actions: With `cache_only_pos`, a non-positive that has any of these is
             pooled too.
-        easy_hard_ratio: With `per_channel`, the share of draws that first pick any warm channel,
+        easy_hard_ratio: With `per_channel`, the fraction of draws that first pick any warm channel,
             the record's own included, in proportion to its items.
-        seed: Makes the series of passes repeatable, at any block size or thread count.
+        seed: Makes the series of epochs repeatable, at any block size or thread count.
         exclude_own_item: Never draws the positive's own item.
         exclude_seen_by: A feature that identifies the user, whose earlier positives are not drawn.
         max_seen: How many pairs of a user and an item are remembered; the oldest go first.
         sampling: "uniform", or "frequency" to weigh items by how often they were stored.
         exponent: The power of that frequency.
-        hard_ratio: With `per_channel`, the share drawn from the record's own channel. The rest
+        hard_ratio: With `per_channel`, the fraction drawn from the record's own channel. The rest
             come from the other channels.
         probability_feature: A float feature to add: the chance that one draw gives the record's
             item. For an input record, that is without the exclusions.
@@ -77,7 +107,17 @@ class NegativeGenDataset(RecordDataset):
         item_pool: A pool from `create_item_pool`, whose limits then apply.
 
     Attributes:
-        item_pool: For `save_item_pool` and `restore_item_pool`.
+        item_pool: The pool, for `save_item_pool` and `restore_item_pool`.
+
+    Example:
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(label="click", item_id="item"))
+        >>> first, last = records.take(1), records.skip(4)
+        >>> samples = tk.NegativeGenDataset(
+        ...     last, 2, item_features=["item"], negative_label=0, catalogue=first
+        ... )
+        >>> [x] = samples.to_batches(weight=False)
+        >>> print(x["item"].numpy(), x["click"].numpy())  # The catalogue has only item 7.
+        [7 7 8 7] [0 0 1 0]
     """
 
     @suggests_keywords()
@@ -230,9 +270,24 @@ class NegativeGenDataset(RecordDataset):
 
 
 def negative_gen(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> NegativeGenDataset:
-    """`NegativeGenDataset`, except that `cache_only_pos` is False by default, as in Monolith.
+    """Emits negatives before each positive record, as `NegativeGenDataset` does.
 
-    `help(tfdata_kit.NegativeGenDataset)` lists the arguments.
+    Here `cache_only_pos` is False by default, as in Monolith.
+
+    Args:
+        *args, **kwargs: Those of `NegativeGenDataset`, from `neg_num` on.
+
+    Returns:
+        A `NegativeGenDataset`.
+
+    Example:
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(label="click", item_id="item"))
+        >>> samples = records.take(2).negative_gen(
+        ...     3, item_features=["item"], negative_label=0, start_num=1, exclude_own_item=True
+        ... )
+        >>> [x] = samples.to_batches(weight=False)
+        >>> print(x["item"].numpy(), x["click"].numpy())
+        [7 7 7 7 8] [0 0 0 0 1]
     """
     if (
         "cache_only_pos"

@@ -160,7 +160,24 @@ class ItemPool(Counters):
 def create_item_pool(
     start_num: int, max_item_num_per_channel: int, container: str = "", shared_name: str = ""
 ) -> ItemPool:
-    """A pool for `negative_gen(item_pool=...)`. Calls with one `shared_name` give the same pool."""
+    """Makes a pool of items, for `negative_gen(item_pool=...)`.
+
+    Args:
+        start_num: Negatives are drawn once a channel has more items than this.
+        max_item_num_per_channel: The most items of a channel. The oldest go first.
+        container: A namespace for `shared_name`.
+        shared_name: Calls with the same one give the same pool, which keeps its first limits.
+
+    Returns:
+        The pool, which `save_item_pool` and `restore_item_pool` take too.
+
+    Example:
+        >>> pool = tk.create_item_pool(1, 1000, shared_name="items")
+        >>> pool is tk.create_item_pool(1, 1000, shared_name="items")
+        True
+        >>> pool is tk.create_item_pool(1, 1000)
+        False
+    """
     pool = ItemPool(start_num, max_item_num_per_channel)
     known = _shared.setdefault((container, shared_name), pool) if shared_name else pool
     if known.facts() != pool.facts():
@@ -233,3 +250,20 @@ def _copy_list(source: Any, kind: str | None, target: Any) -> None:
     if kind:
         getattr(target, kind).SetInParent()
         getattr(target, kind).value.extend(getattr(source, kind).value)
+
+
+# For the API reference, since these names cannot carry docstrings of their own.
+_DOCSTRINGS = {
+    "POOL_KEY": """
+        The name of the graph collection that lists the item pools in use.
+
+        Example:
+            >>> pool = tk.create_item_pool(1, 1000)
+            >>> records = tk.PBDataset("clicks", fields=tk.Fields(label="click"))
+            >>> samples = records.negative_gen(
+            ...     1, item_features=["item"], negative_label=0, item_pool=pool
+            ... )
+            >>> tf.compat.v1.get_collection(tk.POOL_KEY)[-1] == pool
+            True
+        """,
+}

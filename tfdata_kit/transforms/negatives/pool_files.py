@@ -72,10 +72,25 @@ def _op(action: Callable[[Any], Any], step: Any) -> tf.Tensor:
 def save_item_pool(
     pool: Pools, global_step: Any, model_path: filesystem.PathLike, nshards: int = 1
 ) -> tf.Operation | None:
-    """Writes `<model_path>/model.ckpt-<step>_item_pool_<worker>_<shard>_<workers>`.
+    """Writes the items that `negative_gen` has pooled to files.
 
-    The pool may be ahead of the training loop by the records that were prefetched. If
-    `global_step` is a tensor or variable of a graph, this returns the op that saves.
+    The files are `<model_path>/model.ckpt-<step>_item_pool_<worker>_<shard>_<workers>`. The pool
+    may be ahead of the training loop by the records that were prefetched.
+
+    Args:
+        pool: A pool, such as `dataset.item_pool`, or a list of pools.
+        global_step: The training step, for the files' names.
+        model_path: The directory to write into.
+        nshards: How many files a pool's channels are spread over.
+
+    Returns:
+        None. If `global_step` is a tensor or variable of a graph, the op that saves.
+
+    Example:
+        >>> import os
+        >>> tk.save_item_pool(tk.create_item_pool(1, 1000), 50, "run", nshards=2)
+        >>> sorted(os.listdir("run"))
+        ['model.ckpt-50_item_pool_0_0_1', 'model.ckpt-50_item_pool_0_1_1']
     """
     if _is_in_graph(global_step):
         return _op(lambda step: save_item_pool(pool, step, model_path, nshards), global_step).op
@@ -108,11 +123,26 @@ def restore_item_pool(
     nshards: int = 1,
     buffer_size: int = 10 << 20,
 ) -> int | tf.Tensor:
-    """Adds the saved items to the live pool, and returns their number. Finding none is a warning.
+    """Adds the items that `save_item_pool` has written to a pool.
 
     Worker i reads the files of worker i modulo the saved count: those of `global_step`, or else its
-    latest before that. All shards are read, whatever `nshards` and `buffer_size` say. If
-    `global_step` is a tensor or variable of a graph, this happens when the result is run.
+    latest before that. Finding none is a warning.
+
+    Args:
+        pool, global_step, model_path: As in `save_item_pool`.
+        nshards, buffer_size: Accepted for Monolith's sake. All shards are read, whatever these say.
+
+    Returns:
+        The number of items read. If `global_step` is a tensor or variable of a graph, a tensor of
+        that number, and the items are added when it is run.
+
+    Example:
+        >>> records = tk.PBDataset("clicks", fields=tk.Fields(label="click", item_id="item"))
+        >>> samples = records.negative_gen(1, item_features=["item"], negative_label=0, start_num=1)
+        >>> epoch = list(samples)
+        >>> tk.save_item_pool(samples.item_pool, 50, "run")
+        >>> tk.restore_item_pool(tk.create_item_pool(1, 1000), 50, "run")
+        3
     """
     if _is_in_graph(global_step):
         return _op(lambda step: restore_item_pool(pool, step, model_path), global_step)

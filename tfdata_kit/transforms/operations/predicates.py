@@ -42,11 +42,28 @@ def filter_by_fids(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Keeps a record with none of `filter_fids`, any of `has_fids`, all of `select_fids`, any of
-    `has_actions`, a `req_time` of at least `req_time_min`, and all of `select_slots`.
+    """Tells which records have the right FIDs, actions, time and slots.
 
-    FIDs are compared as stored. A `tf.train.Example`'s are the values of its int64 features, other
-    than its label, actions and time.
+    A record must meet every condition that is given. FIDs are compared as stored. A
+    `tf.train.Example`'s are the values of its int64 features, other than its label, actions and
+    time.
+
+    Args:
+        variant, variant_type, fields: As in `filter_by_value`.
+        filter_fids: The record must have none of these.
+        has_fids: It must have any of these.
+        select_fids: It must have all of these.
+        has_actions: It must have any of these actions.
+        req_time_min: Its `req_time` must be at least this.
+        select_slots: It must have a FID in each of these slots.
+
+    Returns:
+        True for each record to keep.
+
+    Example:
+        >>> records = [tk.Instance(fid=fids).SerializeToString() for fids in ([1], [1, 2], [3])]
+        >>> tk.filter_by_fids(records, filter_fids=[2], has_fids=[1]).numpy().tolist()
+        [True, False, False]
     """
     info = info_for(variant_type, fields, PbType.INSTANCE)
     slots = [
@@ -77,14 +94,32 @@ def filter_by_value(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Keeps a record whose LineId field, or in a `tf.train.Example` any feature, passes a test.
+    """Tells which records have a field that meets a condition, for `filter` or `filter_blocks`.
 
     Args:
+        variant: One serialized record, or a tensor of them.
+        field_name: A LineId field, or in a `tf.train.Example` any feature.
         op: For one value, which is its default if unset: "gt", "ge", "eq", "lt", "le", "neq",
-            "between" (a <= x < b), "in" or "not-in"; for text also "startswith" or "endswith". For
-            a list: "any", "all" or "diff" (none) of the operands.
-        keep_empty: The verdict for an empty list.
-        operand_filepath: A serialized `FilterValues`, instead of `operand`, for "in" and "not-in".
+            "between" (`a <= x < b`), "in" or "not-in"; for text also "startswith" or "endswith".
+            For a list: "any", "all" or "diff" (none) of the operands.
+        operand: The value, or list of values, to compare with.
+        variant_type: The records' `PbType`, or its name. By default that of the dataset being
+            filtered or mapped, or else "instance".
+        keep_empty: The result for an empty list.
+        operand_filepath: A file with a serialized `FilterValues`, instead of `operand`, for "in"
+            and "not-in".
+        fields: A `Fields`, for `tf.train.Example`s. By default that of the dataset being filtered
+            or mapped.
+
+    Returns:
+        A bool tensor in the shape of `variant`, which is True for the records to keep.
+
+    Example:
+        >>> kept = tk.PBDataset("clicks").filter(
+        ...     lambda record: tk.filter_by_value(record, "price", "between", [2, 4])
+        ... )
+        >>> [x["price"].numpy().tolist() for x in kept.to_batches()]
+        [[2.0, 2.0]]
     """
     info = info_for(variant_type, fields, PbType.INSTANCE)
     if operand_filepath is not None:
@@ -106,9 +141,23 @@ def filter_by_label(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Keeps a record that has a label for each threshold, one of which reaches its threshold.
+    """Tells which records have a label that reaches its threshold.
 
-    With `filter_equal` it must exceed it.
+    Args:
+        variant, fields: As in `filter_by_value`.
+        label_threshold: A list with a threshold for each label. A record is kept if it has a label
+            for each threshold, and one of them reaches its own.
+        filter_equal: The label must exceed its threshold instead.
+        variant_type: By default the dataset's own type, or else "example".
+
+    Returns:
+        True for each record to keep.
+
+    Example:
+        >>> labels = [[0, 5], [0, 4], [1]]
+        >>> records = [tk.Example(label=own).SerializeToString() for own in labels]
+        >>> tk.filter_by_label(records, [1, 5]).numpy().tolist()
+        [True, False, False]
     """
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     require_numbers(info, "label")
@@ -132,10 +181,27 @@ def negative_sample(
     seed: int | None = None,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Drops records whose label is below `threshold` at `drop_rate`. So by default 0 is kept.
+    """Chooses at random which records with a low label to drop.
 
-    No weight is changed; `downsample` does that. With `action_priority` ("2,1") and
-    `per_action_drop_rate` ("1:0.9,2:0.5"), the best-ranked action's rate applies, if it has one.
+    No weight is changed; `downsample` does that.
+
+    Args:
+        variant, variant_type, fields: As in `filter_by_value`.
+        drop_rate: The chance that a record whose label is below `threshold` is dropped.
+        label_index: Which of a record's labels counts.
+        threshold: The lowest label that is always kept. So by default the label 0 is kept.
+        action_priority: Actions, best first, as "2,1". It needs `per_action_drop_rate`.
+        per_action_drop_rate: Rates by action, as "1:0.9,2:0.5". The rate of a record's best-ranked
+            action replaces `drop_rate`, if it has one.
+        seed: Makes the draws repeatable.
+
+    Returns:
+        True for each record to keep.
+
+    Example:
+        >>> records = [tk.Instance(label=[label]).SerializeToString() for label in (-1, 0, 1)]
+        >>> tk.negative_sample(records, drop_rate=1.0).numpy().tolist()
+        [False, True, True]
     """
     info = info_for(variant_type, fields, PbType.INSTANCE)
     require_numbers(info, "label")
@@ -166,12 +232,26 @@ def special_strategy(
     seed: int | None = None,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Keeps a record by the first of `strategy_list` that it has; one with only others is dropped.
+    """Tells which records to keep by the `special_strategies` of their LineId.
 
     Args:
-        strategy_conf: "strategy:rate[:label],...": the chance to keep such a record, and its new
-            first label. A label can be set only in a `RecordDataset`'s `filter` or `filter_blocks`.
-        keep_empty_strategy: The verdict for a record without strategies.
+        variant, variant_type, fields: As in `filter_by_value`.
+        strategy_list: The first of these that a record has decides. A record with only other
+            strategies is dropped.
+        strategy_conf: `"strategy:rate[:label],..."`: the chance to keep such a record, by default
+            1, and its new first label. A label can be set only in a `RecordDataset`'s `filter` or
+            `filter_blocks`.
+        keep_empty_strategy: The result for a record without strategies.
+        seed: Makes the draws repeatable.
+
+    Returns:
+        True for each record to keep.
+
+    Example:
+        >>> events = [tk.LineId(special_strategies=own) for own in ([1], [2], [3], [])]
+        >>> records = [tk.Instance(line_id=event).SerializeToString() for event in events]
+        >>> tk.special_strategy(records, [1, 2], "2:0").numpy().tolist()
+        [True, False, False, True]
     """
     info = info_for(variant_type, fields, PbType.INSTANCE)
     strategies = integers("strategy_list", strategy_list)

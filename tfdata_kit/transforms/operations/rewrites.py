@@ -36,7 +36,23 @@ def add_action(
     *,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Appends `action` to the actions if a field passes a test, as in `filter_by_value`."""
+    """Appends an action to each record that has a field which meets a condition.
+
+    Args:
+        variant, field_name, operand, fields: As in `filter_by_value`.
+        op: One of `filter_by_value`'s comparisons for one value.
+        action: The code to append to the record's actions.
+        variant_type: By default the dataset's own type, or else "example".
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> record = tk.Example(line_id=tk.LineId(uid=5, actions=[1])).SerializeToString()
+        >>> changed = tk.add_action(record, "uid", "gt", 3, action=9)
+        >>> list(tk.Example.FromString(changed.numpy()).line_id.actions)
+        [1, 9]
+    """
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     test = condition(info, field_name, op, operand, False, SCALAR_OPS)
     action = check_int("action", action, -(2**31), 2**31 - 1)
@@ -55,14 +71,27 @@ def add_label(
     seed: int | None = None,
     fields: Fields | None = None,
 ) -> tf.Tensor:
-    """Appends one label for each task, and sets the sample rate.
+    """Appends one label for each task, by the record's actions, and sets the sample rate.
 
     A task's label is 1 if the record has one of its positive actions. Else, if it has a negative
     one or the task lists none, it is `negative_value` at the task's rate. Otherwise it is
     `INVALID_LABEL`, as an existing first label of 0 or less becomes too.
 
     Args:
+        variant, variant_type, fields: As in `add_action`.
         config: "positives:negatives:rate" for each task, joined by ";", as "1,2:3:1.0;4::0.5".
+        negative_value: The label of a negative.
+        new_sample_rate: The record's new `sample_rate`, from 0 to 1.
+        seed: Makes the draws repeatable.
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> record = tk.Example(line_id=tk.LineId(actions=[3])).SerializeToString()
+        >>> changed = tk.add_label(record, "3::1.0;1,2:3:1.0", negative_value=-1, new_sample_rate=1)
+        >>> list(tk.Example.FromString(changed.numpy()).label)
+        [1.0, -1.0]
     """
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     table = rows("config", config, "positives:negatives:rate;...", [str, str, float], between=";")
@@ -91,10 +120,22 @@ def add_label(
 def scatter_label(
     variant: Any, config: str, variant_type: Any = None, *, fields: Fields | None = None
 ) -> tf.Tensor:
-    """Moves the first label to the index of the record's `chnid`, among `INVALID_LABEL`s.
+    """Moves the first label to a place that depends on the record's channel.
+
+    All other places get `INVALID_LABEL`.
 
     Args:
-        config: "chnid:index,...".
+        variant, variant_type, fields: As in `add_action`.
+        config: The place for each `chnid`, as "chnid:index,...".
+
+    Returns:
+        The changed records, in the shape of `variant`.
+
+    Example:
+        >>> record = tk.Example(label=[1], line_id=tk.LineId(chnid=200)).SerializeToString()
+        >>> changed = tk.scatter_label(record, "100:0,200:1")
+        >>> list(tk.Example.FromString(changed.numpy()).label) == [tk.INVALID_LABEL, 1]
+        True
     """
     info = info_for(variant_type, fields, PbType.EXAMPLE)
     index_of = {

@@ -11,7 +11,17 @@ _log = logging.getLogger("tfdata_kit.kafka.embedded")
 
 
 class EmbeddedBroker:
-    """librdkafka's mock cluster, on 127.0.0.1. It keeps only the last 5 MB of a partition."""
+    """A Kafka broker inside this process, for trying things out.
+
+    It is librdkafka's mock cluster, on 127.0.0.1. It keeps only the last 5 MB of a partition.
+
+    Attributes:
+        servers: Its address, for `KafkaDataset` or any other Kafka client.
+
+    Example:
+        >>> tk.EmbeddedBroker().servers.partition(":")[0]
+        '127.0.0.1'
+    """
 
     def __init__(self) -> None:
         self._owner: Any = Producer({"test.mock.num.brokers": 1, "logger": _log})
@@ -19,7 +29,19 @@ class EmbeddedBroker:
         self.servers = f"{broker.host}:{broker.port}"
 
     def create_topic(self, name: str) -> None:
-        """With four partitions."""
+        """Makes a topic with four partitions.
+
+        Args:
+            name: The topic's name.
+
+        Example:
+            >>> from confluent_kafka import Producer
+            >>> broker = tk.EmbeddedBroker()
+            >>> broker.create_topic("clicks")
+            >>> producer = Producer({"bootstrap.servers": broker.servers})
+            >>> sorted(producer.list_topics(timeout=10).topics["clicks"].partitions)
+            [0, 1, 2, 3]
+        """
         self._owner.list_topics(name, timeout=10)
 
 

@@ -18,7 +18,10 @@ import tfdata_kit as tk
 import tfdata_kit.ops  # Makes the transforms methods of `RecordDataset`.
 
 ROOT = Path(__file__).resolve().parent.parent
-NOTICE = "<!-- tools/api_reference.py writes this page from the docstrings. Edit those. -->"
+# Without the second line, ruff would break the examples' lines otherwise than the docstrings do.
+NOTICE = """\
+<!-- tools/api_reference.py writes this page from the docstrings. Edit those. -->
+<!-- fmt:off -->"""
 PUBLIC_MODULES = (
     *("features", "federated", "federated.flower"),
     *("monolith.datasets", "monolith.feature_utils", "monolith.parsers"),

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from click_log import COLUMNS, write_day
 
 import tfdata_kit as tk
 from tfdata_kit.catalog.manifest import Manifest
@@ -17,22 +17,6 @@ from tfdata_kit.cli.output import plain_warnings
 from tfdata_kit.errors import printable
 
 WORK = Path(__file__).resolve().parent.parent / "build" / "demo"
-
-
-def write_click_log(path: Path, rows: int = 100_000) -> None:
-    random = np.random.default_rng(0)
-    item = random.integers(0, 200, rows)
-    device = random.integers(0, 3, rows)
-    position = random.integers(1, 11, rows)
-    price = random.lognormal(3, 0.5, rows).round(2)
-    appeal = random.normal(0, 1.2, 200)[item] + 0.5 * device - 0.25 * position - 0.02 * price
-    click = random.random(rows) < 1 / (1 + np.exp(-appeal))
-    with path.open("w") as file:
-        file.write("item_id,device,position,price,click\n")
-        for i in range(rows):
-            shown_price = "" if i % 25 == 0 else price[i]
-            kind = ("phone", "tablet", "desktop")[device[i]]
-            file.write(f"{item[i]},{kind},{position[i]},{shown_price},{int(click[i])}\n")
 
 
 def build_model(encoder: tk.Encoder, manifest: Manifest) -> Any:
@@ -102,12 +86,13 @@ def main() -> int:
     if (dataset / "_manifest.json").exists():
         shutil.rmtree(dataset)
     arguments.work.mkdir(parents=True, exist_ok=True)
+    options = ["-o", str(dataset), "--shards", "4"]
     if not arguments.csv:
         arguments.csv, arguments.label = str(arguments.work / "clicks.csv"), "click"
-        write_click_log(Path(arguments.csv))
-    if status := command_line(
-        ["csv2tfrecord", "-o", str(dataset), "--shards", "4", "--", arguments.csv]
-    ):
+        write_day(Path(arguments.csv), rows=100_000)
+        # The encoder would leave the time out, with a warning.
+        options += ["--columns", ",".join(name for name in COLUMNS if name != "time")]
+    if status := command_line(["csv2tfrecord", *options, "--", arguments.csv]):
         return status
     try:
         with plain_warnings():

@@ -23,6 +23,7 @@ MARKS = {
 CASES = [
     pytest.param(page, need, id=f"{page.name} {need}", marks=MARKS.get(need, pytest.mark.slow))
     for page in PAGES
+    if page.name != "tutorial.md"  # test_tutorial.py runs it.
     for need in sorted({need for _, need, _ in BLOCK.findall(page.read_text())})
 ]
 
@@ -96,9 +97,8 @@ def test_the_code_runs(page, need, write, cli, tmp_path, monkeypatch, request):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, _, anchor in (
-        link.partition("#") for link in re.findall(r"\]\((.*?)\)", page.read_text())
-    ):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((.*?)\)", prose)):
         path = page.parent / target if target else page
         assert path.exists(), target
         titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else ()

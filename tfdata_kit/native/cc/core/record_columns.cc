@@ -49,6 +49,7 @@ TDK_EXPORT int64_t tdk_columns_read(const char* packed, int64_t packed_size,
       }
       std::vector<Values> found;
       Arena arena;
+      KnownEntries known;
       constexpr int64_t kTile = 32;  // As in the parser.
       const size_t stride = locator.slot_count();
       for (int64_t first = 0; first < count; first += kTile) {
@@ -56,7 +57,8 @@ TDK_EXPORT int64_t tdk_columns_read(const char* packed, int64_t packed_size,
         arena.Clear();
         found.assign(rows * stride, Values());
         for (int64_t i = 0; i < rows; ++i)
-          locator.Locate({records[first + i], size_t(sizes[first + i])}, &found[i * stride], arena);
+          locator.Locate({records[first + i], size_t(sizes[first + i])}, &found[i * stride], arena,
+                         known);
         for (size_t k = 0; k < specs.size(); ++k) {
           for (int64_t i = 0; i < rows; ++i)
             (*columns)[k].Append(specs[k], found[i * stride + locator.slot_of(k)]);

@@ -38,8 +38,13 @@ TDK_INLINE Bytes View(const tf::String& string) {
   return {tf::StringGetDataPointer(&string), tf::StringGetSize(&string)};
 }
 
+// To a string of a new tensor, which is empty.
 TDK_INLINE void Assign(tf::String& string, Bytes bytes) {
-  if (!bytes.empty()) tf::StringCopy(&string, bytes.data(), bytes.size());
+  if (bytes.size() < tf::inline_string_limit) {
+    tf::SetShortString(string, bytes.data(), bytes.size());
+  } else {
+    tf::StringCopy(&string, bytes.data(), bytes.size());
+  }
 }
 
 template <class T>

@@ -17,6 +17,18 @@ void* FindSymbol(const char* name) {
   return nullptr;
 }
 
+constexpr size_t kShortString = 22;
+
+bool ShortStringsLieInside() {
+  for (size_t size = 0; size <= kShortString; ++size) {
+    String theirs{}, ours{};
+    const char* letters = "abcdefghijklmnopqrstuvwxyz";
+    StringCopy(&theirs, letters, size), SetShortString(ours, letters, size);
+    if (std::memcmp(&theirs, &ours, sizeof ours) != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 const char* Resolve() {
@@ -24,6 +36,7 @@ const char* Resolve() {
   name = reinterpret_cast<decltype(name)>(FindSymbol("TF_" #name)); \
   if (!name) return "TF_" #name;
   TDK_TF_FUNCTIONS(TDK_RESOLVE)
+  inline_string_limit = ShortStringsLieInside() ? kShortString + 1 : 0;
   return nullptr;
 }
 

@@ -4,8 +4,7 @@
 // TensorFlow, serves every version.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "common/base.h"
 
 namespace tdk::tf {
 
@@ -72,6 +71,15 @@ enum Code : int {
 #define TDK_DECLARE(name, Result, arguments) inline Result(*name) arguments = nullptr;
 TDK_TF_FUNCTIONS(TDK_DECLARE)
 #undef TDK_DECLARE
+
+// A short string lies inside its `String`, as TensorFlow's ctstring_internal.h has it: four times
+// its size, its bytes and a zero. `Resolve` tries that, and only then does this spare a call.
+inline size_t inline_string_limit = 0;
+
+inline void SetShortString(String& string, const char* data, size_t size) {
+  string.opaque[0] = char(size << 2);
+  *Copy(string.opaque + 1, data, size) = 0;
+}
 
 // Finds every function above. Returns the name of one that is missing, or null.
 const char* Resolve();

@@ -14,6 +14,19 @@ struct Parts {
   Bytes flat_fids;  // Of an Instance.
 };
 
+// An Instance's column that is a name and then one short run of numbers, as most are.
+TDK_INLINE bool ReadPlainColumn(Bytes column, Bytes& name, Values& values) {
+  constexpr ValueKind kKinds[] = {kFidV2, kFloatKind, kInt64Kind};
+  if (column.size() - 5 >= 123 || column[0] != Tag(instance::kName, kDelimited)) return false;
+  const size_t name_size = uint8_t(column[1]), at = name_size + 4;
+  if (at >= column.size() || uint8_t(column[at - 1]) != column.size() - at) return false;
+  const uint32_t tag = uint8_t(column[at - 2]), which = (tag >> 3) - instance::kFids;
+  if ((tag & 7) != kDelimited || which > 2) return false;
+  name = {column.data() + 2, name_size};
+  values = {kKinds[which], false, 1, {column.data() + at, column.size() - at}};
+  return true;
+}
+
 // Calls `visit(name, read)` for each named feature of a canonical Instance or Example, where
 // `read(preferred_kinds)` gives its values. Of two features with one name, the last counts.
 template <class Visit>
@@ -27,7 +40,7 @@ Parts VisitSample(RecordType type, Bytes record, Arena& arena, Visit visit) {
     if (field.tag == Tag(fields.weight, kFixed32)) parts.weight = WeightValues(type, field);
     if (field.tag == Tag(fields.line_id, kDelimited)) parts.line_id = field.bytes;
   };
-  ForEachField(record, [&](const Field& field) {
+  ForEachField(record, [&](const Field& field) TDK_INLINE_LAMBDA {
     if (type == kExample && field.tag == Tag(example::kFeature, kDelimited)) {
       const Bytes name = Content(field.bytes, example::kName);
       if (example::IsReserved(name)) {
@@ -38,8 +51,11 @@ Parts VisitSample(RecordType type, Bytes record, Arena& arena, Visit visit) {
         });
       }
     } else if (type == kInstance && field.tag == Tag(instance::kColumn, kDelimited)) {
-      visit(Content(field.bytes, instance::kName), [&](int64_t preferred_kinds) {
-        return ColumnValues(field.bytes, preferred_kinds, arena);
+      Bytes name;
+      Values plain;
+      const bool is_plain = ReadPlainColumn(field.bytes, name, plain);
+      visit(is_plain ? name : Content(field.bytes, instance::kName), [&](int64_t preferred_kinds) {
+        return is_plain ? plain : ColumnValues(field.bytes, preferred_kinds, arena);
       });
     } else if (type == kInstance && field.tag == Tag(instance::kFid, kDelimited)) {
       parts.flat_fids = field.bytes;

@@ -32,22 +32,32 @@ Locator::Locator(RecordType type, bool canonical, const std::vector<OutputSpec>&
   }
 }
 
-void Locator::Locate(Bytes record, Values* found, Arena& arena) const {
+void Locator::Locate(Bytes record, Values* found, Arena& arena, KnownEntries& known) const {
   if (type_ != kTfExample)
     return LocateInSample(canonical_ ? record : Canonical(type_, record, arena), found, arena);
   const auto keep = [&](Bytes name, const Values& values) TDK_INLINE_LAMBDA {
     if (const int slot = names_.Find(name); slot != NameIndex::kAbsent) found[slot] = values;
   };
-  if (tf_example::VisitUsual(record, keep)) return;
+  const auto take_short = [&](Bytes& features) TDK_INLINE_LAMBDA {
+    if (__builtin_expect(known.Take(features, found), 1)) return true;
+    Bytes name, entry = features;
+    Values values;
+    if (!tf_example::TakeShortEntry(features, name, values)) return false;
+    const int slot = names_.Find(name);
+    if (slot != NameIndex::kAbsent) found[slot] = values;
+    return known.Learn(entry, values, slot), true;
+  };
+  if (tf_example::VisitUsual(record, keep, take_short)) return;
   std::fill_n(found, slot_count_, Values());
   tf_example::VisitCanonical(Canonical(type_, record, arena), keep);
 }
 
 void Locator::LocateInSample(Bytes record, Values* found, Arena& arena) const {
-  const Parts parts = VisitSample(type_, record, arena, [&](Bytes name, auto read) {
-    if (const int slot = names_.Find(name); slot != NameIndex::kAbsent)
-      found[slot] = read(kinds_by_name_[slot]);
-  });
+  const Parts parts =
+      VisitSample(type_, record, arena, [&](Bytes name, auto read) TDK_INLINE_LAMBDA {
+        if (const int slot = names_.Find(name); slot != NameIndex::kAbsent)
+          found[slot] = read(kinds_by_name_[slot]);
+      });
   if (label_slot_ >= 0 && found[label_slot_].kind == kNoValue) found[label_slot_] = parts.labels;
   if (weight_slot_ >= 0) found[weight_slot_] = parts.weight;
   if (!slot_of_fid_slot_.empty()) LocateFids(parts.flat_fids, found, arena);
@@ -61,15 +71,22 @@ void Locator::LocateInSample(Bytes record, Values* found, Arena& arena) const {
 // How many FIDs a slot has is unpredictable, so this loop does not branch on that.
 bool Locator::LocateSortedFids(Bytes flat_fids, Values* found) const {
   const size_t count = flat_fids.size() / 8;
+  constexpr size_t kMost = 256;
+  if (count > kMost) return false;
   const auto v1_slot = [&](size_t i) { return V1Slot(Load<uint64_t>(flat_fids.data() + 8 * i)); };
-  bool sorted = true;
-  for (size_t i = 1; i < count; ++i) sorted &= v1_slot(i - 1) <= v1_slot(i);
-  if (!sorted) return false;
-  for (size_t i = 0, first = 0; i < count; ++i) {
-    first += (i - first) & -size_t(v1_slot(i) != v1_slot(i - (i > 0)));
-    if (const int slot = slot_of_fid_slot_[v1_slot(i)]; slot >= 0) {
-      found[slot].kind = kFidV1;
-      found[slot].data = {flat_fids.data() + 8 * first, 8 * (i + 1 - first)};
+  uint16_t starts[kMost + 1];
+  size_t runs = 0;
+  int64_t falls = 0;
+  for (int64_t i = 0, before = -1; i < int64_t(count); ++i) {
+    const int64_t own = v1_slot(i);
+    starts[runs] = i, runs += own != before, falls |= own - before, before = own;
+  }
+  if (falls < 0) return false;
+  starts[runs] = count;
+  for (size_t run = 0; run < runs; ++run) {
+    const size_t first = starts[run], size = starts[run + 1] - first;
+    if (const int slot = slot_of_fid_slot_[v1_slot(first)]; slot >= 0) {
+      found[slot] = {kFidV1, false, 1, {flat_fids.data() + 8 * first, 8 * size}};
     }
   }
   return true;

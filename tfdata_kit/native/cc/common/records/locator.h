@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/name_index.h"
+#include "common/records/known_entries.h"
 #include "common/records/messages.h"
 #include "common/records/output_spec.h"
 
@@ -16,8 +17,8 @@ class Locator {
   size_t slot_count() const { return slot_count_; }
   int slot_of(size_t output) const { return slots_[output]; }
 
-  // Fills `found`, which has `slot_count()` empty entries.
-  void Locate(Bytes record, Values* found, Arena& arena) const;
+  // Fills `found`, which has `slot_count()` empty entries. `known` must serve no other locator.
+  void Locate(Bytes record, Values* found, Arena& arena, KnownEntries& known) const;
 
  private:
   struct LineIdField {

@@ -48,18 +48,16 @@ TDK_INLINE bool TakeShortEntry(Bytes& features, Bytes& name, Values& values) {
 }
 
 // The layout that every common writer produces. False on anything else, legal or not.
-template <class Visit>
-TDK_INLINE bool VisitUsual(Bytes record, Visit visit) {
+// `take_short(features)` may take an entry off by itself, and then says so.
+template <class Visit, class TakeShort>
+TDK_INLINE bool VisitUsual(Bytes record, Visit visit, TakeShort take_short) {
   constexpr uint8_t kFirst = Tag(1, kDelimited), kSecond = Tag(2, kDelimited);
   constexpr uint8_t kThird = Tag(3, kDelimited);
   uint8_t tag;
   Bytes features, entry, name, feature, list, run;
   if (!TakeField(record, tag, features) || tag != kFirst || !record.empty()) return false;
   while (!features.empty()) {
-    if (Values values; TakeShortEntry(features, name, values)) {
-      visit(name, values);
-      continue;
-    }
+    if (take_short(features)) continue;
     if (!TakeField(features, tag, entry) || tag != kFirst) return false;
     if (!TakeField(entry, tag, name) || tag != kFirst) return false;
     if (!TakeField(entry, tag, feature) || tag != kSecond || !entry.empty()) return false;
@@ -75,6 +73,15 @@ TDK_INLINE bool VisitUsual(Bytes record, Visit visit) {
     visit(name, Values{kind, false, 1, run});
   }
   return true;
+}
+
+template <class Visit>
+TDK_INLINE bool VisitUsual(Bytes record, Visit visit) {
+  return VisitUsual(record, visit, [&](Bytes& features) TDK_INLINE_LAMBDA {
+    Bytes name;
+    Values values;
+    return TakeShortEntry(features, name, values) && (visit(name, values), true);
+  });
 }
 
 inline bool IsWholeList(const Values& values) {

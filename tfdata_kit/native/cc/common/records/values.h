@@ -17,6 +17,10 @@ enum ValueKind : uint8_t {
   kInt32Kind,
 };
 
+TDK_INLINE size_t VarintEnds(uint64_t word) {
+  return (~word >> 7 & 0x0101010101010101) * 0x0101010101010101 >> 56;
+}
+
 struct Values {
   ValueKind kind = kNoValue;
   bool nested = false;  // Flattened from a sequence of lists.
@@ -29,7 +33,9 @@ struct Values {
     if (kind == kBytesKind) {
       ForEachContent(data, bytes_field, [&](Bytes) { ++count; });
     } else if (kind == kInt64Kind || kind == kInt32Kind) {
-      for (const char byte : data) count += int8_t(byte) >= 0;
+      size_t at = 0;
+      for (; at + 8 <= data.size(); at += 8) count += VarintEnds(Load<uint64_t>(data.data() + at));
+      for (; at < data.size(); ++at) count += int8_t(data[at]) >= 0;
     } else {
       count = data.size() / (kind == kFloatKind ? 4 : 8);
     }

@@ -35,7 +35,7 @@ class MisfitCheck {
  private:
   void TryRow(Bytes row) {
     std::fill(found_.begin(), found_.end(), Values());
-    locator_.Locate(row, found_.data(), arena_);
+    locator_.Locate(row, found_.data(), arena_, known_);
     for (size_t k = 0; k < specs_.size(); ++k) Check(specs_[k], found_[locator_.slot_of(k)]);
   }
 
@@ -44,6 +44,7 @@ class MisfitCheck {
   Locator locator_;
   std::vector<Values> found_;
   Arena arena_;
+  KnownEntries known_;
 };
 
 }  // namespace

@@ -40,9 +40,13 @@ class Dense : public OutputColumn {
 
   void Append(const Values* values, size_t stride, size_t count) override {
     const size_t width = std::max<int64_t>(spec_.width, 1);
+    const int64_t accepted = spec_.accepted_kinds;
+    const bool pads_fids = !(spec_.quirks & (kFidsToV2 | kIgnoreSequences)) &&
+                           spec_.length_rule == kPadOnly && width <= 8;
     T* out = out_;
     for (size_t row = 0; row < count; ++row, values += stride, out += width) {
-      if (CopyShortFids(*values, width, out)) continue;
+      if (width == 1 && CopySingle(*values, accepted, *out)) continue;
+      if (pads_fids && CopyShortFids(*values, width, out)) continue;
       size_t length = 0;
       if (spec_.length_rule != kExactOrFill || values->Count() == width) {
         Decode<Decoded<T>>(spec_, *values, [&](auto value) {
@@ -62,15 +66,37 @@ class Dense : public OutputColumn {
   }
 
  private:
+  // The commonest features: one short string, one float, or one integer of up to three bytes.
+  TDK_INLINE bool CopySingle(const Values& values, int64_t accepted, T& out) const {
+    const char* at = values.data.data();
+    const size_t size = values.data.size();
+    if (values.nested || !(accepted >> values.kind & 1)) return false;
+    if constexpr (std::is_same_v<T, tf::String>) {
+      if (values.kind != kBytesKind || values.bytes_field != 1 || size - 2 >= 128) return false;
+      if (Load<uint16_t>(at) != (Tag(1, kDelimited) | (size - 2) << 8)) return false;
+      Assign(out, {at + 2, size - 2});
+    } else if (values.kind == kInt64Kind && size - 1 < 3) {
+      // The length is unpredictable, so this does not branch on it.
+      const uint32_t three =
+          uint8_t(at[0]) | uint8_t(at[size / 2]) << 8 | uint8_t(at[size - 1]) << 16;
+      const uint32_t bytes = three & 0xffffff >> 8 * (3 - size);
+      if ((bytes & 0x808080) != 0x8080u >> 8 * (3 - size)) return false;
+      out = T((bytes & 0x7f) | (bytes >> 1 & 0x3f80) | (bytes >> 2 & 0x1fc000));
+    } else if (std::is_floating_point_v<T> && values.kind == kFloatKind && size == 4) {
+      Put(spec_, 0, T(Load<float>(at)), out);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   // Pads without branching on the list's length, which is unpredictable.
   TDK_INLINE bool CopyShortFids(const Values& values, size_t width, T* out) const {
     if constexpr (std::is_same_v<T, int64_t>) {
       const size_t count = values.data.size() / 8;
-      const bool is_plain = values.kind >= kFidV1 && values.kind <= kFidV2 &&
-                            spec_.accepted_kinds >> values.kind & 1 &&
-                            !(spec_.quirks & (kFidsToV2 | kIgnoreSequences)) &&
-                            spec_.length_rule == kPadOnly;
-      if (!is_plain || width > 8 || count - 1 >= width || values.data.size() % 8) return false;
+      const bool is_plain =
+          values.kind >= kFidV1 && values.kind <= kFidV2 && spec_.accepted_kinds >> values.kind & 1;
+      if (!is_plain || count - 1 >= width || values.data.size() % 8) return false;
       for (size_t i = 0; i < width; ++i) {
         const int64_t present = -int64_t(i < count);
         out[i] = (Load<int64_t>(values.data.data() + (8 * i & present)) & present) |

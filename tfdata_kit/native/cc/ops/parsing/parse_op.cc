@@ -38,12 +38,14 @@ class Parse {
     // cache, and each column's loop has predictable branches.
     constexpr int64_t kTile = 32;
     const size_t stride = locator_.slot_count();
-    std::vector<Values> found(kTile * stride);
+    const std::vector<Values> none(kTile * stride);  // Quicker to copy than to fill in.
+    std::vector<Values> found;
+    KnownEntries known;
     for (int64_t first = 0; first < rows; first += kTile) {
       const int64_t count = std::min(kTile, rows - first);
-      std::fill(found.begin(), found.end(), Values());
+      found = none;
       for (int64_t i = 0; i < count; ++i)
-        locator_.Locate(records[first + i], &found[i * stride], arena);
+        locator_.Locate(records[first + i], &found[i * stride], arena, known);
       for (size_t k = 0; k < columns.size(); ++k)
         columns[k]->Append(&found[locator_.slot_of(k)], stride, count);
       if (encoded) encoded->Append(found.data(), count);

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from tfdata_kit.cli.output import print_json, say, warn
+from tfdata_kit.cli.quiet_start import load_tensorflow
 from tfdata_kit.errors import UsageError, counted
 
 _OPTIMIZERS = ["sgd", "momentum", "adam", "adagrad", "yogi"]
@@ -117,6 +118,7 @@ def run(arguments: argparse.Namespace) -> int:
     pictures = [*filter(None, (arguments.plot, arguments.plot_labels, arguments.plot_clients))]
     for path in filter(None, (*pictures, arguments.history, arguments.client_table)):
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    load_tensorflow()
     import keras
 
     from tfdata_kit.cli import fedavg_settings

@@ -7,6 +7,7 @@ import sys
 import threading
 
 from tfdata_kit.cli.output import print_json, say, warn
+from tfdata_kit.cli.quiet_start import load_tensorflow
 from tfdata_kit.errors import UsageError, check_int
 
 _EXPOSURE = (
@@ -35,6 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     host = arguments.host or ("127.0.0.1" if is_local else socket.gethostname())
     warn(_EXPOSURE)
 
+    load_tensorflow()
     import tensorflow as tf
 
     import tfdata_kit.ops  # noqa: F401

@@ -6,6 +6,7 @@ import tfdata_kit as tk
 from tests.features.samples import OPTIONS, STEPS, assert_agree, clicks
 from tests.support import FIXTURES
 from tfdata_kit import features as ft
+from tfdata_kit.features import stored
 
 ROWS = [
     {"price": 12.5, "user": "u1", "item": 4, "seen": [24, 3], "site": "née"},
@@ -68,3 +69,27 @@ def test_damage(damage, message, encoder, tmp_path):
     (path := tmp_path / "e" / "encoder.json").write_text(damage(path.read_text()))
     with pytest.raises(tk.DataError, match=message):
         tk.Encoder.load(tmp_path / "e")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"counts": [5,', '"counts": [18446744073709551616,'),
+        ('"counts": [5,', '"counts": ['),
+        ('"counts": [0, 0, 3', '"counts": [0, 0, 0'),
+        ('"id_count": 50', '"id_count": 1'),
+        ('"length": 3', '"length": -3'),
+        ('"means": [', '"means": [1, '),
+        ('"missing_share": 0.15', '"missing_share": "a"'),
+        ('"column": "site"', '"column": "other"'),
+        ('"label": "user"', '"label": [1]'),
+    ],
+)
+def test_a_right_checksum_is_not_enough(old, new, tmp_path):
+    text = (FIXTURES / "encoder_v1" / "encoder.json").read_text()
+    document = json.loads(text.replace(old, new))
+    del document["format_version"], document["checksum"]
+    document |= {"format_version": 1, "checksum": stored._checksum(document)}
+    (tmp_path / "encoder.json").write_text(json.dumps(document))
+    with pytest.raises(tk.DataError, match="is damaged"):
+        tk.Encoder.load(tmp_path)

@@ -111,7 +111,8 @@ def test_whatever_changes_a_row_changes_the_key(convert, record_file, directory)
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda b: b"", lambda b: b[:-1], lambda b: b[:99] + b"\x55" + b[100:], lambda b: b * 2],
+    [lambda b: b"", lambda b: b[:-1], lambda b: b[:99] + b"\x55" + b[100:], lambda b: b * 2]
+    + [lambda b: bytes(20)],
 )
 def test_a_damaged_one_is_written_again(damage, path, directory):
     tk.load(path, features=["row"], cache=directory)

@@ -72,10 +72,26 @@ def _open_whole(path: str, key: CacheKey) -> CacheFile | None:
             return None
         rows_size, trailer_size, crc = _END.unpack(os.pread(file.fileno(), _END.size, size))
         if rows_size + trailer_size == size and filesystem.crc32_of(file, size) == (crc, size):
-            trailer = json.loads(os.pread(file.fileno(), trailer_size, rows_size))
-            if trailer["key"] == list(key):
+            text = os.pread(file.fileno(), trailer_size, rows_size)
+            if trailer := _valid_trailer(text, key, rows_size):
                 stack.pop_all()
                 return CacheFile(file, rows_size, trailer)
+    return None
+
+
+def _valid_trailer(text: bytes, key: CacheKey, rows_size: int) -> Trailer | None:
+    """The checksum is not enough: a file of 20 zeros passes it."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+        trailer = json.loads(text)
+        rows, texts, stats = trailer["rows"], trailer["warnings"], trailer["stats"]
+        if (
+            trailer["key"] == list(key)
+            and (type(rows), type(texts), type(stats)) == (int, list, list)
+            and 0 <= 4 * rows <= rows_size
+            and all(isinstance(own, str) for own in texts)
+            and all(isinstance(own, dict) for own in stats)
+        ):
+            return trailer
     return None
 
 

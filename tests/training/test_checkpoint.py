@@ -181,6 +181,16 @@ def test_what_does_not_fit_is_refused(data, convert, tmp_path):
     assert variable.numpy().tolist() == [1, 2]
 
 
+@pytest.mark.parametrize(
+    ("method", "version"), [(zipfile.ZIP_STORED, "Infinity"), (zipfile.ZIP_LZMA, 2)]
+)
+def test_an_odd_archive_is_refused(method, version, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.tdk", "w", method) as archive:
+        archive.writestr("checkpoint.json", f'{{"format_version": {version}}}')
+    with pytest.raises(tk.DataError, match="is damaged"):
+        tk.Checkpoint(iter(tf.data.Dataset.range(3))).restore(tmp_path / "a.tdk")
+
+
 def test_a_damaged_or_newer_file_is_refused(tmp_path):
     checkpoint = tk.Checkpoint(iter(tf.data.Dataset.range(3)), x=tf.Variable(b"abcdefgh"))
     checkpoint.save(tmp_path / "a.tdk")

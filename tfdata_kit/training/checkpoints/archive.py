@@ -18,13 +18,15 @@ from tfdata_kit.io.uris import untagged
 FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.tdk"
 _HEADER = "checkpoint.json"
-# `zipfile` raises a RuntimeError for flags and methods that it does not know.
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+# `zipfile` raises a RuntimeError for flags that it does not know.
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
     KeyError,
     ValueError,
+    OverflowError,
     TypeError,
     RuntimeError,
 )
@@ -61,6 +63,9 @@ def read_archive(path: str, kind: str) -> dict[str, bytes]:
     try:
         stored: Any = filesystem.open_input(path)
         with io.BufferedReader(stored) as file, zipfile.ZipFile(file) as archive:
+            # Each other method has errors of its own, and LZMA takes any memory that it is told to.
+            if any(entry.compress_type not in _METHODS for entry in archive.infolist()):
+                raise ValueError("it is compressed in an unknown way")
             pieces = {name: archive.read(name) for name in archive.namelist()}
         header = json.loads(pieces.pop(_HEADER))
         version = int(header["format_version"])

@@ -227,6 +227,12 @@ def test_both_json_readers_agree(written, write, gap):
         written(write(f'// note\n{gap}{{"a": 2}}\n', "c.jsonl"))
 
 
+@pytest.mark.parametrize("odd", ['"a": [[null], {"x": 2}]', '"a": [[]]', '"": []'])
+def test_json_lists_without_values_make_no_column(written, write, odd):
+    source = write(f'{{"a": [{{"x": 1}}], "n": 1}}\n{{{odd}, "n": 2}}\n', "a.jsonl")
+    assert [list(row) for row in rows_of(written(source))] == [["a.x", "n"]] * 2
+
+
 def test_doubts_about_long_separators(convert):
     assert "two columns" in convert("555 1234\n555 9876\n020 1111\n").warnings[0]
     with pytest.raises(tk.UsageError, match="one character"):

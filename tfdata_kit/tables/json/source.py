@@ -121,10 +121,11 @@ class JsonChunk:
 
 
 def _spread_empty_lists(found: dict[str, pa.Array], keys: Collection[str]) -> None:
-    """An empty list of structs is an empty list of each of their fields."""
-    for key in (struct_names(keys) & found.keys()) - set(keys):
+    """An empty list of structs is an empty list of each of their fields, and no column itself."""
+    for key in ((struct_names(keys) | {""}) & found.keys()) - set(keys):
         if is_list(found[key].type) and stored_type(found[key].type) is None:
-            empty = found.pop(key)
+            if is_list((empty := found.pop(key)).type.value_type):
+                continue
             for inner in (own for own in keys if own.startswith(f"{key}.")):
                 own = found.get(inner, empty)
                 found[inner] = pc.coalesce(own, empty.cast(own.type)) if is_list(own.type) else own

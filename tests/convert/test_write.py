@@ -13,6 +13,7 @@ import pytest
 
 import tfdata_kit as tk
 from tests.support import optional, snapshot
+from tfdata_kit.tables.json.parsing import parse_lines
 
 ROWS = [{"n": n, "s": f"v{n % 3}", "x": n / 2} for n in range(50)]
 TABLE = pa.Table.from_pylist(ROWS)
@@ -231,6 +232,25 @@ def test_both_json_readers_agree(written, write, gap):
 def test_json_lists_without_values_make_no_column(written, write, odd):
     source = write(f'{{"a": [{{"x": 1}}], "n": 1}}\n{{{odd}, "n": 2}}\n', "a.jsonl")
     assert [list(row) for row in rows_of(written(source))] == [["a.x", "n"]] * 2
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        b'{"\xf3": 1}',
+        b"[" * 200_000 + b"]" * 200_000,
+        b'{"}\\"}\\\\": ' * 900 + b"1" + b"}" * 900,
+    ],
+    ids=["key", "lists", "objects"],
+)
+def test_a_json_line_that_arrow_cannot_take_is_a_bad_row(value):
+    parsed = parse_lines(b'{"a": 1}\n{"b": %s}\n' % value, None, ())
+    assert (len(parsed.batch), [row.line for row in parsed.bad_rows]) == (1, [1])
+
+
+def test_many_brackets_are_not_depth():
+    line = json.dumps({"a": [{"b": 1}] * 200, "text": '"' + "[" * 200}).encode()
+    assert parse_lines(line + b"\n", None, ()).hint  # Only Arrow's reader gives one.
 
 
 def test_doubts_about_long_separators(convert):

@@ -16,6 +16,9 @@ from tfdata_kit.tables.arrow.values import is_list
 from tfdata_kit.tables.batch import BadRow
 
 _MEND = "Write one JSON object on each line"
+# Arrow's reader overflows the stack on very deep values, and Python's walks of types sooner.
+_DEEPEST = 100
+_NO_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 class Parsed(NamedTuple):
@@ -40,8 +43,8 @@ def parse_lines(data: bytes, hint: pa.Schema | None, scalars: Collection[str]) -
     # Arrow would take objects that run over a line's end, and a bare null can even crash it.
     borders = data.count(b"}\r\n{" if data.endswith(b"\r\n") else b"}\n{")
     is_regular = borders + 1 == count and data[:1] + data[-8:].rstrip()[-1:] == b"{}"
-    for schema in dict.fromkeys([hint, None]) if is_regular else ():
-        with contextlib.suppress(pa.ArrowException):
+    for schema in dict.fromkeys([hint, None]) if is_regular and not _is_too_deep(data) else ():
+        with contextlib.suppress(pa.ArrowException, UnicodeDecodeError):  # Of a key.
             table = _read(data, schema)
             if (textual := _without_times(table.schema)) != table.schema:
                 table = _read(data, textual)
@@ -49,6 +52,19 @@ def parse_lines(data: bytes, hint: pa.Schema | None, scalars: Collection[str]) -
             if batch and len(batch) == count and _is_sound(batch, scalars):
                 return Parsed(batch, np.arange(count), textual, [], [], 0)
     return _line_by_line(data, scalars)
+
+
+def _is_too_deep(data: bytes) -> bool:
+    codes = np.frombuffer(data, np.uint8)
+    openers = np.flatnonzero(codes | 0x20 == ord("{"))  # And "[".
+    before = np.searchsorted(openers, np.flatnonzero(codes == ord("\n")))
+    if np.diff(before, prepend=0, append=len(openers)).max() <= _DEEPEST:  # In any one line.
+        return False
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NO_MARKS), np.uint8) | 0x20
+    is_quote = marks == ord('"')
+    brackets = marks[~(is_quote | np.logical_xor.accumulate(is_quote))]
+    return np.cumsum(np.where(brackets == ord("{"), 1, -1)).max(initial=0) > _DEEPEST
 
 
 def _read(data: bytes, schema: pa.Schema | None) -> pa.Table:
@@ -108,6 +124,8 @@ def _line_by_line(data: bytes, scalars: Collection[str]) -> Parsed:
             continue
         column, value, text = None, None, line.decode(errors="backslashreplace")
         try:
+            if line.count(b"[") + line.count(b"{") > _DEEPEST and _is_too_deep(line):
+                raise ValueError(f"it is nested over {_DEEPEST} deep")
             if not isinstance(found := json.loads(line.decode(), object_pairs_hook=_object), dict):
                 raise ValueError("it is another kind of value")
             row = _object(list(_cells(found, "")))

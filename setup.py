@@ -20,6 +20,8 @@ if os.environ.get("TFDATA_KIT_WERROR"):
 if sys.platform == "darwin":
     FLAGS.append("-mmacosx-version-min=13.3")  # For floating-point to_chars.
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g1"]
+if os.environ.get("TFDATA_KIT_SANITIZE") == "fuzz":  # With Clang, and atheris's runtime.
+    SANITIZERS += ["-fsanitize=fuzzer-no-link", "-fno-sanitize=vptr,function"]
 LINK_FLAGS = SANITIZERS if os.environ.get("TFDATA_KIT_SANITIZE") else []
 
 COMPILER_PROBE = b"""

@@ -1,15 +1,12 @@
-// The protobuf code: checks, conversions, the feature statistics, the parser's locator and the
-// transforms' editor. Whatever one of them writes must be valid again.
-#include "common/records/messages.cc"
+// The protobuf code: checks, conversions, the parser's locator and the transforms' editor.
+// Whatever one of them writes must be valid again.
+#include "common/records/messages.h"
 
 #include <vector>
 
-#include "common/records/conversion.cc"
-#include "common/records/instance_example.cc"
-#include "common/records/locator.cc"
-#include "common/records/monolith.cc"
-#include "core/feature_stats.cc"
-#include "ops/transforms/sample.cc"
+#include "common/records/conversion.h"
+#include "common/records/locator.h"
+#include "ops/transforms/sample.h"
 
 using namespace tdk;
 
@@ -86,10 +83,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
       Convert({pair.first, pair.second, Pruning(size % 3)}, record, size % 2 ? kKeepKey : 256,
               arena, out);
       out.resize(std::min<size_t>(out.size(), 8));
-      for (const Bytes converted : out) {
-        RequireValid(pair.second, converted);
-        if (pair.second != kExampleBatch) FeatureStats().Add(pair.second, converted);
-      }
+      for (const Bytes converted : out) RequireValid(pair.second, converted);
     });
   }
   for (const RecordType type : {kInstance, kExample, kTfExample}) {

@@ -79,6 +79,7 @@ def test_damage(damage, message, encoder, tmp_path):
         ('"counts": [0, 0, 3', '"counts": [0, 0, 0'),
         ('"id_count": 50', '"id_count": 1'),
         ('"length": 3', '"length": -3'),
+        ('"length": null', '"length": 0'),
         ('"means": [', '"means": [1, '),
         ('"missing_share": 0.15', '"missing_share": "a"'),
         ('"column": "site"', '"column": "other"'),

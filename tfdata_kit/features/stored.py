@@ -157,6 +157,8 @@ def _check(definition: Definition) -> None:
 def _is_sound(encoding: Encoding, schema: Schema) -> bool:
     if not encoding.sources or any(own.column not in schema for own in encoding.sources):
         return False
+    if encoding.length == 0:
+        return False
     feature = schema[encoding.sources[0].column]
     if not (
         0 < encoding.width <= _LONGEST_LIST if feature.is_list else encoding.width == feature.width

@@ -5,11 +5,16 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import seeds
 import tensorflow as tf
 
 import tfdata_kit as tk
+from tfdata_kit.catalog.inferred_schema import stated_description
+from tfdata_kit.catalog.record_columns import stored_outputs
 from tfdata_kit.native.conversion import convert_records
+from tfdata_kit.native.ops.misfit import MisfitCheck
 from tfdata_kit.native.records import Records
+from tfdata_kit.pipeline.batches.encoded import EncodedColumns
 
 _TYPES = ("instance", "example", "tf_example")
 _OPERATIONS: list[tuple[Any, ...]] = [
@@ -81,5 +86,26 @@ def parsers() -> Callable[[bytes], None]:
     def run(data: bytes) -> None:
         with contextlib.suppress(tf.errors.InvalidArgumentError, tf.errors.DataLossError):
             traced[data[-1] % len(traced)](tf.constant([data[:-1]]))
+
+    return run
+
+
+def batches() -> Callable[[bytes], None]:
+    """Plain and encoded columns of a tf.train.Example: as it comes, and again once checked."""
+    kind, encoder = tk.PbType.TF_EXAMPLE, tk.Encoder.load(seeds.FIXTURES / "encoder_v1")
+    types = {name: own.describe() for name, own in encoder.definition.schema.items()}
+    description = stated_description(types, kind)
+    plain = stored_outputs(description, list(description.schema.values()))
+    columns = EncodedColumns(encoder, description, False, ["user"])
+    check = MisfitCheck(kind, [*plain, *columns.inputs])
+    parse_raw = _traced(lambda records: columns.parse(records, kind, plain, False, False))
+    parse_checked = _traced(lambda records: columns.parse(records, kind, plain, False, True))
+
+    def run(data: bytes) -> None:
+        with contextlib.suppress(tf.errors.InvalidArgumentError, tf.errors.DataLossError):
+            parse_raw(tf.constant([data]))
+        records = convert_records(Records.of([data]), None, kind, kind, 0).records
+        if len(records) and not check.misfit(records):  # Then the parser must take it.
+            parse_checked(tf.constant([records[0]]))
 
     return run

@@ -8,6 +8,7 @@ from typing import Any
 
 import tfdata_kit as tk
 from tfdata_kit.catalog.file_scan import iter_blocks
+from tfdata_kit.formats.messages.tf_example_pb2 import Example
 from tfdata_kit.formats.record_file import FileFormat
 
 FIXTURES = Path("tests/fixtures")
@@ -57,6 +58,14 @@ def records() -> list[bytes]:
     paths = [*FIXTURES.glob("golden/*_plain.pb"), *FIXTURES.glob("**/train_00000*.gz")]
     plain = FileFormat(None, tk.PbType.PLAINTEXT, framing=None)
     return [own for p in sorted(paths) for own in list(next(iter_blocks(str(p), plain)))[:3]]
+
+
+def clicks() -> list[bytes]:
+    """With the features of the stored encoder."""
+    features: dict[str, Any] = {"price": {"float_list": {"value": [1.5]}}}
+    features |= {n: {"int64_list": {"value": v}} for n, v in (("item", [3]), ("seen", [1, 300]))}
+    features |= {n: {"bytes_list": {"value": [v]}} for n, v in (("site", b"a"), ("user", b"u10"))}
+    return [Example(features={"feature": features}).SerializeToString()]
 
 
 def mutated_json(data: bytes, seed: int) -> bytes:

@@ -265,6 +265,7 @@ TARGETS = {
     "columns": Target(columns, _with_choices(lambda: [np.linspace(-2, 1e17, 9).tobytes()], 15)),
     "operations": Target("operations", _with_choices(seeds.records, 54)),
     "parsers": Target("parsers", _with_choices(seeds.records, 7)),
+    "batches": Target("batches", seeds.clicks),
     "dialects": Target(partial(table, "input"), seeds.texts, "tables.(csv|types)"),
     "json_lines": Target(partial(table, "input.jsonl"), lambda: [_JSON_LINES], _JSON, True),
     "kafka_json": Target(partial(kafka_rows, "json", b"\n"), lambda: [_JSON_LINES], _JSON, True),

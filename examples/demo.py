@@ -1,7 +1,6 @@
 """From a CSV to an exported model of all its columns. Without --csv, of a generated click log."""
 
 import argparse
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from tfdata_kit.catalog.manifest import Manifest
 from tfdata_kit.catalog.readable import record_as_dict
 from tfdata_kit.cli.main import main as command_line
 from tfdata_kit.cli.output import plain_warnings
+from tfdata_kit.cli.quiet_start import load_tensorflow
 from tfdata_kit.errors import printable
 
 WORK = Path(__file__).resolve().parent.parent / "build" / "demo"
@@ -80,7 +80,6 @@ def main() -> int:
     arguments = parser.parse_args()
     if bool(arguments.csv) != bool(arguments.label):
         parser.error("give both a file and its label: make demo CSV=file LABEL=column")
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
     dataset = arguments.work / "dataset"
     if (dataset / "_manifest.json").exists():
@@ -94,6 +93,7 @@ def main() -> int:
         options += ["--columns", ",".join(name for name in COLUMNS if name != "time")]
     if status := command_line(["csv2tfrecord", *options, "--", arguments.csv]):
         return status
+    load_tensorflow()
     try:
         with plain_warnings():
             train_and_export(dataset, arguments.label, arguments.epochs, arguments.work / "serving")

@@ -112,6 +112,16 @@ def csv_columns(
 @_native
 def text_join(text: Int64s, size: int, offsets: Int32s, out: Bytes) -> int: ...
 @_native
+def text_gather(
+    text: Int64s,
+    size: int,
+    indices: Int32s,
+    present: Bools,
+    count: int,
+    offsets: Int32s,
+    out: Bytes,
+) -> int: ...
+@_native
 def text_find(text: Int64s, token: Bytes, size: int, found: Bools) -> int: ...
 @_native
 def text_split(

@@ -32,7 +32,7 @@ class Text:
     def from_arrow(cls, array: pa.Array) -> Text:
         """Views a string or binary array."""
         if len(array) == 0:
-            return cls(np.zeros(1, np.uint8), np.zeros(0, np.int32), np.zeros(0, np.int32))
+            return cls.between(np.zeros(1, np.uint8), np.zeros(1, np.int32))
         _, offsets, data = array.buffers()
         bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
         return cls.between(np.frombuffer(data or b"\0", np.uint8), bounds)
@@ -52,6 +52,15 @@ class Text:
 
     def take(self, indices: np.ndarray) -> Text:
         return Text(self.data, self.starts[indices], self.ends[indices])
+
+    def gathered(self, indices: np.ndarray, present: np.ndarray) -> Text | None:
+        """A copy of those cells, blank where not `present`. None if they cannot be in one buffer."""
+        bounds = np.empty(len(indices) + 1, np.int32)
+        arguments = (self.struct(), len(self.data), indices, present, len(indices), bounds)
+        if (size := core.text_gather(*arguments, None)) < 0:
+            return None
+        core.text_gather(*arguments, data := np.empty(size + 16, np.uint8))
+        return Text.between(data, bounds)
 
     def as_text(self) -> Text:
         return self

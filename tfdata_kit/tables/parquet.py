@@ -15,16 +15,18 @@ import pyarrow.parquet as pq
 from tfdata_kit.errors import DataError
 from tfdata_kit.io import filesystem
 from tfdata_kit.native.numbers import Values
+from tfdata_kit.native.text import Text
 from tfdata_kit.options.declarations import spell
 from tfdata_kit.tables.arrow.chunk import ArrowChunk, flat
 from tfdata_kit.tables.arrow.source import ArrowSource, rows_per_chunk
-from tfdata_kit.tables.arrow.values import is_list, ticks_of, values_of
+from tfdata_kit.tables.arrow.values import TEXT_DICTIONARIES, is_list, ticks_of, values_of
 from tfdata_kit.tables.batch import OVERSIZE_REMEDY
 from tfdata_kit.tables.paths import input_name
 from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 
 # Each range reads the footer again.
 _LEAST_RANGE_BYTES = 8 << 20
+_MOST_DECODED_BYTES = 64 << 20
 
 
 class Leaf(NamedTuple):
@@ -62,6 +64,24 @@ def _int96_text(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
     return pc.if_else(parts.is_valid(), joined, text)
 
 
+def _in_small_dictionaries(file: pq.ParquetFile) -> list[str]:
+    """The text columns that are quicker to read as they are stored, and to decode on all cores.
+
+    Past about a megabyte, writers give a dictionary up. Arrow would then hash each value.
+    """
+    texts = {f.name for f in file.schema_arrow if f.type in (pa.string(), pa.large_string())}
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    return [
+        leaf.path
+        for number, leaf in enumerate(file.schema)
+        if leaf.path in texts and leaf.path == leaf.name
+        if all(
+            own.has_dictionary_page and own.total_uncompressed_size < 2**20 + 3 * own.num_values
+            for own in (group.column(number) for group in groups)
+        )
+    ]
+
+
 class ParquetSource(ArrowSource):
     """Attributes:
     own_schema: With its structs as they are.
@@ -77,6 +97,7 @@ class ParquetSource(ArrowSource):
             self._rows = max(file.metadata.num_rows, 1)
             self.leaves = [Leaf(leaf.path, leaf.physical_type) for leaf in file.schema]
             self.own_schema = file.schema_arrow
+            self._encoded = _in_small_dictionaries(file) if size > _LEAST_RANGE_BYTES else []
             paths = [leaf.path for leaf in self.leaves if leaf.physical_type == "INT96"]
         self._int96 = {
             f.name
@@ -86,7 +107,9 @@ class ParquetSource(ArrowSource):
         }
 
     @contextlib.contextmanager
-    def _open(self, int96_unit: str = "us") -> Iterator[pq.ParquetFile]:
+    def _open(
+        self, int96_unit: str = "us", encoded: list[str] | None = None
+    ) -> Iterator[pq.ParquetFile]:
         with filesystem.open_input(self._path) as file:
             try:
                 yield pq.ParquetFile(
@@ -94,6 +117,7 @@ class ParquetSource(ArrowSource):
                     # For each column. Each read of a remote file is a request.
                     buffer_size=1 << (20 if filesystem.is_remote(self.name) else 16),
                     pre_buffer=False,
+                    read_dictionary=encoded,
                     coerce_int96_timestamp_unit=int96_unit,
                     page_checksum_verification=True,
                 )
@@ -103,8 +127,11 @@ class ParquetSource(ArrowSource):
                     "fetch or write it again."
                 ) from None
 
-    def batches(self, names: list[str], groups: slice = slice(None)) -> Iterator[pa.RecordBatch]:
-        with self._open() as file:
+    def batches(
+        self, names: list[str], groups: slice = slice(None), encoded: list[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """The columns in `encoded` come as dictionaries."""
+        with self._open(encoded=encoded) as file:
             rows = self._rows_per_chunk(file.metadata, names)
             numbers = list(range(file.num_row_groups)[groups])
             items = [
@@ -128,8 +155,11 @@ class ParquetSource(ArrowSource):
         return borders[1:]
 
     def _parts(self, batch: pa.RecordBatch) -> Iterable[pa.RecordBatch]:
-        """It was read at a chunk's size, and other borders would change the shards' bytes."""
-        return [batch]
+        """It was read at a chunk's size as stored, which a dictionary's long values multiply."""
+        texts = (c.dictionary for c in batch.columns if c.type in TEXT_DICTIONARIES)
+        longest = sum(int((t.ends - t.starts).max(initial=0)) for t in map(Text.from_arrow, texts))
+        step = max(_MOST_DECODED_BYTES // (longest + 1), 1)
+        return [batch.slice(start, step) for start in range(0, len(batch), step)]
 
     def chunks(self, positions: Mapping[str, int]) -> Iterator[ParquetChunk]:
         return self.chunks_between(positions, None, None)
@@ -138,7 +168,7 @@ class ParquetSource(ArrowSource):
         self, positions: Mapping[str, int], start: _Border | None, end: _Border | None
     ) -> Iterator[ParquetChunk]:
         groups = slice(start.group if start else 0, end.group if end else None)
-        batches = functools.partial(self.batches, groups=groups)
+        batches = functools.partial(self.batches, groups=groups, encoded=self._encoded)
         names = {new: self.schema.field(position).name for new, position in positions.items()}
         int96, size = {new: own for new, own in names.items() if own in self._int96}, self.size or 0
         with contextlib.closing(self._nanoseconds(int96)) as finer:

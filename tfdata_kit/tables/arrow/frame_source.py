@@ -25,7 +25,7 @@ class FrameSource(ArrowSource):
     read: Gives all rows, with at least the named columns, as often as it is called.
     """
 
-    format, is_exact, cells_per_chunk = "Arrow", True, 1 << 20
+    format, is_exact = "Arrow", True
 
     def __init__(
         self, name: str, schema: pa.Schema, read: Batches, size: int | None = None

@@ -13,7 +13,7 @@ from tfdata_kit.tables.arrow.values import is_list, is_tensor, item_type, stored
 from tfdata_kit.tables.names import RESET_INDEX_NAMES, index_columns, unique_names
 from tfdata_kit.tables.source import Source
 
-_CELLS_PER_CHUNK = 1 << 18
+_CELLS_PER_CHUNK = 1 << 20
 _BYTES_PER_CHUNK = 4 << 20
 
 
@@ -25,7 +25,7 @@ class ArrowSource(Source):
         is_exact: Whether its own types are kept, which Parquet's never were.
     """
 
-    is_exact, cells_per_chunk = False, _CELLS_PER_CHUNK
+    is_exact = False
 
     def __init__(
         self, name: str, schema: pa.Schema, size: int | None = None, replayable: bool = True
@@ -80,10 +80,10 @@ class ArrowSource(Source):
                 first_row += len(part)
 
     def _parts(self, batch: pa.RecordBatch) -> Iterable[pa.RecordBatch]:
-        step = rows_per_chunk(batch.num_columns, len(batch), batch.nbytes, self.cells_per_chunk)
+        step = rows_per_chunk(batch.num_columns, len(batch), batch.nbytes)
         return (batch.slice(start, step) for start in range(0, len(batch), step))
 
 
-def rows_per_chunk(columns: int, rows: int, size: int, cells: int = _CELLS_PER_CHUNK) -> int:
+def rows_per_chunk(columns: int, rows: int, size: int) -> int:
     """For a table whose `rows` take `size` bytes."""
-    return max(min(cells // max(columns, 1), _BYTES_PER_CHUNK * rows // (size + 1)), 1)
+    return max(min(_CELLS_PER_CHUNK // max(columns, 1), _BYTES_PER_CHUNK * rows // (size + 1)), 1)

@@ -9,6 +9,7 @@ from tfdata_kit.native.numbers import Values
 from tfdata_kit.native.stored_numbers import StoredNumbers
 from tfdata_kit.native.text import Text
 
+TEXT_DICTIONARIES = [pa.dictionary(pa.int32(), kind) for kind in (pa.string(), pa.binary())]
 _LAST_SAFE_NANOSECOND = 2**63 - 86_400 * 10**9
 
 
@@ -55,6 +56,8 @@ def decoded(array: pa.Array) -> pa.Array:
 
 def values_of(array: pa.Array) -> Values:
     """Numbers and truth values as they are stored, and anything else as text."""
+    if text := _dictionary_text(array):
+        return text
     array = decoded(array)
     if storage := _storage(array.type):
         array = array.cast(storage)
@@ -67,6 +70,14 @@ def values_of(array: pa.Array) -> Values:
     if array.null_count and (hidden := ~arrays.presence(array) & (text.ends > text.starts)).any():
         return text.blanked(hidden)
     return text
+
+
+def _dictionary_text(array: pa.Array) -> Text | None:
+    """Several times as fast as Arrow's `take`."""
+    if array.type not in TEXT_DICTIONARIES or array.dictionary.null_count:
+        return None
+    indices = np.frombuffer(array.buffers()[1] or b"", np.int32)[array.offset :][: len(array)]
+    return Text.from_arrow(array.dictionary).gathered(indices, arrays.presence(array))
 
 
 def _storage(kind: pa.DataType) -> pa.DataType | None:

@@ -24,6 +24,28 @@ TDK_EXPORT int64_t tdk_text_join(const Text* cells, int64_t size, int32_t* offse
   return at;
 }
 
+// The same for the cells at `indices`, with empty ones where not `present`. With null `out` it only
+// notes the borders. Returns -1 if an index is out of range, or the cells take over 2 GiB.
+TDK_EXPORT int64_t tdk_text_gather(const Text* cells, int64_t size, const int32_t* indices,
+                                   const bool* present, int64_t count, int32_t* offsets, char* out) {
+  const Text text = *cells;
+  for (int64_t i = 0, at = offsets[0] = 0; !out && i < count; ++i) {
+    const uint32_t mask = -uint32_t(present[i]), index = indices[i] & mask;
+    if (index >= text.count || (at += text[index].size() & mask) > INT32_MAX) return -1;
+    offsets[i + 1] = at;
+  }
+  for (int64_t i = 0; out && i < count; ++i) {
+    const char* from = text[indices[i] & -uint32_t(present[i])].data();
+    const size_t length = offsets[i + 1] - offsets[i];
+    if (from - text.data + 16 <= size) {
+      CopyOver(out + offsets[i], from, length);
+    } else {
+      Copy(out + offsets[i], from, length);
+    }
+  }
+  return offsets[count];
+}
+
 // Sets `found[i]` where cell i is `token`, and returns how many are.
 TDK_EXPORT int64_t tdk_text_find(const Text* text, const char* token, int64_t size, bool* found) {
   int64_t count = 0;

@@ -14,8 +14,10 @@ export DEMO_LABEL := $(value LABEL)
 .PHONY: build demo test lint format protos clean
 
 # In two steps, or make would decide on a rebuild before pip has built the library.
+# Python's files are compiled as an installer would: under PYTHONDONTWRITEBYTECODE nothing else does.
 build: $(VENV)/installed
 	@$(MAKE) --silent $(LIBRARY)
+	@$(BIN)/python -m compileall -q tfdata_kit
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -22,6 +22,7 @@ from tfdata_kit.convert.parallel import Workers, ordered_map
 from tfdata_kit.errors import DataError, UsageError
 from tfdata_kit.formats.block_codec import BLOCK_BYTES, BlockCodec, PackedBlock
 from tfdata_kit.io import filesystem
+from tfdata_kit.io.atomic import start_syncing
 from tfdata_kit.options.declarations import spell
 
 SHARD_BYTES = 128_000_000
@@ -85,7 +86,8 @@ class Cutter(NamedTuple):
     def write(self, job: ShardJob) -> Shard:
         digest = hashlib.sha256()
         packed: list[PackedBlock] = []
-        index = []
+        index: list[Block] = []
+        is_local = not filesystem.is_remote(self.destination.directory)
         with self.destination.writing(job.name) as file:
 
             def write(data: Any) -> None:
@@ -97,6 +99,8 @@ class Cutter(NamedTuple):
                 packed.append(block)
                 index.append(Block(file.tell(), *block[:4]))
                 write(data)
+                if is_local and len(index) % _BLOCKS_AT_ONCE == 0:
+                    start_syncing(file, index[-_BLOCKS_AT_ONCE].offset)
             write(self.codec.trailer(packed))
             size = file.tell()
         return Shard(job.name, sum(b.records for b in index), size, digest.hexdigest(), index)
@@ -161,9 +165,10 @@ class Spool:
         self.flush()
         # Last to first, so that the spool shrinks as the shards grow.
         jobs, shards = list(cutter.plan(self.partitions))[::-1], []
-        if filesystem.is_remote(cutter.destination.directory):  # Uploads mostly wait.
-            workers = max(workers, 8)
-        with contextlib.closing(ordered_map(cutter.write, jobs, Workers(workers))) as results:
+        # Two threads for each core, since they often wait for the disk. Uploads mostly wait.
+        if filesystem.is_remote(cutter.destination.directory):
+            workers = max(workers, 4)
+        with contextlib.closing(ordered_map(cutter.write, jobs, Workers(2 * workers))) as results:
             for job, shard in zip(jobs, results, strict=True):
                 shards.append(shard)
                 for first in job.blocks[:1]:

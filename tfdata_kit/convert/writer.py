@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+import numpy as np
+
 from tfdata_kit.catalog.commits.output import Destination
 from tfdata_kit.catalog.manifest import Shard
 from tfdata_kit.convert.account import Account, Intake, Summary, Yardstick
@@ -43,9 +45,18 @@ def cutters(job: ChunkJob, destination: Destination) -> list[Cutter]:
     return [Cutter(destination, name, job.codec, options.shards) for name in options.split_names]
 
 
+def _keep_freed_memory() -> None:
+    """Once glibc has freed so large a buffer, it keeps smaller ones for reuse.
+
+    Otherwise each chunk gets its memory from the system, which clears it page by page.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def write_here(writing: Writing, workers: Workers, scratch: str) -> Written:
     table, job, destination, yardstick, check, tell = writing
     threads, done = job.options.workers or available_cores(), 0
+    _keep_freed_memory()
     with (
         contextlib.closing(Collector(scratch, job)) as collector,
         contextlib.closing(Account(destination, job, yardstick)) as account,

@@ -101,6 +101,15 @@ def sync_file(file: IO[Any]) -> None:
     os.fsync(file.fileno())
 
 
+def start_syncing(file: IO[Any], offset: int) -> None:
+    """Has the disk begin on what was just written from `offset` on, so `sync_file` is short."""
+    if hasattr(os, "posix_fadvise"):
+        file.flush()
+        # Linux then writes the pages out, and keeps them cached since they are still dirty.
+        with contextlib.suppress(OSError):
+            os.posix_fadvise(file.fileno(), offset, 0, os.POSIX_FADV_DONTNEED)
+
+
 def sync_directory(path: str) -> None:
     try:
         descriptor = os.open(path, os.O_RDONLY)

@@ -5,21 +5,13 @@ compute module, which takes longer than converting a small file.
 """
 
 import functools
-import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 _DTYPES = {pa.from_numpy_dtype(t): np.dtype(t) for t in ("int64", "uint64", "float32", "float64")}
 _TYPES = {dtype: kind for kind, dtype in _DTYPES.items()}
-
-
-def scratch(shape: int | tuple[int, ...], dtype: Any = np.uint8) -> np.ndarray:
-    """`np.empty` from Arrow's pool. NumPy would have the system clear new pages for each chunk."""
-    size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
-    return np.frombuffer(pa.allocate_buffer(size), dtype).reshape(shape)
 
 
 def from_buffers(

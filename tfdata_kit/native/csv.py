@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfdata_kit.native import arrays, core
+from tfdata_kit.native import core
 from tfdata_kit.native.library import Buffer
 from tfdata_kit.native.text import Text
 
@@ -54,14 +54,14 @@ class Grid:
 
     def __init__(self, data: Buffer, dialect: Dialect) -> None:
         self._raw = np.frombuffer(data, np.uint8)
-        self._text = arrays.scratch(len(data) + 16)
+        self._text = np.empty(len(data) + 16, np.uint8)
         self._text[: len(data)] = self._raw
         self._text[len(data) :] = ord("\n")
         lines = count_line_ends(data) + 1
         max_width = MAX_COLUMNS + 1
         rows = np.empty(lines, _ROW)
         separators = core.count_bytes(data, len(data), ord(dialect.separator))
-        self._cells = arrays.scratch((min(separators + lines, lines * max_width), 2), np.int32)
+        self._cells = np.empty((min(separators + lines, lines * max_width), 2), np.int32)
         codes = (*dialect.codes(), max_width)
         self.rows = rows[: core.csv_split(self._text, len(data), *codes, rows, self._cells)]
 
@@ -86,9 +86,9 @@ class Grid:
         width, rows = len(wanted), rows.astype(np.int64)
         starts, offsets = (
             np.empty(width, np.int64),
-            arrays.scratch((width, len(rows) + 1), np.int32),
+            np.empty((width, len(rows) + 1), np.int32),
         )
-        data = arrays.scratch(len(self._text) + 16 * width)
+        data = np.empty(len(self._text) + 16 * width, np.uint8)
         source = (self._text, self.rows, self._cells, rows, len(rows), wanted, width)
         core.csv_columns(*source, starts, offsets, data)
         return {

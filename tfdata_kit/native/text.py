@@ -54,7 +54,7 @@ class Text:
         return Text(self.data, self.starts[indices], self.ends[indices])
 
     def gathered(self, indices: np.ndarray, present: np.ndarray) -> Text | None:
-        """A copy of those cells, blank where not `present`. None if they cannot be in one buffer."""
+        """A copy of those cells, blank where not `present`. None past one buffer's limit."""
         bounds = np.empty(len(indices) + 1, np.int32)
         arguments = (self.struct(), len(self.data), indices, present, len(indices), bounds)
         if (size := core.text_gather(*arguments, None)) < 0:

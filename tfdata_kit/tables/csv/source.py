@@ -270,8 +270,9 @@ class CsvSource(Source):
 
         They grow only once the types are guessed, and a small file has kept every core busy.
         """
-        each = 1 << 10 if offset < 8 * CHUNK_BYTES else CHUNK_BYTES // 12
-        return max(CHUNK_BYTES, min(self._layout.width * each, 8 * CHUNK_BYTES))
+        width = self._layout.width
+        wanted = width << 10 if offset < 8 * CHUNK_BYTES else (width + 8) * CHUNK_BYTES // 12
+        return max(CHUNK_BYTES, min(wanted, 8 * CHUNK_BYTES))
 
     def _reopen(self) -> LineText:
         text = LineText(InputStream(self._path, self.name), self._options.encoding)

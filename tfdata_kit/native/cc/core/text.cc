@@ -27,7 +27,8 @@ TDK_EXPORT int64_t tdk_text_join(const Text* cells, int64_t size, int32_t* offse
 // The same for the cells at `indices`, with empty ones where not `present`. With null `out` it only
 // notes the borders. Returns -1 if an index is out of range, or the cells take over 2 GiB.
 TDK_EXPORT int64_t tdk_text_gather(const Text* cells, int64_t size, const int32_t* indices,
-                                   const bool* present, int64_t count, int32_t* offsets, char* out) {
+                                   const bool* present, int64_t count, int32_t* offsets,
+                                   char* out) {
   const Text text = *cells;
   for (int64_t i = 0, at = offsets[0] = 0; !out && i < count; ++i) {
     const uint32_t mask = -uint32_t(present[i]), index = indices[i] & mask;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "common/simd.h"
 #include "core/text.h"
 
 namespace tdk {
@@ -29,7 +30,9 @@ struct Counts {
   }
 
   TDK_INLINE size_t Place(uint64_t head, size_t size, Bytes tail) const {
-    return Mix(head + size + (size > 8 ? HashBytes(tail) : 0)) >> (64 - slot_bits);
+    const uint64_t key = head + size + (size > 8 ? HashBytes(tail) : 0);
+    const uint64_t mixed = key * 0x9e3779b97f4a7c15;
+    return (mixed ^ mixed >> 32) * 0xbf58476d1ce4e5b9 >> (64 - slot_bits);
   }
   TDK_INLINE size_t After(size_t place) const {
     return (place + 1) & ((size_t(1) << slot_bits) - 1);
@@ -53,6 +56,57 @@ TDK_INLINE uint64_t HeadOf(Bytes value, const char* buffer_end) {
 
 // Values whose slots and entries are fetched from memory together.
 constexpr int64_t kRun = 64;
+constexpr int64_t kCachedEntries = 1 << 13;
+
+struct Key {
+  uint64_t head;
+  uint32_t size, place;
+  int32_t row;
+};
+
+TDK_INLINE Counts Add(Counts counts, const Text text, const bool* present, const int64_t* weights) {
+  const int32_t* offsets = text.starts;
+  const char* end = text.data + offsets[text.count];
+  for (int64_t first = 0; first < text.count; first += kRun) {
+    Key keys[kRun], *last = keys;
+    for (int64_t row = first; row < std::min(first + kRun, text.count); ++row) {
+      const Bytes value(text.data + offsets[row], uint32_t(offsets[row + 1] - offsets[row]));
+      const uint64_t head = HeadOf(value, end);
+      const uint32_t place = counts.Place(head, value.size(),
+                                          {value.data() + std::min<size_t>(value.size(), 8),
+                                           value.size() - std::min<size_t>(value.size(), 8)});
+      __builtin_prefetch(counts.slots + place);
+      *last = {head, uint32_t(value.size()), place, int32_t(row)};
+      last += !present || present[row];
+    }
+    for (const Key* key = keys; counts.size > kCachedEntries && key < last; ++key) {
+      const uint32_t slot = counts.slots[key->place];
+      __builtin_prefetch(counts.entries + slot - (slot > 0));
+    }
+    for (const Key* key = keys; key < last; ++key) {
+      const auto tail = [&] { return Bytes(text.data + offsets[key->row] + 8, key->size - 8); };
+      const int64_t weight = weights ? weights[key->row] : 1;
+      for (size_t place = key->place;; place = counts.After(place)) {
+        if (!counts.slots[place]) {
+          counts.entries[counts.size] = {key->head, weight, key->size, uint32_t(counts.tail_words)};
+          counts.slots[place] = ++counts.size;
+          if (key->size > 8) {
+            std::memcpy(counts.tails + counts.tail_words, tail().data(), key->size - 8);
+            counts.tail_words += (key->size - 1) / 8;
+          }
+          break;
+        }
+        Entry& entry = counts.entries[counts.slots[place] - 1];
+        if (entry.head == key->head && entry.size == key->size &&
+            (key->size <= 8 || counts.TailOf(entry) == tail())) {
+          entry.count += weight;
+          break;
+        }
+      }
+    }
+  }
+  return counts;
+}
 
 }  // namespace
 
@@ -60,50 +114,8 @@ constexpr int64_t kRun = 64;
 // null. There must be room for all as new ones.
 TDK_EXPORT int64_t tdk_counts_add(Counts* state, const Text* values, const bool* present,
                                   const int64_t* weights) {
-  Counts counts = *state;
-  const Text text = *values;
-  const char* end = text.count ? text.data + text.ends[text.count - 1] : nullptr;
-  const bool outgrows_cache = counts.size > 1 << 13;
-  for (int64_t first = 0; first < text.count; first += kRun) {
-    int64_t rows[kRun], size = 0;
-    for (int64_t row = first; row < std::min(first + kRun, text.count); ++row) {
-      rows[size] = row, size += !present || present[row];
-    }
-    uint64_t heads[kRun], places[kRun];
-    for (int64_t i = 0; i < size; ++i) {
-      const Bytes value = text[rows[i]];
-      heads[i] = HeadOf(value, end);
-      places[i] =
-          counts.Place(heads[i], value.size(), value.size() > 8 ? value.substr(8) : Bytes());
-      __builtin_prefetch(counts.slots + places[i]);
-    }
-    for (int64_t i = 0; outgrows_cache && i < size; ++i) {
-      __builtin_prefetch(counts.entries + std::max(counts.slots[places[i]], 1u) - 1);
-    }
-    for (int64_t i = 0; i < size; ++i) {
-      const Bytes value = text[rows[i]];
-      const int64_t weight = weights ? weights[rows[i]] : 1;
-      for (size_t place = places[i];; place = counts.After(place)) {
-        if (!counts.slots[place]) {
-          counts.entries[counts.size] = {heads[i], weight, uint32_t(value.size()),
-                                         uint32_t(counts.tail_words)};
-          counts.slots[place] = ++counts.size;
-          if (value.size() > 8) {
-            std::memcpy(counts.tails + counts.tail_words, value.data() + 8, value.size() - 8);
-            counts.tail_words += (value.size() - 1) / 8;
-          }
-          break;
-        }
-        Entry& entry = counts.entries[counts.slots[place] - 1];
-        if (entry.head == heads[i] && entry.size == value.size() &&
-            (value.size() <= 8 || counts.TailOf(entry) == value.substr(8))) {
-          entry.count += weight;
-          break;
-        }
-      }
-    }
-  }
-  return (*state = counts).size;
+  *state = OnBestCpu([=]() TDK_INLINE_LAMBDA { return Add(*state, *values, present, weights); });
+  return state->size;
 }
 
 // Fills slots that are all 0.

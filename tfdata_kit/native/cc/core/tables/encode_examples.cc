@@ -13,13 +13,22 @@ namespace {
 
 enum Kind : int64_t { kText, kFloat32, kInt64, kFloat64 };
 
+// A bit for each row, from `first_bit` on. With no `bits`, all have a value.
+struct Validity {
+  const uint8_t* bits;
+  int64_t first_bit;
+
+  TDK_INLINE bool Has(int64_t row) const {
+    return !bits || bits[(first_bit + row) >> 3] >> ((first_bit + row) & 7) & 1;
+  }
+};
+
 struct Column {
   const char* name;
   int64_t name_size;
   Kind kind;
   const void* numbers;
-  const uint8_t* validity;  // A bit for each row, from `first_bit` on. Null: all have a value.
-  int64_t first_bit;
+  Validity validity;
   const int64_t* splits;  // Row r holds values splits[r] to splits[r + 1]. Null: value r.
   Text text;              // Of an Arrow array: each cell ends where the next starts.
 };
@@ -29,10 +38,9 @@ constexpr uint32_t kListField = kind == kInt64     ? 3
                                 : kind == kFloat32 ? 2
                                                    : 1;
 
-TDK_INLINE bool IsPresent(const Column& column, int64_t row) {
-  const int64_t bit = column.first_bit + row;
-  return !column.validity || column.validity[bit >> 3] >> (bit & 7) & 1;
-}
+// Rows encoded together: few enough that their cells and output stay in the processor's cache.
+// Going column by column among them keeps the branches predictable.
+constexpr int64_t kTile = 32;
 
 // One row of one column.
 template <Kind kind>
@@ -111,78 +119,7 @@ class Cell {
   size_t values_ = 0, list_, entry_;
 };
 
-// The cells of a column that has one value a row. Most are so short that every length in them is
-// one byte: then their bytes differ only by that value and its size, and need no branch.
-template <Kind kind>
-class Singles {
- public:
-  TDK_INLINE explicit Singles(const Column& column)
-      : column_(column), head_size_(column.name_size + 4), longest_(kLongest - column.name_size) {
-    std::memcpy(Store(head_, uint32_t(0x000a000a | column.name_size << 24)), column.name,
-                column.name_size);
-    if (kind == kText) text_size_ = column.text.ends[column.text.count - 1];
-  }
-
-  static bool Suit(const Column& column) { return !column.splits && column.name_size < 100; }
-
-  TDK_INLINE size_t Size(int64_t row) const {
-    const size_t size = ValueSize(row);
-    const bool is_long = kind == kText && size > longest_;
-    return (is_long ? Cell<kind>(column_, row, row + 1).size() : head_size_ + 6 + size) &
-           -size_t(IsPresent(column_, row));
-  }
-
-  // It may overwrite the 16 bytes after the cell.
-  TDK_INLINE char* Write(int64_t row, char* out) {
-    const size_t size = ValueSize(row), present = -size_t(IsPresent(column_, row));
-    if (__builtin_expect(!IsPlain(row, size), 0)) {
-      return present ? Cell<kind>(column_, row, row + 1).Write(out) : out;
-    }
-    char* at = reinterpret_cast<char*>(uintptr_t(unused_) +
-                                       ((uintptr_t(out) - uintptr_t(unused_)) & present));
-    std::memcpy(at, head_, 16);
-    for (size_t done = 16; done < head_size_; done += 16) std::memcpy(at + done, head_ + done, 16);
-    at[1] = char(head_size_ + 4 + size);
-    at += head_size_;
-    Store(at, (0x000a02020412 | kListField<kind> << 19) + size * 0x010001000100);
-    if (kind == kText) CopyOver(at + 6, column_.text.data + column_.text.starts[row], size);
-    if (kind == kFloat32) Store(at + 6, static_cast<const uint32_t*>(column_.numbers)[row]);
-    if (kind == kInt64) Store(at + 6, ShortVarint(Integer(row), size));
-    return out + ((head_size_ + 6 + size) & present);
-  }
-
- private:
-  static constexpr size_t kLongest = 117;  // Of a name and a value together.
-
-  // Of a value below 2^56.
-  static TDK_INLINE uint64_t ShortVarint(uint64_t value, size_t size) {
-    value = (value & 0x000000000fffffff) | (value & 0x00fffffff0000000) << 4;
-    value = (value & 0x00003fff00003fff) | (value & 0x0fffc0000fffc000) << 2;
-    value = (value & 0x007f007f007f007f) | (value & 0x3f803f803f803f80) << 1;
-    return value | uint64_t(0x0080808080808080) >> 8 * (8 - size);
-  }
-
-  TDK_INLINE uint64_t Integer(int64_t row) const {
-    return static_cast<const uint64_t*>(column_.numbers)[row];
-  }
-
-  TDK_INLINE size_t ValueSize(int64_t row) const {
-    if (kind == kText) return column_.text.starts[row + 1] - column_.text.starts[row];
-    return kind == kInt64 ? VarintSize(Integer(row)) : 4;
-  }
-
-  TDK_INLINE bool IsPlain(int64_t row, size_t size) const {
-    if (kind == kText) return size <= longest_ && column_.text.starts[row] <= text_size_ - 16;
-    return size <= 8;
-  }
-
-  const Column column_;  // A copy, which the stores cannot alias.
-  const size_t head_size_, longest_;
-  int64_t text_size_ = 0;
-  char head_[112], unused_[160];
-};
-
-// Any other column, in the same terms.
+// The cells of any column.
 template <Kind kind>
 struct Lists {
   const Column& column;
@@ -192,15 +129,102 @@ struct Lists {
     return splits ? Cell<kind>(column, splits[row], splits[row + 1])
                   : Cell<kind>(column, row, row + 1);
   }
-  TDK_INLINE size_t Size(int64_t row) const { return IsPresent(column, row) ? At(row).size() : 0; }
-  TDK_INLINE char* Write(int64_t row, char* out) const {
-    return IsPresent(column, row) ? At(row).Write(out) : out;
+
+  [[gnu::noinline]] void Measure(const int64_t* rows, int64_t count, size_t* sizes) const {
+    for (int64_t i = 0; i < count; ++i) {
+      if (column.validity.Has(rows[i])) sizes[i] += At(rows[i]).size();
+    }
+  }
+
+  [[gnu::noinline]] void Write(const int64_t* rows, int64_t count, char** cursors) const {
+    for (int64_t i = 0; i < count; ++i) {
+      if (column.validity.Has(rows[i])) cursors[i] = At(rows[i]).Write(cursors[i]);
+    }
   }
 };
 
-// Rows encoded together: few enough that their cells and output stay in the processor's cache.
-// Going column by column among them keeps the branches predictable.
-constexpr int64_t kTile = 32;
+// Those of a column that has one value a row. Most are so short that every length in them is one
+// byte: then their bytes differ only by that value and its size, and need no branch.
+template <Kind kind>
+class Singles {
+ public:
+  TDK_INLINE explicit Singles(const Column& column)
+      : column_(column),
+        validity_(column.validity),
+        values_(kind == kText ? column.text.data : static_cast<const char*>(column.numbers)),
+        offsets_(column.text.starts),
+        head_size_(column.name_size + 4) {}
+
+  static bool Suit(const Column& column) { return !column.splits && column.name_size < 100; }
+
+  TDK_INLINE void Measure(const int64_t* rows, int64_t count, size_t* sizes) const {
+    for (int64_t i = 0; i < count; ++i) {
+      const size_t size = head_size_ + 6 + ValueSize(rows[i]);
+      if (__builtin_expect(size > kLongest, 0)) {
+        Lists<kind>{column_}.Measure(rows + i, 1, sizes + i);
+      } else {
+        sizes[i] += size & -size_t(validity_.Has(rows[i]));
+      }
+    }
+  }
+
+  // It may overwrite the 16 bytes after each cell.
+  TDK_INLINE void Write(const int64_t* rows, int64_t count, char** cursors) const {
+    const Column& column = column_;
+    char head[112];
+    Copy(Store(head, uint32_t(0x000a000a | column.name_size << 24)), column.name, column.name_size);
+    const int64_t last_start = kind == kText ? offsets_[column.text.count] - 16 : 0;
+    const size_t longest = kind == kText ? kLongest - head_size_ - 6 : 8;
+    uint8_t present[kTile];
+    int64_t present_count = 0;
+    for (int64_t i = 0; i < count; ++i)
+      present[present_count] = i, present_count += validity_.Has(rows[i]);
+    for (int64_t k = 0; k < present_count; ++k) {
+      const int64_t i = present[k], row = rows[i];
+      const size_t size = ValueSize(row);
+      const char* value =
+          values_ + (kind == kText ? offsets_[row] : row * (kind == kInt64 ? 8 : 4));
+      if (__builtin_expect(size > longest || (kind == kText && offsets_[row] > last_start), 0)) {
+        Lists<kind>{column_}.Write(rows + i, 1, cursors + i);
+        continue;
+      }
+      char* at = cursors[i];
+      cursors[i] = at + head_size_ + 6 + size;
+      std::memcpy(at, head, 16);
+      for (size_t done = 16; __builtin_expect(done < head_size_, 0); done += 16)
+        std::memcpy(at + done, head + done, 16);
+      at[1] = char(head_size_ + 4 + size);
+      at += head_size_;
+      Store(at, (0x000a02020412 | kListField<kind> << 19) + size * 0x010001000100);
+      if (kind == kText) CopyOver(at + 6, value, size);
+      if (kind == kFloat32) Store(at + 6, Load<uint32_t>(value));
+      if (kind == kInt64) Store(at + 6, ShortVarint(Load<uint64_t>(value), size));
+    }
+  }
+
+ private:
+  static constexpr size_t kLongest = 127;
+
+  // Of a value below 2^56.
+  static TDK_INLINE uint64_t ShortVarint(uint64_t value, size_t size) {
+    value = (value & 0x000000000fffffff) | (value & 0x00fffffff0000000) << 4;
+    value = (value & 0x00003fff00003fff) | (value & 0x0fffc0000fffc000) << 2;
+    value = (value & 0x007f007f007f007f) | (value & 0x3f803f803f803f80) << 1;
+    return value | uint64_t(0x0080808080808080) >> 8 * (8 - size);
+  }
+
+  TDK_INLINE size_t ValueSize(int64_t row) const {
+    if (kind == kText) return uint32_t(offsets_[row + 1] - offsets_[row]);
+    return kind == kInt64 ? VarintSize(Load<uint64_t>(values_ + 8 * row)) : 4;
+  }
+
+  const Column& column_;
+  // Copies, which the stores cannot alias.
+  const Validity validity_;
+  const char* const values_;
+  const int32_t* const offsets_;
+  const size_t head_size_;
+};
 
 template <Kind kind, class Visit>
 TDK_INLINE void VisitColumn(const Column& column, Visit visit) {
@@ -229,10 +253,9 @@ TDK_EXPORT int64_t tdk_measure_examples(const Column* columns, int64_t width, co
   for (int64_t first = 0; first < count; first += kTile) {
     const int64_t tile = std::min(kTile, count - first);
     size_t sizes[kTile] = {};
-    VisitColumns(columns, width,
-                 [=, own = rows + first, sums = sizes](auto&& cells) TDK_INLINE_LAMBDA {
-                   for (int64_t i = 0; i < tile; ++i) sums[i] += cells.Size(own[i]);
-                 });
+    VisitColumns(columns, width, [&](const auto& cells) TDK_INLINE_LAMBDA {
+      cells.Measure(rows + first, tile, sizes);
+    });
     for (int64_t i = 0; i < tile; ++i) {
       contents[first + i] = sizes[i];
       frames[first + i] = DelimitedSize(sizes[i]) + kTfRecordOverhead;
@@ -255,10 +278,9 @@ TDK_EXPORT int64_t tdk_encode_examples(const Column* columns, int64_t width, con
     }
     for (char* line = frame; line < next; line += 64) __builtin_prefetch(line, 1);
     // What a last cell overwrites is only the checksum and the next header, which come after.
-    VisitColumns(columns, width,
-                 [=, own = rows + first, at = cursors](auto&& cells) TDK_INLINE_LAMBDA {
-                   for (int64_t i = 0; i < tile; ++i) at[i] = cells.Write(own[i], at[i]);
-                 });
+    VisitColumns(columns, width, [&](const auto& cells) TDK_INLINE_LAMBDA {
+      cells.Write(rows + first, tile, cursors);
+    });
     for (int64_t i = 0; i < tile; ++i)
       frame = SealTfRecord(frame, DelimitedSize(contents[first + i]));
   }

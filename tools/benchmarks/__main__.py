@@ -8,9 +8,12 @@ from benchmarks import (
     encoding,
     federated,
     growth,
+    inputs,
     operations,
+    peers,
     reading,
     record_files,
+    serial,
     streams,
     tables,
     training,
@@ -20,7 +23,10 @@ from benchmarks import (
 from benchmarks.harness import Bench
 
 SUITES = {
+    "peers": peers.run,
     "convert": conversion.run,
+    "inputs": inputs.run,
+    "serial": serial.run,
     "read": reading.run,
     "encode": encoding.run,
     "grow": growth.run,

@@ -4,14 +4,12 @@ import csv
 import multiprocessing
 import os
 import statistics
-import subprocess
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.csv_readers import column_types, compare_readers, mapped, pieces
-from benchmarks.harness import Bench, Run, python_call, run_process
+from benchmarks.harness import Bench, python_call, rows_a_second, run_process
 from benchmarks.workloads import CATEGORIES, INTEGERS, WORKLOADS, convert_command, csv_file
 
 _PIECE_BYTES = 1 << 20
@@ -25,7 +23,7 @@ def run(bench: Bench) -> None:
         run_process(convert_command(workload, source, plain, "--compression", "none"))
         script = Path(__file__).with_name("tfx_encoder.py")
         tfx_command = [
-            _tfx_python(bench),
+            bench.environment("tfx-bsl", "tfx-bsl"),
             script,
             workload,
             source,
@@ -39,12 +37,9 @@ def run(bench: Bench) -> None:
             list(map(str, tfx_command)),
             python_call(floor, source, plain, bench.cores),
         )
-        if len({runs[0].result["rows"] for runs in (ours, loop, tfx, least)}) > 1:
-            raise RuntimeError("The contestants wrote different numbers of rows.")
-        bench.report(f"convert, {workload}", _rate(ours), _rate(loop), "k rows/s", at_least=8)
-        bench.report(
-            f"convert against tfx-bsl, {workload}", _rate(ours), _rate(tfx), "k rows/s", at_least=1
-        )
+        rate, of_loop, of_tfx, _ = rows_a_second(ours, loop, tfx, least)
+        bench.report(f"convert, {workload}", rate, of_loop, "k rows/s", at_least=8)
+        bench.report(f"convert against tfx-bsl, {workload}", rate, of_tfx, "k rows/s", at_least=1)
         times = [1000 * statistics.median(run.seconds for run in runs) for runs in (ours, least)]
         bench.report(
             f"convert's time against the floor, {workload}", times[0], times[1], "ms", at_most=1.5
@@ -55,20 +50,6 @@ def run(bench: Bench) -> None:
         case = f"peak memory against a tenth of the input, {workload}"
         bench.report(case, next(peaks), next(peaks), "MB", at_most=1.25)
         compare_readers(bench, workload, source)
-
-
-def _rate(runs: list[Run]) -> float:
-    return statistics.median(run.result["rows"] / run.seconds for run in runs) / 1000
-
-
-def _tfx_python(bench: Bench) -> Path:
-    """tfx-bsl pins its own TensorFlow and pyarrow."""
-    python = bench.work / "tfx-bsl" / "bin" / "python"
-    if not (done := bench.work / "tfx-bsl" / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", done.parent], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "tfx-bsl"], check=True)
-        done.touch()
-    return python
 
 
 def floor(source: str, uncompressed: str, threads: int) -> dict[str, int]:

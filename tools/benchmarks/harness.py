@@ -20,13 +20,15 @@ class Run(NamedTuple):
     result: Any  # The last line printed, as JSON.
 
 
-def python_call(function: Callable[..., Any], *arguments: Any) -> list[str]:
+def python_call(
+    function: Callable[..., Any], *arguments: Any, python: str = sys.executable
+) -> list[str]:
     """The command that calls `function` in a new process and prints its result."""
     target = [function.__module__, function.__name__, json.dumps(arguments, default=str)]
-    return [sys.executable, "-m", __name__, *target]
+    return [python, "-m", __name__, *target]
 
 
-def run_process(command: list[str]) -> Run:
+def run_process(command: list[str], prints: bool = True) -> Run:
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=errors)
@@ -37,7 +39,17 @@ def run_process(command: list[str]) -> Run:
         errors.seek(0)
         if process.returncode:
             raise RuntimeError(f"{command} failed:\n{errors.read().decode(errors='replace')}")
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, json.loads(output.readlines()[-1]))
+        result = json.loads(output.readlines()[-1]) if prints else None
+        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, result)
+
+
+def rows_a_second(*contestants: list[Run]) -> list[float]:
+    """In thousands, and with start-up."""
+    if len({run.result["rows"] for runs in contestants for run in runs}) > 1:
+        raise RuntimeError("The contestants wrote different numbers of rows.")
+    return [
+        statistics.median(r.result["rows"] / r.seconds for r in runs) / 1000 for runs in contestants
+    ]
 
 
 def steady_rate(
@@ -72,12 +84,23 @@ class Bench:
             "| case | tfdata_kit | baseline | ratio | target |\n|---|---|---|---|---|", flush=True
         )
 
+    def environment(self, name: str, *packages: str) -> str:
+        """The Python of a virtual environment for tools that have pins of their own."""
+        python = self.work / name / "bin" / "python"
+        if not (done := self.work / name / "installed").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--clear", done.parent], check=True)
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+            done.touch()
+        return str(python)
+
     def in_turn(self, *commands: list[str]) -> list[list[Run]]:
         """For each command, its runs. They alternate, so that drift hits all alike."""
         rounds = [[run_process(command) for command in commands] for _ in range(self.repeats)]
         return [list(runs) for runs in zip(*rounds, strict=True)]
 
-    def compare_rates(self, case: str, ours: list[str], baseline: list[str], target: float) -> None:
+    def compare_rates(
+        self, case: str, ours: list[str], baseline: list[str], target: float = 0
+    ) -> None:
         """Compares two commands that each print a `steady_rate`."""
         runs = self.in_turn(ours, baseline)
         if len({run.result["rows"] for side in runs for run in side}) != 1:
@@ -100,6 +123,7 @@ class Bench:
         target = (f"≥ {at_least:g}x" if at_least else f"≤ {at_most:g}x") + (
             "" if met else ", missed"
         )
+        target = target if at_least or at_most else "none"
         print(
             f"| {case} | {ours:,.0f} {unit} | {baseline:,.0f} {unit} | {ratio:.2f}x | {target} |",
             flush=True,

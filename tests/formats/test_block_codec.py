@@ -39,7 +39,7 @@ def click_frames(rows, **more):
 
 
 def deflated_examples(data):
-    room = np.empty(2 * len(data) + 256, np.uint8)
+    room = np.empty(2 * len(data) + 512, np.uint8)
     return room[: core.deflate_examples(data, len(data), room)].tobytes() + b"\x03\x00"
 
 

@@ -67,7 +67,7 @@ class BlockCodec(NamedTuple):
         if self.compression == "gzip":
             head = _GZIP_HEADER
             tail = _LAST_DEFLATE_BLOCK + struct.pack("<II", isal_zlib.crc32(frames), len(frames))
-        room = np.empty(2 * len(frames) + 256, np.uint8)
+        room = np.empty(2 * len(frames) + 512, np.uint8)
         body = room[: core.deflate_examples(frames, len(frames), room)]
         return np.concatenate([np.frombuffer(part, np.uint8) for part in (head, body, tail)])
 

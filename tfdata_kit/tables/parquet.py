@@ -26,6 +26,7 @@ from tfdata_kit.tables.types.list_cells import MAX_ITEMS, TOO_MANY_ITEMS
 
 # Each range reads the footer again.
 _LEAST_RANGE_BYTES = 8 << 20
+_SMALL_FILE_BYTES = 1 << 20
 _MOST_DECODED_BYTES = 64 << 20
 
 
@@ -97,7 +98,7 @@ class ParquetSource(ArrowSource):
             self._rows = max(file.metadata.num_rows, 1)
             self.leaves = [Leaf(leaf.path, leaf.physical_type) for leaf in file.schema]
             self.own_schema = file.schema_arrow
-            self._encoded = _in_small_dictionaries(file) if size > _LEAST_RANGE_BYTES else []
+            self._encoded = _in_small_dictionaries(file) if size > _SMALL_FILE_BYTES else []
             paths = [leaf.path for leaf in self.leaves if leaf.physical_type == "INT96"]
         self._int96 = {
             f.name

@@ -7,7 +7,7 @@ import ctypes
 import functools
 import json
 import os
-import secrets
+import random
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -90,11 +90,13 @@ class PythonCallback:
 
 
 _on_drop: dict[int, Callable[[], object]] = {}
+_tokens = random.Random()  # Asking the system for each would let go of the GIL.
+os.register_at_fork(after_in_child=_tokens.seed)
 
 
 def new_token(on_drop: Callable[[], object]) -> int:
     """For a `Reply`. Once TensorFlow has let go of that, `release_dropped` calls `on_drop`."""
-    token = secrets.randbits(62) + 1
+    token = _tokens.getrandbits(62) + 1
     _on_drop[token] = on_drop
     return token
 

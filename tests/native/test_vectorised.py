@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.support import run_python, snapshot
+import tfdata_kit as tk
+from tests.support import plain, run_python, shard_paths, snapshot, stock_records
 from tfdata_kit.formats.messages.tf_example_pb2 import Example
 from tfdata_kit.native.columns import ExampleEncoder
 from tfdata_kit.native.framing import encoded_records
@@ -83,3 +84,20 @@ def test_a_processor_without_avx2_writes_the_same_bytes(write, convert, tmp_path
     command = ("-m", "tfdata_kit", "csv2tfrecord", source, "-o", tmp_path / "plain")
     assert run_python(*command, env=os.environ | {"TFDATA_KIT_NO_AVX2": "1"}).returncode == 0
     assert snapshot(tmp_path / "plain") == snapshot(convert(source).output)
+
+
+def test_parsing_many_alike_records_as_tensorflow_does(written):
+    import tensorflow as tf
+
+    draw, columns, spec = np.random.default_rng(0), {}, {}
+    for size in (1, 6, 7, 14, 22, 23):
+        # Names that differ only in their middle.
+        text, number = (f"{'n' * (size // 2)}{letter}".ljust(size, "n") for letter in "ab")
+        gaps = draw.random(2000) < 0.2
+        columns[text] = pa.array(["é\0"[n % 2] * n for n in draw.integers(0, 26, 2000)], mask=gaps)
+        columns[number] = pa.array(2 ** draw.integers(0, 30, 2000) - 2, mask=~gaps)
+        spec[text] = tf.io.FixedLenFeature([], tf.string, "")
+        spec[number] = tf.io.FixedLenFeature([], tf.int64, 0)
+    path = written(pa.table(columns))
+    (batch,) = tk.load(path, batch_size=2000)
+    assert plain(batch) == plain(tf.io.parse_example(stock_records(shard_paths(path)), spec))

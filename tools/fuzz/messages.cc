@@ -35,7 +35,8 @@ void Locate(RecordType type, Bytes record, bool canonical) {
   const Locator locator(type, canonical, specs);
   std::vector<Values> found(locator.slot_count());
   Arena arena;
-  locator.Locate(record, found.data(), arena);
+  KnownEntries known;
+  locator.Locate(record, found.data(), arena, known);
 }
 
 void Edit(RecordType type, Bytes record) {

@@ -19,6 +19,7 @@ import tempfile
 import warnings
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -36,13 +37,14 @@ from tfdata_kit.catalog.file_scan import iter_blocks
 from tfdata_kit.catalog.manifest import fields, parse_manifest, part_index
 from tfdata_kit.catalog.manifest.model import Span
 from tfdata_kit.catalog.schema import Feature
+from tfdata_kit.catalog.vocabulary.counter import ValueCounter, count_values
 from tfdata_kit.catalog.vocabulary.files import read_totals
 from tfdata_kit.convert.api import csv_to_tfrecord
 from tfdata_kit.features import stored
 from tfdata_kit.features.encoder import Encoder
 from tfdata_kit.formats.record_file import FileFormat
 from tfdata_kit.monolith.feature_list import FeatureList
-from tfdata_kit.native import ids, numbers
+from tfdata_kit.native import core, ids, numbers
 from tfdata_kit.native.columns import ExampleEncoder
 from tfdata_kit.native.conversion import convert_records, score_records
 from tfdata_kit.native.feature_stats import FeatureStats
@@ -128,6 +130,40 @@ def columns(data: bytes) -> None:
     table["list"] = pa.LargeListArray.from_arrays(bounds, pa.array(own))
     frames = ExampleEncoder(pa.record_batch(table)).encode(np.arange(len(values)))
     assert score_records(encoded_records(frames, len(values)), tk.PbType.TF_EXAMPLE) >= 0
+
+
+def examples(data: bytes) -> None:
+    """Once the parser knows the entries of the first half, the second must read as it does alone."""
+    first, _, second = data.partition(b"|||")
+    for read in _READERS[tk.PbType.TF_EXAMPLE][:3]:
+        with _refusable():
+            after = read(Records.of([first] * 300 + [second]))[0][-1:]
+            assert str(after.to_pylist()) == str(read(Records.of([second]))[0].to_pylist())
+
+
+def deflate(data: bytes) -> None:
+    """Repeated, so as to reach past the window and a block's end."""
+    data *= 1 + data[-1] % 40
+    room = np.empty(2 * len(data) + 512, np.uint8)
+    size = core.deflate_examples(np.frombuffer(data, np.uint8).copy(), len(data), room)
+    assert zlib.decompress(room[:size].tobytes() + b"\3\0", -15) == data
+
+
+def counts(data: bytes) -> None:
+    """Values that are gathered from a dictionary, counted, sorted and written."""
+    words = data.split(b",")
+    indices = np.frombuffer(data, np.uint8).astype(np.int32) % len(words)
+    text = Text.from_arrow(pa.array(words, pa.binary())).gathered(indices, indices > 0)
+    assert text is not None
+    (counter := ValueCounter()).add(count_values(text.to_arrow(indices > 0)))
+    wanted = Counter(words[i].decode(errors="surrogateescape") for i in indices if i)
+    assert dict(json.loads(b"".join(counter.as_json()))) == wanted
+
+
+def small_files(data: bytes) -> None:
+    paths = [_as_file(own, f"{n}.csv") for n, own in enumerate(data.split(b"|||")[:4])]
+    output = os.path.join(_work.name, "output")
+    csv_to_tfrecord(paths, output, overwrite=True, workers=1, on_bad_row="skip")
 
 
 def table(name: str, data: bytes) -> None:
@@ -249,6 +285,10 @@ def _with_choices(make: Callable[[], list[bytes]], count: int) -> Callable[[], l
     return lambda: [seed + bytes([choice]) for seed in make() for choice in range(count)]
 
 
+def _twice(make: Callable[[], list[bytes]]) -> Callable[[], list[bytes]]:
+    return lambda: [seed + b"|||" + seed for seed in make()]
+
+
 def _files(*patterns: str) -> Callable[[], list[bytes]]:
     return partial(seeds.files, *patterns)
 
@@ -263,6 +303,10 @@ TARGETS = {
     "records": Target(records, _with_choices(seeds.records, 8)),
     "keys": Target(keys, seeds.texts),
     "columns": Target(columns, _with_choices(lambda: [np.linspace(-2, 1e17, 9).tobytes()], 15)),
+    "examples": Target(examples, _twice(seeds.records)),
+    "deflate": Target(deflate, seeds.record_files),
+    "counts": Target(counts, seeds.texts),
+    "small_files": Target(small_files, _twice(seeds.texts), "tables.csv"),
     "operations": Target("operations", _with_choices(seeds.records, 54)),
     "parsers": Target("parsers", _with_choices(seeds.records, 7)),
     "batches": Target("batches", seeds.clicks),

@@ -6,6 +6,7 @@ import tfdata_kit as tk
 from tests.support import snapshot, stock_rows
 from tfdata_kit.native.stored_numbers import StoredNumbers
 from tfdata_kit.tables.arrow.source import ArrowSource
+from tfdata_kit.tables.parquet import ParquetSource
 
 
 class InMemory(ArrowSource):
@@ -74,3 +75,16 @@ def test_lists_of_no_type_are_missing_where_one_value_is_wanted(convert):
     assert convert(source, pack="v=x,n").features == {"v": "float32[2]"}
     with pytest.raises(tk.DataError, match=r"row 1, column 'x'.* is missing"):
         convert(source, partition_by_time="x")
+
+
+@pytest.mark.parametrize("decoded_bytes", [500, 1 << 26])
+def test_parquet_text_is_the_same_from_its_dictionaries(
+    tmp_path, convert, monkeypatch, decoded_bytes
+):
+    monkeypatch.setattr("tfdata_kit.tables.parquet._SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr("tfdata_kit.tables.parquet._MOST_DECODED_BYTES", decoded_bytes)
+    words = [None if row % 7 == 0 else "é" * (row % 23) for row in range(300)]
+    table = pa.table({"word": words, "late": [None] * 299 + ["x"], "n": range(300)})
+    pq.write_table(table, path := tmp_path / "words.parquet", row_group_size=100)
+    assert ParquetSource(str(path), False)._encoded == ["word", "late"]
+    assert tk.read_table(convert(path).output).to_pylist() == table.to_pylist()

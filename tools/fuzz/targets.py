@@ -133,7 +133,7 @@ def columns(data: bytes) -> None:
 
 
 def examples(data: bytes) -> None:
-    """Once the parser knows the entries of the first half, the second must read as it does alone."""
+    """Once the parser knows the first half's entries, the second must read as it does alone."""
     first, _, second = data.partition(b"|||")
     for read in _READERS[tk.PbType.TF_EXAMPLE][:3]:
         with _refusable():

@@ -118,7 +118,7 @@ class Options:
         repeats=Repeats.COLLECTED,
     )
     vocab: NameList = _columns(
-        "Columns whose value counts are stored, for Keras's lookup layers.", checks.names
+        "Columns, or globs, whose value counts are stored, for Keras's lookup layers.", checks.names
     )
     schema: Plain[str | os.PathLike[str] | None] = Option(
         None,

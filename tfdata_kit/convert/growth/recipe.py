@@ -1,6 +1,7 @@
 """The options that a split was made with, which every append to it follows."""
 
 import copy
+from fnmatch import fnmatchcase
 from typing import Any
 
 from tfdata_kit.catalog.manifest import Manifest, Split
@@ -109,8 +110,9 @@ def _follow_compression(dataset: Manifest, split: Split, options: Options) -> No
 def _vocabulary(dataset: Manifest, model: str, options: Options, is_new: bool) -> list[str]:
     counted = counted_features(dataset, model)
     more = [name for name in options.vocab or () if fold(name) not in map(fold, counted)]
-    for name in more:
-        if fold(name) in map(fold, dataset.schema) and not is_new:
+    for name in dataset.schema:
+        is_named = any(fold(own) == fold(name) or fnmatchcase(name, own) for own in more)
+        if is_named and name not in counted and not is_new:
             raise UsageError(
                 f"{spell('vocab', name)}: the earlier rows of {dataset.directory} were not "
                 "counted. Leave it out, or convert all rows again."

@@ -94,7 +94,6 @@ class Projection:
         self._columns = dict.fromkeys(inputs.columns)
         self._inherited, self._options = inherited, options
         self._declared = self._by_column("types", options.types)
-        self._counted = set(map(self.resolve, options.vocab or ()))
         self._separators = {f.name: f.separator for f in inherited.values() if f.separator}
         self._separators |= self._by_column("lists", options.lists)
         self._time_formats = self._by_column("time_format", options.time_format)
@@ -105,6 +104,8 @@ class Projection:
         options.pack = {name: self._matching(own, ()) for name, own in options.pack.items()}
         packed_columns = {self.resolve(column) for own in options.pack.values() for column in own}
         options.columns = options.columns and self._matching(options.columns, packed_columns)
+        options.vocab = options.vocab and self._matching(options.vocab, packed_columns)
+        self._counted = set(map(self.resolve, options.vocab or ()))
         self.csv_columns = {
             column
             for source in inputs.sources

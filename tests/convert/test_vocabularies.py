@@ -68,3 +68,20 @@ def test_values_that_train_lacks(convert, train, test, example, vocab):
     output = convert(column(train), vocab="v").output
     warnings = convert(column(test), output, name="test", vocab=vocab).warnings
     assert f"such as {example}" in warnings[0] if example else not warnings
+
+
+def test_a_glob_names_columns_in_an_append_too(convert):
+    output = convert("c1,c2,n\na,b,1\n", vocab="c*", header=True).output
+    convert("c1,c2,n\na,c,2\n", output, vocab="c*", append=True)
+    assert [tk.value_counts(output, name) for name in ("c1", "c2")] == [{"a": 2}, {"b": 1, "c": 1}]
+    with pytest.raises(tk.UsageError, match="vocab.*n.*were not counted"):
+        convert("c1,c2,n\na,d,3\n", output, vocab="*", append=True)
+
+
+def test_new_ids_do_not_make_the_mean_drift(convert):
+    def ids(*values):
+        return "v,w\n" + "".join(f"{value},{value}\n" for value in values)
+
+    output = convert(ids(*range(100)), vocab="v").output
+    report = convert(ids(*range(50, 103)), output, append=True)
+    assert [entry["stands_out"] for entry in report.drift] == [[], ["mean"]]

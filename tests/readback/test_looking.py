@@ -56,3 +56,8 @@ def test_a_dataset_says_what_it_is(written):
     assert repr(tk.PBDataset(path)).endswith(
         f"{source}: 5 tf_example records; y: int64, image: uint8[2, 3]>"
     )
+
+
+def test_the_range_of_times_is_shown_as_times(convert):
+    report = convert("at,n\n2024-01-02 03:04:05,1\n2024-03-01,2\n", types="at=timestamp")
+    assert "2024-01-02 03:04:05  2024-03-01 00:00:00" in str(tk.inspect(report.output))

@@ -133,16 +133,20 @@ def _describe_input(detected: dict[str, Any]) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _print_drift(entries: Sequence[dict[str, Any]]) -> None:
+def _print_drift(entries: Sequence[dict[str, Any]], types: dict[str, str]) -> None:
     def row(entry: dict[str, Any]) -> tuple[object, ...]:
         unseen = entry["unseen"]
         text = ""
         if unseen:
             text = f"{'about ' * unseen['is_estimate']}{unseen['values']:,}"
-            examples = ", ".join(excerpt(str(value), 20) for value in unseen["examples"])
+            examples = ", ".join(
+                excerpt(v, 20) if isinstance(v, str) else str(v) for v in unseen["examples"]
+            )
             text += f" ({unseen['share']:.0%}): {examples}" if unseen["values"] else ""
         shares = (f"{entry[key]:.1%}" for key in ("missing", "rest_missing"))
         means, odd = (entry["mean"], entry["rest_mean"]), ", ".join(entry["stands_out"])
+        if types.get(entry["column"], "").startswith("timestamp"):
+            means = None, None
         return entry["day"] or "new rows", entry["column"], *shares, *means, text, odd
 
     shown = sorted(entries, key=lambda entry: not entry["stands_out"])[:_DRIFT_SHOWN]
@@ -158,7 +162,8 @@ def _print_summary(report: Report) -> None:
         say(f"Added nothing to {report.output}")
         return
     rows, shards = counted(report.rows, "row"), counted(report.shards, "shard")
-    say(f"Wrote {rows} to {shards} in {report.output}")
+    partitions = f" ({counted(len(report.partitions), 'partition')})" * bool(report.partitions)
+    say(f"Wrote {rows} to {shards} in {report.output}{partitions}")
     say(
         f"{byte_size(report.bytes_in)} in, {byte_size(report.bytes_out)} out, "
         f"{report.seconds:.2f} s ({report.rows / report.seconds:,.0f} rows/s, "
@@ -171,7 +176,7 @@ def _print_summary(report: Report) -> None:
     print_table(("split", "rows", "shards", "size"), splits)
     say()
     if report.drift:
-        _print_drift(report.drift)
+        _print_drift(report.drift, report.features)
     else:
         print_table(("feature", "type"), report.features.items())
     if report.notices:

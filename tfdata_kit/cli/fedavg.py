@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=0,
         metavar="0-1",
-        help="test on this share of each client's rows",
+        help="test on this fraction of each client's rows",
     )
     partitions = ["iid", "one-label", "shards", "non-iid", "unequal-shards", "dirichlet", "column"]
     add("--partition", default="iid", choices=partitions, help="non-iid is shards")
@@ -76,7 +76,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dropout", type=float, default=0, metavar="0-1", help="the chance to send nothing")
     add("--stragglers", type=float, default=0, metavar="0-1", help="the chance to do fewer epochs")
     add("--drop-stragglers", action="store_true", help="instead of taking their partial work")
-    add("--garbage", type=float, default=0, metavar="0-1", help="the share that always sends noise")
+    add(
+        "--garbage",
+        type=float,
+        default=0,
+        metavar="0-1",
+        help="the fraction that always sends noise",
+    )
     add("--on-client", choices=["first", "last"], help="the dense layer that each keeps for itself")
 
     add = parser.add_argument_group("differential privacy, for each client").add_argument

@@ -212,7 +212,7 @@ def shares(option: Option, value: Any) -> dict[str, float] | None:
         raise UsageError(f"{option} takes {form}: {error}") from None
     total = sum(by_split.values())
     if not all(s > 0 for s in by_split.values()) or not math.isclose(total, 1, abs_tol=1e-6):
-        raise UsageError(f"{option}'s shares must be above 0 and add up to 1, not {total:g}.")
+        raise UsageError(f"{option}'s fractions must be above 0 and add up to 1, not {total:g}.")
     if len(by_split) > MAX_SPLITS:
         raise UsageError(f"{option} makes at most {MAX_SPLITS} splits.")
     return by_split

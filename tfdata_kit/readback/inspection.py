@@ -9,11 +9,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.file_scan import first_identified, scan_files, with_guessed_type
 from tfdata_kit.catalog.manifest import Manifest
 from tfdata_kit.catalog.naming import readable_partition
-from tfdata_kit.catalog.schema import Schema
+from tfdata_kit.catalog.schema import TIME_UNITS, Schema
 from tfdata_kit.catalog.selection import Selection, SplitNames
 from tfdata_kit.catalog.shards import read_block
 from tfdata_kit.catalog.statistics import FeatureStatistics
@@ -202,4 +204,11 @@ def _feature_rows(
             labels, values = [(f"  {position}", "") for position in positions], None
         for label, figures in zip(labels, statistics[name], strict=False):
             deviation = None if figures.variance is None else figures.variance**0.5
-            yield *label, figures.missing, figures.min, figures.max, figures.mean, deviation, values
+            shown: list[object] = [figures.min, figures.max, figures.mean, deviation]
+            if (unit := TIME_UNITS.get(feature.type)) and figures.count:
+                shown = [_time(figures.min, unit), _time(figures.max, unit), None, None]
+            yield *label, figures.missing, *shown, values
+
+
+def _time(ticks: Any, unit: str) -> str:
+    return str(np.array(ticks, f"datetime64[{unit}]")).replace("T", " ")

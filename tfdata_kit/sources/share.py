@@ -85,7 +85,7 @@ def _from_cluster(number: Any, workers: Any) -> tuple[Any, Any]:
         )
     number = cluster.rank if number is None else number
     logging.getLogger("tfdata_kit").warning(
-        "Reading share %s of %d, as TF_CONFIG says. Pass shard_num=1 to read everything.",
+        "Reading as worker %s of %d, as TF_CONFIG says. Pass shard_num=1 to read everything.",
         number,
         cluster.trainers,
     )

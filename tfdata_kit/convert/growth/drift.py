@@ -138,7 +138,8 @@ def _compared(
     stands_out = ["missing"] * (abs(missing - usual) > max(_MISSING_SHARE, by_chance))
     if isinstance(own.min, int) and own.min > (rest.max or 0):  # Rows' numbers rise as times do.
         is_time |= (own.max or 0) - own.min + 1 >= own.count
-    if own.mean is not None and rest.mean is not None and not is_time:
+    has_new_ids = unseen is not None and unseen.values > 0  # Those are often the highest.
+    if own.mean is not None and rest.mean is not None and not (is_time or has_new_ids):
         deviations = max(_DEVIATIONS, _STANDARD_ERRORS / math.sqrt(own.count))
         step = abs(own.mean - rest.mean)
         stands_out += ["mean"] * (step > deviations * math.sqrt(rest.variance or 0))

@@ -25,7 +25,7 @@ _TIME_TEXT = (
     r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
     rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})($|,? \d|T\d)"
 )
-_A_TIME = "a time, whose later values no training row has"
+_A_TIME = "a time (future rows would lie outside its range)"
 _EARLIEST_TIME = 10**7  # Less is a duration. Dates such as 20240101 are more, and so are epochs.
 _SMALLEST_HASH = 2**48
 _FEWEST_TO_JUDGE = 20

@@ -222,7 +222,7 @@ class Repeated(Route):
     def handed_over(self, place: Place) -> Place:
         if place["apart"]:
             raise not_for_others(
-                "with shares of unequal length, repeat has left each worker elsewhere; "
+                "workers read unequal numbers of records, so repeat has left each elsewhere; "
                 "remainder='drop' or 'pad' prevents that"
             )
         return place | {"input": self.input.handed_over(place["input"])}

@@ -53,7 +53,8 @@ class WarmStart:
     ids: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        taken = f"{counted(self.variables, 'variable')} and {counted(self.pools, 'item pool')}"
+        taken = counted(self.variables, "variable")
+        taken += f" and {counted(self.pools, 'item pool')}" * bool(self.pools)
         lines = [f"Warm start from {self.path}: {taken}."]
         if self.ids:
             rows = [(name, *counts.values()) for name, counts in self.ids.items()]

@@ -149,8 +149,8 @@ class GeneratorPasses(ExternalState):
         if reader.has_lost:
             reader.has_lost = False
             warn_data(
-                f"Another flow left a pass unfinished, and the generator did not start afresh, so "
-                f"flow {self._names[index]!r} lacks the records of that pass. Keep one iterator."
+                f"Another flow left an epoch unfinished, and the generator did not start afresh, "
+                f"so flow {self._names[index]!r} lacks that epoch's records. Keep one iterator."
             )
         self._readers.pop(token, None)
         readers = self._readers

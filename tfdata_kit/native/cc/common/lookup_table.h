@@ -53,7 +53,8 @@ class LookupTable {
   TDK_INLINE int32_t Find(Bytes key, uint64_t word) const {
     // Whether a key is missing, unseen or at home cannot be predicted, so none of those branches.
     Slot slot = Load<Slot>(table_.data() + OffsetOf(Start(word)));
-    const bool is_home = (slot.word == word) & (slot.size == key.size()) & (key.size() <= 8);
+    const bool is_home =
+        int(slot.word == word) & int(slot.size == key.size()) & int(key.size() <= 8);
     if (!(is_home | (slot.size == 0) | key.empty()))
       slot = Load<Slot>(table_.data() + Locate(key, word));
     return std::max(slot.id, kUnseenId) * !key.empty();

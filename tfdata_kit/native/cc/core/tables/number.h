@@ -69,7 +69,7 @@ TDK_INLINE bool ReadDigits(Bytes cell, const char* buffer, int64_t& value) {
   const uint64_t own = ~uint64_t(0) << 8 * (8 - cell.size());
   uint64_t digits = (Load<uint64_t>(end - 8) ^ 0x3030303030303030) & own;
   const bool has_other = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
-  if (has_other | ((cell[0] == '0') & (cell.size() > 1))) return false;
+  if (has_other | (int(cell[0] == '0') & int(cell.size() > 1))) return false;
   digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
   digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
   value = (digits * 10000 + (digits >> 32)) & 0xffffffff;

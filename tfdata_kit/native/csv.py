@@ -1,7 +1,7 @@
 """Cuts UTF-8 CSV text into rows and cells."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class Grid:
         spans = self._cells[first : first + width].tolist()
         return [str(text[start:end], "utf-8", "replace") for start, end in spans]
 
-    def by_column(self, rows: np.ndarray, positions: list[int]) -> Text:
+    def by_column(self, rows: np.ndarray, positions: Sequence[int]) -> Text:
         """The cells at `positions`, which all `rows` must have, one column after the other."""
         chosen = (self.rows["cell"][rows] + np.array(positions)[:, None]).ravel()
         spans = self._cells.view(np.int64).take(chosen).view(np.int32)

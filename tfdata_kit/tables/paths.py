@@ -116,18 +116,11 @@ class InputStream:
         """Fewer bytes only at the end."""
         parts = []
         while size and (piece := self._unread or memoryview(self._next_piece())):
-            parts.append(piece[:size])
+            whole = piece.obj
+            is_whole = isinstance(whole, bytes) and len(whole) == len(piece) <= size
+            parts.append(bytes(whole if is_whole else piece[:size]))
             self._unread, size = piece[size:], size - len(parts[-1])
-        return b"".join(parts)
-
-    def read_about(self, size: int) -> bytes:
-        """At least so many, but at the end. Whole pieces are passed on, which spares a copy."""
-        parts, self._unread = [bytes(self._unread)] if self._unread else [], memoryview(b"")
-        size -= sum(map(len, parts))
-        while size > 0 and (piece := self._next_piece()):
-            parts.append(piece)
-            size -= len(piece)
-        return b"".join(parts)
+        return b"".join(parts)  # Of bytes alone, this lets go of the GIL.
 
     def _next_piece(self) -> bytes:
         try:

@@ -7,6 +7,7 @@ import io
 import lzma
 import zipfile
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -296,3 +297,13 @@ def test_rows_that_stray_quotes_join_are_reported(convert):
     assert any("line 32: this bad row takes 32 lines" in text for text in report.warnings)
     report = convert(f'n,text\n{good}1,"x\n2,y\n3,z"\n')
     assert any("spans 3 lines" in text for text in report.warnings)
+
+
+@pytest.mark.parametrize("rows", range(1500, 1900, 50))
+def test_totals_are_noticed_however_large_the_last_chunk(convert, monkeypatch, rows):
+    monkeypatch.setattr("tfdata_kit.tables.csv.source.CHUNK_BYTES", 1 << 15)
+    table = np.random.default_rng(0).integers(10**6, 10**7, (rows, 32))
+    table[-150] *= -1  # A refund, farther from the end than a usual chunk reaches.
+    lines = [",".join(map(str, row)) for row in [*table.tolist(), table.sum(axis=0).tolist()]]
+    with pytest.raises(tk.DataError, match="looks like a totals row"):
+        convert("\n".join(lines), header=False)

@@ -1,5 +1,6 @@
 """Cuts a chunk of CSV text into a table, and sets aside the rows that do not fit it."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -117,6 +118,13 @@ class CsvChunk:
         layout, lines = self.layout, grid.rows["line"]
         if not len(lines):
             return []
+
+        def looks_like_rows(row: int) -> bool:
+            separator = layout.dialect.separator.encode()
+            return all(
+                own.count(separator) == layout.width - 1 for own in grid.raw(row).splitlines()
+            )
+
         spans = np.diff(lines, append=lines[-1] + len(grid.raw(-1).splitlines()))
         notices = [
             Notice(
@@ -126,17 +134,15 @@ class CsvChunk:
             )
             for row in np.flatnonzero(bad & (spans > 1)).tolist()
         ]
-        for row in np.flatnonzero(~bad & (spans > 1))[:50].tolist() if layout.width > 1 else ():
-            parts = grid.raw(row).splitlines()
-            if all(
-                part.count(layout.dialect.separator.encode()) == layout.width - 1 for part in parts
-            ):
+        long = np.flatnonzero(~bad & (spans > 1))
+        by_file = np.split(long, long.searchsorted(places.files.starts[1:])) if len(long) else []
+        for rows in by_file if layout.width > 1 else ():
+            for row in itertools.islice(filter(looks_like_rows, rows[:50].tolist()), 1):
                 text = (
-                    f"{places.describe(row)}: one quoted value spans "
-                    f"{len(parts)} lines that each look like a row. If they are, pass "
-                    f"{spell('quote', None)}."
+                    f"{places.describe(row)}: one quoted value spans {spans[row]} lines that each "
+                    f"look like a row. If they are, pass {spell('quote', None)}."
                 )
-                return [*notices, Notice(text, True)]
+                notices.append(Notice(text, True))
         return notices
 
     def _undecodable(self, grid: Grid) -> np.ndarray:
@@ -196,15 +202,20 @@ class CsvChunk:
                 cause += (
                     f"If rows leave off their empty last cells, pass {spell('pad_short_rows')}. "
                 )
-            elif row["width"] == layout.width + 1 and self._all_rows_are_longer(grid):
+            elif row["width"] == layout.width + 1 and self._all_rows_are_longer(
+                grid, places, index
+            ):
                 cause += (
                     "If the header lacks a name, as above R's row names, give all of them with "
                     f"{spell('names')}. "
                 )
         return BadRow(name, line, None, None, problem, cause + remedy, text)
 
-    def _all_rows_are_longer(self, grid: Grid) -> bool:
-        return not (grid.rows["width"][:100] == self.layout.width).any()
+    def _all_rows_are_longer(self, grid: Grid, places: _Places, row: int) -> bool:
+        """Of the file that `row` is from."""
+        number, borders = places.files.numbers(row), [*places.files.starts, len(grid.rows)]
+        widths = grid.rows["width"][borders[number] : borders[number + 1]]
+        return not (widths[:100] == self.layout.width).any()
 
 
 def _is_utf8(data: Any) -> bool:

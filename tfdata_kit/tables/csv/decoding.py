@@ -19,7 +19,6 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _FIRST_READ = 1 << 16
-_LEAST_PIECE = 1 << 19
 _FALLBACK = "cp1252"
 _ACCENTED_WORD = re.compile(rb"[A-Za-z]{0,15}[\x80-\xff][A-Za-z\x80-\xff]{0,15}")
 
@@ -63,9 +62,8 @@ class Utf8Stream:
         self._stream.skip_to(self._offset)
 
     def read(self, size: int) -> bytes:
-        """The next piece, of about `size` bytes or a megabyte; empty only at the end."""
-        wanted = min(size, _LEAST_PIECE) - len(self._unread)
-        data, self._unread = self._unread + self._stream.read_about(wanted), b""
+        """About `size` bytes; none only at the end."""
+        data, self._unread = self._unread + self._stream.read(max(size - len(self._unread), 0)), b""
         if self.encoding is None and not data.isascii():
             data += self._stream.read(_FIRST_READ)
             self.encoding = self._guess(data)

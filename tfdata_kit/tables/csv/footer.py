@@ -36,14 +36,18 @@ _ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")
 
 
 class FooterFinder:
-    """Judges the last rows of a file's last chunk."""
+    """Judges the last rows of a file's last chunk, by the rows that end after byte `start`."""
 
     def __init__(
-        self, grid: Grid, width: int, name: str, first_line: int, whole_file: bool
+        self, grid: Grid, start: int, width: int, name: str, first_line: int, whole_file: bool
     ) -> None:
         self._grid, self._width, self._name = grid, width, name
         self._first_line, self._whole_file = first_line, whole_file
-        self._indices = non_blank_rows(grid)
+        indices = non_blank_rows(grid)
+        first = int(grid.rows["end"][indices].searchsorted(start))
+        self._indices = indices[
+            max(min(first, len(indices) - _LONGEST_FOOTER - _CONTEXT_ROWS), 0) :
+        ]
 
     def find(self) -> tuple[int | None, list[Notice]]:
         """The grid's first footer row, if any. Raises on a row that may or may not be data."""
@@ -68,7 +72,10 @@ class FooterFinder:
         return first, notices
 
     def _ends_in_plain_data(self) -> bool:
-        """Whether no rule can hold, whatever the rows above are like. That is quicker to tell."""
+        """Whether no rule of `_classify` can hold. A new rule there needs its condition here.
+
+        Telling that takes a tenth of the time, which counts for thousands of small files.
+        """
         if not len(self._indices):
             return True
         (row,) = sample_rows(self._grid, self._indices[-1:])

@@ -1,10 +1,19 @@
-"""Recognises a file that starts as the one before did, which spares judging its first rows."""
+"""Recognises a file that starts as the one before did, which spares judging its first rows.
+
+It must come out as it would alone, or an append would not know it again. So whatever could make
+a rule of `dialect.py` or `header.py` decide otherwise means that the file is not alike.
+"""
 
 from typing import NamedTuple
 
-from tfdata_kit.native.csv import Grid, last_row_border
+import numpy as np
+
+from tfdata_kit.native import numbers
+from tfdata_kit.native.csv import Grid, RowState, last_row_border
 from tfdata_kit.tables.csv.chunk import CsvLayout
-from tfdata_kit.tables.csv.sample import CellKind, SampleRow, column_kinds, is_typed, sample_rows
+from tfdata_kit.tables.csv.dialect import CANDIDATES
+
+_COLUMNS_TRIED = 4
 
 
 class Likeness(NamedTuple):
@@ -12,28 +21,36 @@ class Likeness(NamedTuple):
 
     layout: CsvLayout
     columns: list[str]
-    kinds: list[CellKind]
-    row_bytes: int
-
-    @classmethod
-    def of(cls, layout: CsvLayout, columns: list[str], rows: list[SampleRow]) -> "Likeness":
-        longest = max((len(row.text) for row in rows), default=0)
-        return cls(layout, columns, column_kinds(rows, layout.width, 0.95), 2 * longest + 256)
 
     def data_offset(self, head: bytes) -> int | None:
-        """None unless the same header stands above a row that can only be data."""
+        """None unless the same header stands above regular rows with a column of numbers."""
         header, dialect = self.layout.header or b"", self.layout.dialect
-        if not head.startswith(header) or (dialect.escapes == "none" and b"\\" in head):
+        if not head.startswith(header) or b"\\" in head:
             return None
-        start = head[: len(header) + self.row_bytes]
-        grid = Grid(start[: last_row_border(start, dialect)], dialect)
-        first = int(bool(header))
-        if len(grid.rows) <= first or (header and grid.raw(0) != header):
+        grid, first = Grid(head[: last_row_border(head, dialect)], dialect), int(bool(header))
+        rows = grid.rows
+        is_regular = (rows["state"] == RowState.FINE) & (rows["width"] == self.layout.width)
+        if len(rows) < first + 3 or not is_regular.all() or (header and grid.raw(0) != header):
             return None
-        (row,) = sample_rows(grid, [first])
-        if not row.well_formed or row.width != self.layout.width:
+        if any(
+            rival.encode() in grid.raw(0) for rival in CANDIDATES.replace(dialect.separator, "")
+        ):
             return None
-        typed = [pair for pair in zip(self.kinds, row.kinds, strict=True) if is_typed(pair[0])]
-        present = [usual is own for usual, own in typed if own is not CellKind.MISSING]
-        is_data = all(present) and bool(present or not typed)
-        return int(grid.rows["start"][first]) if is_data else None
+        return int(rows["start"][first]) if self._has_numbers(grid, first) else None
+
+    def _has_numbers(self, grid: Grid, first: int) -> bool:
+        """In one column, from the first two rows on. A row of units has none there."""
+        starts = numbers.classify(
+            grid.by_column(np.arange(first, first + 2), range(self.layout.width))
+        )
+        tried = np.flatnonzero((starts.reshape(-1, 2) & numbers.ANY_NUMBER).all(axis=1))[
+            :_COLUMNS_TRIED
+        ]
+        rows = np.arange(first, len(grid.rows))
+        return any(
+            (
+                numbers.classify(grid.by_column(rows, [column]))
+                & (numbers.ANY_NUMBER | numbers.MISSING)
+            ).all()
+            for column in tried.tolist()
+        )

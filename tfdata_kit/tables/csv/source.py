@@ -68,7 +68,7 @@ class CsvSource(Source):
 
     def _layout_like(self, before: Likeness | None, text: LineText) -> CsvLayout | None:
         text.fill(_HEAD_BYTES)
-        if not before or (offset := before.data_offset(text.buffer)) is None:
+        if not before or (offset := before.data_offset(text.buffer[: 2 * _HEAD_BYTES])) is None:
             return None
         self.likeness, self.columns = before, before.columns
         self._note_dialect(before.layout.dialect, text)
@@ -179,8 +179,8 @@ class CsvSource(Source):
         header = grid.raw(heading.header.index) if heading.header else None
         layout = CsvLayout(dialect, len(self.columns), header, options.pad_short_rows)
         is_certain = rows[0].filled == rows[0].width if header else options.header is False
-        if is_certain and layout.width > 1 and text.line == 1 + bool(header) and rows[1:]:
-            self.likeness = Likeness.of(layout, self.columns, rows[bool(header) :])
+        if is_certain and layout.width > 1 and text.line == 1 + bool(header):
+            self.likeness = Likeness(layout, self.columns)
         return layout
 
     def _skip_preamble(self, text: LineText) -> str | None:
@@ -268,7 +268,8 @@ class CsvSource(Source):
     def _chunk_bytes(self, offset: int) -> int:
         """Python's cost is per column and chunk, so a wider table gets larger chunks.
 
-        They grow only once the types are guessed, and a small file has kept every core busy.
+        The first 16 MB stay in small ones, so that guessing types is quick and a small file still
+        keeps every core busy.
         """
         width = self._layout.width
         wanted = width << 10 if offset < 8 * CHUNK_BYTES else (width + 8) * CHUNK_BYTES // 12
@@ -298,7 +299,14 @@ class CsvSource(Source):
         grid = chunk.grid()
         if count is None:
             line = chunk.origins[0].line
-            finder = FooterFinder(grid, self._layout.width, self.name, line, whole_file)
+            # One negative value hides a total, so a larger chunk must not put more rows in view.
+            usual = self._chunk_bytes(0)
+            start = (
+                len(chunk.data) - usual // 8
+                if len(chunk.data) > usual * 9 // 8 and not whole_file
+                else 0
+            )
+            finder = FooterFinder(grid, start, self._layout.width, self.name, line, whole_file)
             try:
                 first, chunk.notices = finder.find()
             except DataError as error:

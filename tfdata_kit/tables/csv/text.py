@@ -12,6 +12,7 @@ from tfdata_kit.tables.csv.long_separators import Divided
 from tfdata_kit.tables.paths import InputStream
 
 READ_BYTES = 1 << 16
+_LONGEST_READ = (2 << 20) + 1  # An encoding is judged read by read.
 MAX_ROW_BYTES = 64 << 20
 
 
@@ -35,7 +36,7 @@ class LineText:
     def fill(self, size: int) -> None:
         pieces, lacking = [self.buffer], size - len(self.buffer)
         while lacking > 0 and not self.at_end:
-            pieces.append(self._read(max(lacking, READ_BYTES)))
+            pieces.append(self._read(min(max(lacking, READ_BYTES), _LONGEST_READ)))
             lacking, self.at_end = lacking - len(pieces[-1]), not pieces[-1]
         self.buffer = b"".join(filter(None, pieces))  # Unlike +, this lets go of the GIL.
 

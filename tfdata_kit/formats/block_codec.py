@@ -39,7 +39,7 @@ class PackedBlock(NamedTuple):
 class BlockCodec(NamedTuple):
     """Levels 1-3 are ISA-L's, which are about ten times as fast as zlib's 4-9.
 
-    Level 1 first tries a search for whole features, which takes about half of ISA-L's time.
+    For ids and floats, level 1 searches for whole features instead, in half of ISA-L's time.
     """
 
     compression: str
@@ -52,15 +52,21 @@ class BlockCodec(NamedTuple):
         return PackedBlock(len(data), len(frames), records, isal_zlib.crc32(data), adler32), data
 
     def _deflate(self, frames: memoryview) -> Any:
-        if self.level == 1 and len(frames) > 4 * _SAMPLE_BYTES:
-            # Within long text or sparse vectors, only a general search finds what repeats.
-            sample = frames[:_SAMPLE_BYTES]
-            tried = len(self._deflate_examples(sample))
-            if tried <= 1.1 * len(self._deflate_anything(sample)):
-                data = self._deflate_examples(frames)
-                if 0.75 < len(data) / len(frames) * len(sample) / tried < 1.1:  # It was typical.
-                    return data
-        return self._deflate_anything(frames)
+        is_tried = self.level == 1 and len(frames) > 4 * _SAMPLE_BYTES
+        data = self._deflate_if_suited(frames) if is_tried else None
+        return self._deflate_anything(frames) if data is None else data
+
+    def _deflate_if_suited(self, frames: memoryview) -> np.ndarray | None:
+        sample = frames[:_SAMPLE_BYTES]
+        general = len(self._deflate_anything(sample))
+        if general < 0.2 * len(sample):  # Where so much repeats, ISA-L is as fast.
+            return None
+        # Within long text or sparse vectors, only a general search finds what repeats.
+        if (own := len(self._deflate_examples(sample))) > 1.1 * general:
+            return None
+        data = self._deflate_examples(frames)
+        was_typical = 0.75 < len(data) / len(frames) / (own / len(sample)) < 1.1
+        return data if was_typical else None
 
     def _deflate_examples(self, frames: memoryview) -> np.ndarray:
         head = tail = b""

@@ -4,30 +4,31 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.harness import steady_rate
+from benchmarks.harness import warm_rate
 from benchmarks.workloads import CATEGORIES, FLOATS, INTEGERS
 
 
-def _kinds(workload: str) -> dict[str, int]:
+def _kinds(source: str) -> dict[str, int]:
     """0 for integers, 1 for float32 and 2 for text, so that no tool has to guess."""
-    wide = dict.fromkeys(INTEGERS, 0) | dict.fromkeys(CATEGORIES, 2)
-    return {"label": 0} | (dict.fromkeys(FLOATS, 1) if workload == "dense" else wide)
+    with open(source) as lines:
+        names = next(lines).strip().split(",")
+    return {name: (name in FLOATS) + 2 * (name in CATEGORIES) for name in names}
 
 
-def with_polars(workload: str, source: str, output: str, codec: Any) -> dict[str, int]:
+def with_polars(source: str, output: str, codec: Any) -> dict[str, int]:
     import polars as pl
 
-    schema = {n: (pl.Int64, pl.Float32, pl.String)[k] for n, k in _kinds(workload).items()}
+    schema = {n: (pl.Int64, pl.Float32, pl.String)[k] for n, k in _kinds(source).items()}
     pl.scan_csv(source, schema=schema).sink_parquet(output, compression=codec)
     rows = pl.scan_parquet(output).select(pl.len()).collect().item()
     return {"rows": rows, "bytes_out": os.path.getsize(output)}
 
 
-def with_duckdb(workload: str, source: str, output: str, codec: str) -> dict[str, int]:
+def with_duckdb(source: str, output: str, codec: str) -> dict[str, int]:
     import duckdb
 
     settings = {"threads": len(os.sched_getaffinity(0)), "autoinstall_known_extensions": False}
-    columns = {n: ("BIGINT", "FLOAT", "VARCHAR")[k] for n, k in _kinds(workload).items()}
+    columns = {n: ("BIGINT", "FLOAT", "VARCHAR")[k] for n, k in _kinds(source).items()}
     rows = f"read_csv($source, header = true, auto_detect = false, columns = {columns})"
     query = f"COPY (FROM {rows}) TO $output (FORMAT parquet, COMPRESSION {codec})"
     ((count,),) = (
@@ -66,4 +67,4 @@ def litdata_read(directory: str, batch_size: int) -> dict[str, float]:
     samples = litdata.StreamingDataset(directory, shuffle=True, drop_last=False)
     workers = len(os.sched_getaffinity(0))
     batches = litdata.StreamingDataLoader(samples, batch_size=batch_size, num_workers=workers)
-    return steady_rate(batches, lambda batch: len(batch["numbers"]))
+    return warm_rate(batches, lambda batch: len(batch["numbers"]))

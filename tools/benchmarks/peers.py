@@ -7,13 +7,13 @@ from benchmarks import peer_tools, reading
 from benchmarks.harness import Bench, Run, python_call, rows_a_second, run_process
 from benchmarks.workloads import WORKLOADS, convert_command, csv_file
 
-PACKAGES = ("polars", "duckdb", "litdata")
+PACKAGES = ("polars~=2.2", "duckdb~=2.0", "litdata~=0.2.78")
 _CODECS = ("zstd", "lz4", "snappy")  # polars's default comes first.
 
 
 def run(bench: Bench) -> None:
     python = bench.environment("peers", *PACKAGES)
-    for workload in WORKLOADS:
+    for workload in (*WORKLOADS, "plain"):
         _compare_conversions(bench, python, workload)
     _compare_reading(bench, python)
 
@@ -23,7 +23,7 @@ def _compare_conversions(bench: Bench, python: str, workload: str) -> None:
     ours, *others = bench.in_turn(
         convert_command(workload, source, bench.work / "converted"),
         *(
-            python_call(tool, workload, source, parquet, codec, python=python)
+            python_call(tool, source, parquet, codec, python=python)
             for tool in (peer_tools.with_polars, peer_tools.with_duckdb)
             for codec in _CODECS
         ),

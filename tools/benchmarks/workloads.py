@@ -2,6 +2,7 @@
 
 dense: a label and 8 floats, packed into one feature.
 wide:  Criteo's shape: a label, 13 integers (20% blank) and 26 hex categories (10% blank).
+plain: like a census: a label, 6 small integers and 8 words of few values. Only `peers` has it.
 """
 
 import sys
@@ -45,6 +46,11 @@ def generate(workload: str, path: str, megabytes: float) -> None:
         table = {"label": pa.array((random.random(rows) < 0.25).astype(int))}
         if workload == "dense":
             return table | {name: random.normal(size=rows).round(6) for name in FLOATS}
+        if workload == "plain":
+            table |= {name: random.poisson(4**i / 8, rows) for i, name in enumerate(INTEGERS[:6])}
+            for offset, name in enumerate(CATEGORIES[:8]):
+                table[name] = words.take(np.minimum(random.geometric(0.5, rows), 20) + 20 * offset)
+            return table
         for name in INTEGERS:
             table[name] = pa.array(
                 random.lognormal(2, 2, rows).astype(int), mask=random.random(rows) < 0.2

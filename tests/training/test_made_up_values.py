@@ -129,3 +129,42 @@ def test_labels_of_some_tasks_only(record_file):
     with pytest.warns(tk.DataWarning, match="missing values in shorter lists"):
         tk.load(path, label="label")
     tk.load(path, label="label", ragged="label")
+
+
+UNLABELLED = "n,x,t,y\n1,0.5,a,1\n2,,b,0\n3,1.5,c,\n4,2.5,,0\n"
+
+
+@pytest.mark.parametrize(("require", "kept"), [("y", [1, 2, 4]), (["y", "x", "t"], [1])])
+def test_rows_that_lack_a_required_value_are_left_out(convert, require, kept, read_in_mode):
+    path = convert(UNLABELLED).output
+    ((x, _),) = read_in_mode(lambda: tk.load(path, label="y", require=require))
+    assert x["n"].tolist() == kept
+
+
+def test_required_values_are_counted_cached_and_resumed(convert, tmp_path):
+    path, options = convert(UNLABELLED).output, {"label": "y", "features": "n", "batch_size": 1}
+    listed(batches := tk.load(path, require="y", **options))
+    assert [stage["dropped"] for stage in batches.stats()] == [1]
+    cached = [tk.load(path, require=r, cache=tmp_path / "c", **options) for r in ("y", ["y", "x"])]
+    assert list(map(len, cached)) == [3, 2]
+
+    def start():
+        return iter(tk.load(path, require="y", shuffle=True, seed=1, **options))
+
+    next(first := start())
+    saved = tk.Checkpoint(first).save(tmp_path / "run")
+    tk.Checkpoint(second := start()).restore(saved)
+    assert [x["n"].numpy() for x, _ in second] == [x["n"].numpy() for x, _ in first] != []
+    with pytest.raises(tk.UsageError, match="no feature 'z'"):
+        tk.load(path, require="z")
+
+
+def test_after_a_filter_only_a_label_that_is_met_draws_a_warning(convert):
+    def batches(op):
+        kept = records.filter_blocks(lambda block: tk.filter_by_value(block, "n", op, 3))
+        return kept.to_batches(label="y")
+
+    records = tk.PBDataset(convert(UNLABELLED).output)
+    assert only(batches("neq"))[1].tolist() == [1, 0, 0]
+    with pytest.warns(tk.DataWarning, match="missing values.*require='y'"):
+        only(batches("ge"))

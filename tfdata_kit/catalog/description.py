@@ -37,6 +37,7 @@ class Description:
         marks: What the conversion's `na` has read as missing, and raw rows so may hold.
         of_sampling: Features that tell how a record was drawn, which no served row has.
         is_window: The statistics are of some days only.
+        is_filtered: The statistics include records that a filter may have dropped since.
     """
 
     schema: Schema
@@ -51,6 +52,7 @@ class Description:
     marks: tuple[str, ...] = ()
     of_sampling: frozenset[str] = frozenset()
     is_window: bool = False
+    is_filtered: bool = False
 
     @classmethod
     def of_manifest(cls, manifest: Manifest, split: str | None = None) -> Description:

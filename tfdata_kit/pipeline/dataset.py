@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.inferred_schema import stated_description
 from tfdata_kit.catalog.schema import Feature
 from tfdata_kit.errors import UsageError, check_int, check_switch, suggests_keywords
@@ -16,6 +17,7 @@ from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io.filesystem import PathLike
 from tfdata_kit.pipeline.batches.cache import cached_batches
 from tfdata_kit.pipeline.batches.dataset import BatchDataset, Batching, Cut, parsed_batches
+from tfdata_kit.pipeline.batches.gaps import having, required_names
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.batches.options import BATCH_KEYWORDS, BatchOptions
 from tfdata_kit.pipeline.blocks import BlockPipeline, Blocks, is_record_spec
@@ -78,12 +80,13 @@ class RecordDataset(TrackedDataset):
         drop_remainder: bool = False,
         schema: PathLike | Mapping[str, str] | None = None,
         cache: PathLike | None = None,
+        require: str | Sequence[str] | None = None,
         **layout: Any,
     ) -> tf.data.Dataset:
         """Parses the records into batches for Keras.
 
         Args:
-            batch_size, shuffle, seed, shuffle_blocks, drop_remainder, cache: As in
+            batch_size, shuffle, seed, shuffle_blocks, drop_remainder, cache, require: As in
                 `tfdata_kit.load`.
             schema: The types of records without a manifest: a converted dataset, or a dict such as
                 `{"age": "int64", "tags": "string[]", "xy": "float32[2]"}`. Without it, the schema
@@ -101,6 +104,22 @@ class RecordDataset(TrackedDataset):
             [7 8 9 7] [0 1 1 0]
             [8 7] [1 0]
         """
+        if require not in (None, [], ()):
+            how_batched: dict[str, Any] = {
+                "shuffle": shuffle,
+                "seed": seed,
+                "shuffle_blocks": shuffle_blocks,
+            }
+            return self._having(
+                require, self._description(BatchOptions(**layout), schema)
+            ).to_batches(
+                batch_size,
+                drop_remainder=drop_remainder,
+                schema=schema,
+                cache=cache,
+                **how_batched,
+                **layout,
+            )
         batch_size = check_int("batch_size", batch_size, 1)
         if seed is not None:
             seed = check_int("seed", seed, -(2**63), 2**63 - 1)
@@ -126,7 +145,15 @@ class RecordDataset(TrackedDataset):
         state = Batching(batch_layout, facts | {"drop_remainder": drop_remainder})
         return BatchDataset(state.marked(batches), info, batch_layout, route)
 
-    def _layout(self, options: BatchOptions, schema: Any) -> BatchLayout:
+    def _having(self, require: Any, description: Description) -> RecordDataset:
+        names = required_names(require, description, self.info)
+        kept = self.filter_blocks(having(names, description, self.info)).pipeline
+        kept = kept.then(ExternalState("require", {"require": names}.copy).marked, None)
+        # Unlike a user's function, this one is known from its facts, so it can be cached.
+        info = dataclasses.replace(kept.info, has_stock_steps=self.info.has_stock_steps)
+        return RecordDataset(kept.with_info(info))
+
+    def _description(self, options: BatchOptions, schema: Any) -> Description:
         if self.record_type is PbType.PLAINTEXT:
             raise UsageError("PLAINTEXT records cannot be parsed. Choose another output_pb_type.")
         if schema is None and not self.info.describe and options.encode:
@@ -137,6 +164,11 @@ class RecordDataset(TrackedDataset):
             description = self.info.describe()
         else:
             raise UsageError("The schema of these records cannot be inferred. Pass schema=.")
+        is_filtered = any(stage.name.partition("[")[0] == "filter" for stage in self.counters)
+        return dataclasses.replace(description, is_filtered=is_filtered)
+
+    def _layout(self, options: BatchOptions, schema: Any) -> BatchLayout:
+        description = self._description(options, schema)
         if (correction := self.info.correction) and correction.feature not in description.schema:
             description = description.with_features([Feature(correction.feature, "float32")], True)
         return BatchLayout(self.record_type, description, options, correction)

@@ -40,6 +40,7 @@ def load(
     input_context: tf.distribute.InputContext | None = None,
     remainder: str = "keep",
     missing: Any = None,
+    require: Names | None = None,
     normalize: bool | Names = False,
     clip: float | None = None,
     statistics_from: PathLike | Sequence[PathLike] | None = None,
@@ -91,6 +92,9 @@ def load(
         missing: What a missing number reads as: 0 by default, "mean", "nan" or a number; or a dict
             of those by feature, in which text can have a value other than "". An integer feature
             that has gaps becomes float if its fill is not a whole number.
+        require: Leaves out the rows in which one of these features is missing, such as the label.
+            `stats()` counts them. Without `cache`, `len()` is then unknown. Statistics stay those
+            of all rows.
         normalize: Standardises all numeric features of `x`, or the ones named, after filling.
         clip: Limits standardised values to this many deviations.
         statistics_from: The split, or other dataset, that gives the means and variances instead of
@@ -156,6 +160,7 @@ def load(
         features=features,
         weight=weight,
         missing=missing,
+        require=require,
         normalize=normalize,
         clip=clip,
         statistics_from=statistics_from,

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.errors import counted, listing, warn_data
 from tfdata_kit.native.locations import NAMED, Section
+from tfdata_kit.pipeline.batches.gaps import has_gap
 
 
 class Caveats:
@@ -22,14 +23,19 @@ class Caveats:
 
     def of_label(self, name: str, is_padded: bool) -> None:
         remedy = (
-            f"filled in like a feature's. Remove those rows, or pass missing={{{name!r}: ...}}."
+            f"which read as 0 or the default fill. Leave those rows out with require={name!r}, "
+            f"or choose a value with missing={{{name!r}: ...}}."
         )
+        when_met = f"The label {name!r} has missing values, {remedy}"
         if not self._description.knows(name):
-            self.gap_warnings[name] = f"The label {name!r} has missing values, {remedy}"
+            self.gap_warnings[name] = when_met
         elif is_padded and self._is_uneven(name):
             warn_data(f"The label {name!r} has missing values in shorter lists, {remedy}")
         elif count := sum(position.missing for position in self._description.own[name]):
-            warn_data(f"The label {name!r} has {counted(count, 'missing value')}, {remedy}")
+            if self._description.is_filtered:
+                self.gap_warnings[name] = when_met
+            else:
+                warn_data(f"The label {name!r} has {counted(count, 'missing value')}, {remedy}")
 
     def _is_uneven(self, name: str) -> bool:
         is_monolith_label = self._description.locations.get(name, NAMED).section is Section.LABEL
@@ -62,10 +68,7 @@ class Caveats:
         """Each warning with whether it is due. `stored` has the ragged `gap_warnings`, unfilled."""
         due = {text: tf.reduce_any(test(_flat(tensors[name]))) for name, test, text in self._tests}
         for name, rows in stored.items():
-            has_gap = tf.reduce_any(tf.equal(rows.row_lengths(), 0))
-            if rows.dtype.is_floating:
-                has_gap |= tf.reduce_any(tf.math.is_nan(rows.flat_values))
-            due[self.gap_warnings[name]] = has_gap
+            due[self.gap_warnings[name]] = tf.reduce_any(has_gap(rows))
         return due
 
 

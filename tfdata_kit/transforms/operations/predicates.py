@@ -99,9 +99,10 @@ def filter_by_value(
     Args:
         variant: One serialized record, or a tensor of them.
         field_name: A LineId field, or in a `tf.train.Example` any feature.
-        op: For one value, which is its default if unset: "gt", "ge", "eq", "lt", "le", "neq",
-            "between" (`a <= x < b`), "in" or "not-in"; for text also "startswith" or "endswith".
-            For a list: "any", "all" or "diff" (none) of the operands.
+        op: For one value: "gt", "ge", "eq", "lt", "le", "neq", "between" (`a <= x < b`), "in" or
+            "not-in"; for text also "startswith" or "endswith". A missing value compares as 0 or
+            "", or as its LineId field's default. For a list: "any", "all" or "diff" (none) of the
+            operands.
         operand: The value, or list of values, to compare with.
         variant_type: The records' `PbType`, or its name. By default that of the dataset being
             filtered or mapped, or else "instance".
@@ -154,6 +155,10 @@ def filter_by_label(
         True for each record to keep.
 
     Example:
+        >>> rows = tk.PBDataset("clicks", fields=tk.Fields(label="click"))
+        >>> clicked = rows.filter_blocks(lambda block: tk.filter_by_label(block, [1]))
+        >>> [x["item"].numpy().tolist() for x in clicked.to_batches()]
+        [[8, 9, 8]]
         >>> labels = [[0, 5], [0, 4], [1]]
         >>> records = [tk.Example(label=own).SerializeToString() for own in labels]
         >>> tk.filter_by_label(records, [1, 5]).numpy().tolist()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfdata_kit.moved import OldModules
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 sys.meta_path.append(OldModules())
 

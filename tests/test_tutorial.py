@@ -24,7 +24,7 @@ VARYING = re.compile(
     r"""
     [\d.,]+\ (?:s|[kM]?B(?:/s)?|rows/s)\b  # The converter's sizes and timings.
     | \d+s\ -\ \d+[mu]?s/step              # Keras's timings.
-    | [·▁-█]+ | \S+\ <?\d+%,? | (?<=those\ of\ )[\d,]+  # What `inspect` takes from a sample.
+    | [·▁-█]+ | \S+\ <?\d+%,? | (?<=sample\ of\ )[\d,]+  # What `inspect` takes from a sample.
     """,
     re.VERBOSE,
 )

@@ -402,3 +402,11 @@ def test_late_rows_that_replace_their_day_draw_a_warning(convert):
     (warning,) = report.warnings
     assert warning.startswith("2024-01-01 had 20 rows, and now has 2.")
     assert "2024-01-02 had 20 rows, and now has 20." in report.notices
+
+
+def test_the_calendar_does_not_drift(convert):
+    def days(*numbers):
+        return "day_of_week,stuck\n" + "".join(f"{n},{n}\n" for n in numbers * 20)
+
+    report = convert(days(6), convert(days(0, 1, 2)).output, append=True)
+    assert [entry["stands_out"] for entry in report.drift] == [[], ["mean"]]

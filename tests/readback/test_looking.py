@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 
@@ -61,3 +62,13 @@ def test_a_dataset_says_what_it_is(written):
 def test_the_range_of_times_is_shown_as_times(convert):
     report = convert("at,n\n2024-01-02 03:04:05,1\n2024-03-01,2\n", types="at=timestamp")
     assert "2024-01-02 03:04:05  2024-03-01 00:00:00" in str(tk.inspect(report.output))
+
+
+def test_the_sample_is_from_all_over_a_year(written):
+    days = [day for day in range(364) for _ in range(2)]
+    path = written(
+        {"at": [day * 86400 + 10**9 for day in days], "weekday": [f"d{day % 7}" for day in days]},
+        partition_by_time="at",
+    )
+    shares = re.findall(r"d\d (\d+)%", str(tk.inspect(path)))
+    assert len(shares) == 3 and max(map(int, shares)) < 25

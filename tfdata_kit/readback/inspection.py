@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import functools
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.file_scan import first_identified, scan_files, with_guessed_type
-from tfdata_kit.catalog.manifest import Manifest
+from tfdata_kit.catalog.manifest import Block, Manifest
 from tfdata_kit.catalog.naming import readable_partition
 from tfdata_kit.catalog.schema import TIME_UNITS, Schema
 from tfdata_kit.catalog.selection import Selection, SplitNames
@@ -21,13 +22,16 @@ from tfdata_kit.catalog.shards import read_block
 from tfdata_kit.catalog.statistics import FeatureStatistics
 from tfdata_kit.display import Grid, Shown, byte_size
 from tfdata_kit.errors import DataError, counted
+from tfdata_kit.formats.block_codec import BLOCK_BYTES
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io.byte_stream import STDIN
+from tfdata_kit.native.records import Records
 from tfdata_kit.readback.rows import Reader, Rows, file_readers, sample_format
 from tfdata_kit.readback.targets import Files, Target, narrowed
 
 _MOST_POSITIONS_SHOWN = 16
 _SAMPLE_BLOCKS = 8
+_SPREAD_BLOCKS = 64  # Of a dataset, a sample of that size is drawn from so many.
 _HEADER = ("feature", "type", "missing", "min", "max", "mean", "std", "values")
 
 
@@ -83,7 +87,9 @@ class Inspection(Shown):
             glances, remark = {}, f"No values are shown: {error}"
         else:
             glances = {name: glance(table[name]) for name in self.schema}
-            remark = f"The values are those of {len(table):,} records." * (0 < len(table) < records)
+            remark = f"The values are those of a sample of {len(table):,} records." * (
+                0 < len(table) < records
+            )
         yield Grid(_HEADER, list(_feature_rows(self.schema, statistics, glances)))
         yield from filter(None, [remark])
 
@@ -115,13 +121,22 @@ class _OfDataset(Inspection):
         }
 
     def _sample(self, name: str) -> Iterator[Reader]:
-        """Blocks from all over the split."""
-        split = self._manifest.splits[name]
-        shards = [split.shards[i] for i in _spaced(len(split.shards), _SAMPLE_BLOCKS)]
-        for shard in shards:
-            path = self._manifest.path_of(shard.name)
-            for index in _spaced(len(shard.blocks), _SAMPLE_BLOCKS // len(shards)):
-                yield functools.partial(read_block, path, split.compression, shard.blocks[index])
+        """Records from blocks all over the split."""
+        split, draw = self._manifest.splits[name], np.random.default_rng(0)
+        shards = [split.shards[i] for i in _spread(len(split.shards), _SPREAD_BLOCKS, draw)]
+        places = [
+            (self._manifest.path_of(shard.name), shard.blocks[index])
+            for shard in shards
+            for index in _spread(len(shard.blocks), _SPREAD_BLOCKS // len(shards), draw)
+        ]
+        kept = _SAMPLE_BLOCKS * BLOCK_BYTES / max(sum(block.raw_size for _, block in places), 1)
+
+        def read(path: str, block: Block, rows: np.ndarray) -> Records:
+            return read_block(path, split.compression, block).take(rows)
+
+        for path, block in places:
+            rows = _spread(block.records, math.ceil(kept * block.records), draw)
+            yield functools.partial(read, path, block, rows)
 
     def parts(self) -> Iterator[str | Grid]:
         manifest = self._manifest
@@ -189,8 +204,12 @@ class _OfFiles(Inspection):
         yield from self._features(self.statistics, self.records, sample)
 
 
-def _spaced(total: int, count: int) -> list[int]:
-    return sorted({total * i // count for i in range(count)}) if total else []
+def _spread(total: int, count: int, draw: np.random.Generator) -> np.ndarray:
+    """One from each of `count` ranges. Even steps could fall on one day of each week."""
+    if total <= count:
+        return np.arange(total)
+    borders = np.arange(count + 1) * total // count
+    return draw.integers(borders[:-1], borders[1:])
 
 
 def _feature_rows(

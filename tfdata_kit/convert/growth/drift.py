@@ -2,6 +2,7 @@
 
 import collections
 import math
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from tfdata_kit.catalog.statistics import FeatureStatistics, Statistics, merge_f
 from tfdata_kit.catalog.vocabulary.counter import BY_COUNT, value_hashes
 from tfdata_kit.catalog.vocabulary.seen import MOST_HASHES, NO_HASHES, Seen, joined, union
 
+_CALENDAR = re.compile(r"(?i)(is)?([ _]?(year|quarter|month|week|day|date|dow|doy|end|of))+")
 _EXAMPLES = 3
 _FEWEST_ROWS = 10
 # What stands out: a change of this size, if it is also beyond chance.
@@ -118,6 +120,7 @@ def drift(
     for day, (statistics, unseen) in days.items():
         for name, feature in schema.items():
             is_time = feature.type in TIME_UNITS or name == time_column
+            is_time |= bool(_CALENDAR.fullmatch(name)) and statistics[name][0].variance == 0
             for column, own, others in zip(
                 feature.columns or [name], statistics[name], rest[name], strict=True
             ):

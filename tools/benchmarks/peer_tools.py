@@ -1,10 +1,12 @@
 """What the other tools run. They have an environment of their own, without tfdata_kit."""
 
+import itertools
+import math
 import os
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.harness import warm_rate
+from benchmarks.harness import steady_rate
 from benchmarks.workloads import CATEGORIES, FLOATS, INTEGERS
 
 
@@ -62,9 +64,16 @@ def litdata_write(source: str, output: str) -> None:
 
 
 def litdata_read(directory: str, batch_size: int) -> dict[str, float]:
+    """Tries each way to tune it, and times a pass of the fastest."""
     import litdata
 
-    samples = litdata.StreamingDataset(directory, shuffle=True, drop_last=False)
-    workers = len(os.sched_getaffinity(0))
-    batches = litdata.StreamingDataLoader(samples, batch_size=batch_size, num_workers=workers)
-    return warm_rate(batches, lambda batch: len(batch["numbers"]))
+    def rate(way: tuple[int, Any], seconds: float) -> dict[str, float]:
+        workers, decoding = way
+        samples = litdata.StreamingDataset(
+            directory, shuffle=True, drop_last=False, batch_decode=decoding
+        )
+        batches = litdata.StreamingDataLoader(samples, batch_size=batch_size, num_workers=workers)
+        return steady_rate(batches, lambda batch: len(batch["numbers"]), seconds)
+
+    ways = itertools.product((0, len(os.sched_getaffinity(0))), ("auto", False))
+    return rate(max(ways, key=lambda way: rate(way, 1)["rate"]), math.inf)

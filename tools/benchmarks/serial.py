@@ -3,6 +3,7 @@
 Each job runs once and then several times in one process, so that the difference has no start-up.
 """
 
+import re
 import statistics
 import time
 from collections.abc import Callable
@@ -26,7 +27,7 @@ def run(bench: Bench) -> None:
         """Of all threads, of the calling one, and with the GIL."""
         times = run_process(python_call(*job)).result
         run_process([*spy, "--output", str(stacks), "--", *python_call(*job)], prints=False)
-        samples = sum(int(line.split()[-1]) for line in stacks.read_text().splitlines())
+        samples = sum(map(int, re.findall(rb"(?m) (\d+)$", stacks.read_bytes())))
         return 1000 * times[0], 1000 * times[1], 1000 * samples / _SAMPLES_A_SECOND
 
     for name, job in (

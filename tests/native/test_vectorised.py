@@ -12,6 +12,7 @@ import tfdata_kit as tk
 from tests.support import plain, run_python, shard_paths, snapshot, stock_records
 from tfdata_kit.formats.messages.tf_example_pb2 import Example
 from tfdata_kit.native.columns import ExampleEncoder
+from tfdata_kit.native.csv import Dialect, Grid
 from tfdata_kit.native.framing import encoded_records
 from tfdata_kit.native.numbers import Leniency, parse_numbers
 from tfdata_kit.native.text import Text
@@ -101,3 +102,10 @@ def test_parsing_many_alike_records_as_tensorflow_does(written):
     path = written(pa.table(columns))
     (batch,) = tk.load(path, batch_size=2000)
     assert plain(batch) == plain(tf.io.parse_example(stock_records(shard_paths(path)), spec))
+
+
+def test_a_column_holds_its_cells_and_no_other_bytes():
+    columns = Grid(b"a,,bc\nd,,\n", Dialect(",", '"')).columns(np.arange(2), range(3))
+    assert [own.data.tobytes() for own in columns.values()] == [b"ad", b"\0", b"bc"]
+    gathered = columns[0].gathered(np.int32([1, 0, 1]), np.array([True, False, True]))
+    assert gathered.data.tobytes() == b"dd"

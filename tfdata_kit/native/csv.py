@@ -92,6 +92,6 @@ class Grid:
         source = (self._text, self.rows, self._cells, rows, len(rows), wanted, width)
         core.csv_columns(*source, starts, offsets, data)
         return {
-            position: Text.between(data[start : start + own[-1] + 16], own)
+            position: Text.between(data[start:], own)
             for position, start, own in zip(wanted.tolist(), starts.tolist(), offsets, strict=True)
         }

@@ -26,6 +26,8 @@ class Text:
 
     @classmethod
     def between(cls, data: np.ndarray, bounds: np.ndarray) -> Text:
+        """What follows the last cell is cut off, since it may never have been written."""
+        data = data[: bounds[-1]] if bounds[-1] else np.zeros(1, np.uint8)
         return cls(data, bounds[:-1], bounds[1:], bounds)
 
     @classmethod

@@ -257,7 +257,7 @@ def test_other_workers_under_repeat(data, tmp_path):
     assert {n for iterator in iterators for n in numbers(iterator, 21)} == set(range(ROWS))
 
     numbers(iterator := iter(repeating(2, "keep")[0]), 40)
-    with pytest.raises(tk.DataError, match="repeat has left each worker elsewhere"):
+    with pytest.raises(tk.DataError, match="repeat has left each elsewhere"):
         restored(repeating(3, "keep")[0], tk.Checkpoint(iterator).save(tmp_path))
 
 

@@ -167,5 +167,5 @@ def test_a_look_at_one_flow_that_costs_another_its_records_is_named():
     first, second = (source.split_flow(FLOWS, i) for i in range(2))
     next(iter(first))
     ids("example", first)
-    with pytest.warns(tk.DataWarning, match="flow 'mobile' lacks the records of that pass"):
+    with pytest.warns(tk.DataWarning, match="flow 'mobile' lacks that epoch's records"):
         ids("example", second)

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,27 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t|]*(?:\r\n|\r|\n)', re.IGNORECASE)
 
 
+class _ChunkSizes(NamedTuple):
+    """Python's cost is per column and chunk, so a wider table gets larger chunks.
+
+    They grow only past `border`, so that guessing types is quick and a small file still keeps
+    every core busy. They go to a cluster with their source, so all its workers cut alike.
+    """
+
+    usual: int
+    grown: int
+    border: int
+
+    @classmethod
+    def of(cls, width: int) -> "_ChunkSizes":
+        most, wanted = 8 * CHUNK_BYTES, (width << 10, (width + 8) * CHUNK_BYTES // 12)
+        usual, grown = (max(CHUNK_BYTES, min(size, most)) for size in wanted)
+        return cls(usual, grown, most)
+
+    def at(self, offset: int) -> int:
+        return self.usual if offset < self.border else self.grown
+
+
 class CsvSource(Source):
     """Attributes:
     likeness: What the next file may be opened with, as `before`.
@@ -62,7 +84,7 @@ class CsvSource(Source):
         if self._long:
             self.detected["separator"] = self._long[1]
             self._layout = replace(self._layout, long_separator=self._long[1])
-        self._data_offset = text.offset
+        self._data_offset, self._sizes = text.offset, _ChunkSizes.of(self._layout.width)
         # Thousands of inputs must not hold a handle each.
         self._open_text = None if self.replayable else text
 
@@ -245,7 +267,7 @@ class CsvSource(Source):
         with contextlib.closing(text.stream):
             while not (end and text.offset >= end.offset):
                 first_line, whole_file = text.line, text.offset == self._data_offset
-                size = self._chunk_bytes(text.offset)
+                size = self._sizes.at(text.offset)
                 data = text.take(text.whole_rows(size, layout.dialect))
                 text.fill(size // 8)
                 while tail_lines and not text.at_end and count_line_ends(text.buffer) < tail_lines:
@@ -264,16 +286,6 @@ class CsvSource(Source):
                     yield chunk
                     return
                 yield chunk
-
-    def _chunk_bytes(self, offset: int) -> int:
-        """Python's cost is per column and chunk, so a wider table gets larger chunks.
-
-        The first 16 MB stay in small ones, so that guessing types is quick and a small file still
-        keeps every core busy.
-        """
-        width = self._layout.width
-        wanted = width << 10 if offset < 8 * CHUNK_BYTES else (width + 8) * CHUNK_BYTES // 12
-        return max(CHUNK_BYTES, min(wanted, 8 * CHUNK_BYTES))
 
     def _reopen(self) -> LineText:
         text = LineText(InputStream(self._path, self.name), self._options.encoding)
@@ -300,7 +312,7 @@ class CsvSource(Source):
         if count is None:
             line = chunk.origins[0].line
             # One negative value hides a total, so a larger chunk must not put more rows in view.
-            usual = self._chunk_bytes(0)
+            usual = self._sizes.usual
             start = (
                 len(chunk.data) - usual // 8
                 if len(chunk.data) > usual * 9 // 8 and not whole_file

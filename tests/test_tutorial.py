@@ -11,6 +11,7 @@ import warnings
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 
 import tfdata_kit as tk
 from tests.support import ROOT
@@ -82,6 +83,8 @@ def test_the_tutorial_gives_what_it_shows(tmp_path, monkeypatch):
     (work := tmp_path / "build" / "tutorial").mkdir(parents=True)
     monkeypatch.chdir(work)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    # As in a new process. A seed that an earlier test has set would change the first shuffle.
+    tf.random.set_seed(None)
 
     page, names = PAGE.read_text(), {}
     steps = STEP.findall(page)

@@ -69,3 +69,13 @@ def test_level_1_takes_the_search_that_suits_the_records(compression):
         assert codec.unpack(bytes(data), len(frames)) == frames
         stream = codec.header() + bytes(data) + codec.trailer([block])
         assert zlib.decompress(stream, 47) == frames
+
+
+def test_a_trial_does_not_hold_for_unlike_blocks():
+    codec, clicks = BlockCodec("gzip"), click_frames(3000).tobytes()
+    draw = np.random.default_rng(2)
+    sparse = [np.float32(draw.random(200) < 0.05).tobytes() for _ in range(3000)]
+    blocks = [(own, 3000) for own in (clicks, clicks, click_frames(3000, v=sparse), clicks)]
+    together = [(block, bytes(data)) for block, data in codec.pack_all(blocks)]
+    apart = [codec.pack(*own) for own in blocks]
+    assert together == [(block, bytes(data)) for block, data in apart]

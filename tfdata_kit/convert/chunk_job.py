@@ -3,6 +3,7 @@
 It writes nothing, so a task that is run twice duplicates nothing.
 """
 
+import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,7 +15,7 @@ from tfdata_kit.catalog.measuring import Measured, tensor_statistics
 from tfdata_kit.catalog.schema import FLOAT_TYPES
 from tfdata_kit.catalog.statistics import Statistics
 from tfdata_kit.catalog.vocabulary.counter import count_values
-from tfdata_kit.convert.growth.taken import row_prints
+from tfdata_kit.convert.growth.taken import record_crcs, row_prints
 from tfdata_kit.convert.routing import Router
 from tfdata_kit.convert.spool import block_borders
 from tfdata_kit.errors import DataError, UsageError
@@ -81,7 +82,7 @@ class ChunkJob:
             buffers = np.append(0, np.cumsum(sizes)), encoder.encode(rows)
             frames = arrays.from_buffers(pa.large_binary(), len(rows), None, *buffers)
             result.unsorted = (splits, hours, frames)
-            prints[rows] = row_prints(buffers[1], sizes, hours)
+            prints[rows] = row_prints(record_crcs(buffers[1], sizes), sizes, hours)
         result.files = _by_file(batch.files.take(rows), prints[rows])
         return result
 
@@ -106,11 +107,15 @@ class ChunkJob:
     def _blocks(
         self, encoder: ExampleEncoder, rows: np.ndarray, prints: np.ndarray
     ) -> list[tuple[PackedBlock, Any]]:
-        blocks, sizes = [], encoder.frame_sizes[rows]
-        for start, end in block_borders(sizes):
+        sizes, crcs = encoder.frame_sizes[rows], np.empty(len(rows), np.uint32)
+
+        def encoded(start: int, end: int) -> tuple[np.ndarray, int]:
             frames = encoder.encode(rows[start:end])
-            prints[rows[start:end]] = row_prints(frames, sizes[start:end])
-            blocks.append(self.codec.pack(frames, end - start))
+            crcs[start:end] = record_crcs(frames, sizes[start:end])
+            return frames, end - start
+
+        blocks = list(self.codec.pack_all(itertools.starmap(encoded, block_borders(sizes))))
+        prints[rows] = row_prints(crcs, sizes)
         return blocks
 
 
@@ -146,8 +151,7 @@ def _statistics(column: pa.Array, rows: np.ndarray) -> list[Statistics]:
 def _value_counts(name: str, column: pa.Array, rows: np.ndarray) -> pa.Table:
     values = arrays.items(arrays.take(column, rows))[0]
     if pa.types.is_floating(values.type):
-        floats = arrays.numbers(values)
-        floats = floats[arrays.presence(values) & ~np.isnan(floats)]
+        floats = arrays.stated_floats(values)
         # Larger ids may have been rounded: by float32, or by a spreadsheet to 1.23457E+11.
         exact = 2**24 if floats.dtype == np.float32 else 10**11
         if ((np.floor(floats) != floats) | (np.abs(floats) > exact)).any():

@@ -9,7 +9,7 @@ TensorFlow reads on past the end of a gzip member but not of a zlib stream, henc
 
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,27 +46,37 @@ class BlockCodec(NamedTuple):
     level: int = DEFAULT_LEVEL
 
     def pack(self, frames: Buffer, records: int) -> tuple[PackedBlock, Any]:
-        raw: Any = frames
-        data = raw if self.compression == "none" else self._deflate(memoryview(raw))
-        adler32 = isal_zlib.adler32(raw) if self.compression == "zlib" else 0
-        return PackedBlock(len(data), len(frames), records, isal_zlib.crc32(data), adler32), data
+        return next(self.pack_all([(frames, records)]))
 
-    def _deflate(self, frames: memoryview) -> Any:
-        is_tried = self.level == 1 and len(frames) > 4 * _SAMPLE_BYTES
-        data = self._deflate_if_suited(frames) if is_tried else None
-        return self._deflate_anything(frames) if data is None else data
+    def pack_all(self, blocks: Iterable[tuple[Any, int]]) -> Iterator[tuple[PackedBlock, Any]]:
+        """Takes frames and their number. One trial holds until a block turns out unlike it."""
+        ratio = None
+        for frames, records in blocks:
+            data = frames
+            if self.compression != "none":
+                data, ratio = self._deflate(memoryview(frames), ratio)
+            crc32 = isal_zlib.crc32(data)
+            adler32 = isal_zlib.adler32(frames) if self.compression == "zlib" else 0
+            yield PackedBlock(len(data), len(frames), records, crc32, adler32), data
 
-    def _deflate_if_suited(self, frames: memoryview) -> np.ndarray | None:
+    def _deflate(self, frames: memoryview, ratio: float | None) -> tuple[Any, float | None]:
+        if ratio := ratio or self._trial(frames):
+            data = self._deflate_examples(frames)
+            if 0.75 < len(data) / len(frames) / ratio < 1.1:
+                return data, ratio
+        return self._deflate_anything(frames), None
+
+    def _trial(self, frames: memoryview) -> float | None:
+        """How far the search for features shrinks a sample. None if it does not suit these."""
+        if self.level != 1 or len(frames) <= 4 * _SAMPLE_BYTES:
+            return None
         sample = frames[:_SAMPLE_BYTES]
         general = len(self._deflate_anything(sample))
         if general < 0.2 * len(sample):  # Where so much repeats, ISA-L is as fast.
             return None
         # Within long text or sparse vectors, only a general search finds what repeats.
-        if (own := len(self._deflate_examples(sample))) > 1.1 * general:
-            return None
-        data = self._deflate_examples(frames)
-        was_typical = 0.75 < len(data) / len(frames) / (own / len(sample)) < 1.1
-        return data if was_typical else None
+        own = len(self._deflate_examples(sample))
+        return own / len(sample) if own <= 1.1 * general else None
 
     def _deflate_examples(self, frames: memoryview) -> np.ndarray:
         head = tail = b""

@@ -53,6 +53,12 @@ def presence(array: pa.Array) -> np.ndarray:
     return _bits(array, 0) if array.null_count else np.ones(len(array), bool)
 
 
+def stated_floats(array: pa.Array) -> np.ndarray:
+    """Those that are neither null nor NaN."""
+    floats = numbers(array)
+    return floats[presence(array) & ~np.isnan(floats)]
+
+
 def take(array: pa.Array, rows: np.ndarray) -> pa.Array:
     """`rows` rise, so if there are as many as the array has, nothing needs to be copied."""
     return array if len(rows) == len(array) else array.take(from_numbers(rows))

@@ -79,9 +79,7 @@ class ValueCounter:
 def count_values(values: pa.Array) -> pa.Table:
     """Leaves out nulls and NaNs. Other floats must be whole numbers."""
     if pa.types.is_floating(values.type):
-        floats = arrays.numbers(values)
-        whole = floats[arrays.presence(values) & ~np.isnan(floats)].astype(np.int64)
-        values = arrays.from_numbers(whole)
+        values = arrays.from_numbers(arrays.stated_floats(values).astype(np.int64))
     counts = CountTable()
     counts.add(values)
     return counts.table(0, counts.size)

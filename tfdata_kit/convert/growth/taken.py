@@ -23,11 +23,14 @@ class AlreadyTaken(Exception):
     """Its argument has the names of those inputs."""
 
 
-def row_prints(frames: np.ndarray, sizes: np.ndarray, hours: np.ndarray | int = 0) -> np.ndarray:
-    """Their sum is a file's fingerprint. Datasets store that, so they must never change."""
-    # Each frame ends in its record's CRC.
+def record_crcs(frames: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each frame ends in one."""
     words = np.ndarray(max(len(frames) - 3, 0), "<u4", frames, strides=1)
-    crcs = words[np.cumsum(sizes) - 4]
+    return words[np.cumsum(sizes) - 4]
+
+
+def row_prints(crcs: np.ndarray, sizes: np.ndarray, hours: np.ndarray | int = 0) -> np.ndarray:
+    """Their sum is a file's fingerprint. Datasets store that, so they must never change."""
     rows = mix(crcs.astype(np.uint64) | sizes.astype(np.uint64) << np.uint64(32))
     return mix(rows + np.asarray(hours, np.uint64))
 

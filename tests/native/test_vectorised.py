@@ -47,8 +47,9 @@ def test_odd_floats_among_plain_ones():
         np.testing.assert_equal(parsed.values[8:], [1.25, others.get(cell, np.nan), 2.5])
 
 
+@pytest.mark.parametrize("skipped", [0, 3, 15])
 @pytest.mark.parametrize("name_size", [1, 12, 13, 29, 99, 100, 130])
-def test_single_values_of_every_size(name_size):
+def test_single_values_of_every_size(name_size, skipped):
     rows = range(140)
     columns = {
         "bytes_list": [b"x" * row if row % 9 else None for row in rows],
@@ -56,8 +57,8 @@ def test_single_values_of_every_size(name_size):
         "float_list": pa.array([row / 4 if row % 5 else None for row in rows], pa.float32()),
     }
     batch = pa.record_batch({kind[0] * name_size: values for kind, values in columns.items()})
-    frames = ExampleEncoder(batch).encode(np.arange(len(rows)))
-    records = encoded_records(frames, len(rows))
+    batch = batch.slice(skipped)  # Its bitmaps then start within a byte.
+    records = encoded_records(ExampleEncoder(batch).encode(np.arange(len(batch))), len(batch))
     for row, values in enumerate(batch.to_pylist()):
         example = Example()
         for kind, (name, value) in zip(columns, values.items(), strict=True):

@@ -25,9 +25,8 @@ class ExampleEncoder:
         row_count = len(batch)
         self._contents = np.empty(row_count, np.int64)
         self.frame_sizes = np.empty(row_count, np.int64)
-        rows = np.arange(row_count, dtype=np.int64)
         core.measure_examples(
-            self._structs, len(self._structs), rows, row_count, self._contents, self.frame_sizes
+            self._structs, len(self._structs), row_count, self._contents, self.frame_sizes
         )
 
     def encode(self, rows: np.ndarray) -> np.ndarray:

@@ -156,7 +156,7 @@ def cast_stored(
 ) -> int: ...
 @_native
 def measure_examples(
-    columns: Int64s, width: int, rows: Int64s, count: int, contents: Int64s, frames: Int64s
+    columns: Int64s, width: int, count: int, contents: Int64s, frames: Int64s
 ) -> int: ...
 @_native
 def encode_examples(

@@ -21,6 +21,16 @@ struct Validity {
   TDK_INLINE bool Has(int64_t row) const {
     return !bits || bits[(first_bit + row) >> 3] >> ((first_bit + row) & 7) & 1;
   }
+
+  // The bits of 1 to 32 rows.
+  TDK_INLINE uint32_t Of(int64_t first, int64_t count) const {
+    if (!bits) return ~0u;
+    const int64_t from = first_bit + first;
+    uint64_t word = 0;
+    for (int64_t byte = (from + count - 1) >> 3; byte >= from >> 3; --byte)
+      word = word << 8 | bits[byte];
+    return word >> (from & 7);
+  }
 };
 
 struct Column {
@@ -130,9 +140,9 @@ struct Lists {
                   : Cell<kind>(column, row, row + 1);
   }
 
-  [[gnu::noinline]] void Measure(const int64_t* rows, int64_t count, size_t* sizes) const {
+  [[gnu::noinline]] void Measure(int64_t first, int64_t count, size_t* sizes) const {
     for (int64_t i = 0; i < count; ++i) {
-      if (column.validity.Has(rows[i])) sizes[i] += At(rows[i]).size();
+      if (column.validity.Has(first + i)) sizes[i] += At(first + i).size();
     }
   }
 
@@ -157,15 +167,12 @@ class Singles {
 
   static bool Suit(const Column& column) { return !column.splits && column.name_size < 100; }
 
-  TDK_INLINE void Measure(const int64_t* rows, int64_t count, size_t* sizes) const {
-    for (int64_t i = 0; i < count; ++i) {
-      const size_t size = head_size_ + 6 + ValueSize(rows[i]);
-      if (__builtin_expect(size > kLongest, 0)) {
-        Lists<kind>{column_}.Measure(rows + i, 1, sizes + i);
-      } else {
-        sizes[i] += size & -size_t(validity_.Has(rows[i]));
-      }
-    }
+  TDK_INLINE void Measure(int64_t first, int64_t count, size_t* sizes) const {
+    uint32_t own[kTile], any = 0;
+    for (int64_t i = 0; i < count; ++i) any |= own[i] = head_size_ + 6 + ValueSize(first + i);
+    if (any > kLongest) return Lists<kind>{column_}.Measure(first, count, sizes);
+    const uint32_t present = validity_.Of(first, count);
+    for (uint32_t i = 0; i < uint32_t(count); ++i) sizes[i] += own[i] & -(present >> i & 1);
   }
 
   // It may overwrite the 16 bytes after each cell.
@@ -247,15 +254,14 @@ void VisitColumns(const Column* columns, int64_t width, Visit visit) {
 
 }  // namespace
 
-// For each of `rows`, the size of its features and of its whole frame.
-TDK_EXPORT int64_t tdk_measure_examples(const Column* columns, int64_t width, const int64_t* rows,
-                                        int64_t count, int64_t* contents, int64_t* frames) {
+// For each row, the size of its features and of its whole frame.
+TDK_EXPORT int64_t tdk_measure_examples(const Column* columns, int64_t width, int64_t count,
+                                        int64_t* contents, int64_t* frames) {
   for (int64_t first = 0; first < count; first += kTile) {
     const int64_t tile = std::min(kTile, count - first);
     size_t sizes[kTile] = {};
-    VisitColumns(columns, width, [&](const auto& cells) TDK_INLINE_LAMBDA {
-      cells.Measure(rows + first, tile, sizes);
-    });
+    VisitColumns(columns, width,
+                 [&](const auto& cells) TDK_INLINE_LAMBDA { cells.Measure(first, tile, sizes); });
     for (int64_t i = 0; i < tile; ++i) {
       contents[first + i] = sizes[i];
       frames[first + i] = DelimitedSize(sizes[i]) + kTfRecordOverhead;

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -138,8 +139,8 @@ class ParquetSource(ArrowSource):
             items = [
                 f.type.value_type for f in file.schema_arrow if f.name in names and is_list(f.type)
             ]
-            # Arrow cannot make one batch of lists from two groups' dictionaries.
-            is_apart = any(map(pa.types.is_dictionary, items))
+            # Arrow cannot make one batch from two groups' dictionaries.
+            is_apart = any(map(pa.types.is_dictionary, items)) or set(names) & set(encoded or ())
             for own in filter(None, [[number] for number in numbers] if is_apart else [numbers]):
                 yield from file.iter_batches(rows, own, names, use_threads=False)
 
@@ -213,4 +214,7 @@ class ParquetSource(ArrowSource):
                     f"set such rows aside with {spell('on_bad_row', 'skip')}."
                 )
             stored, items, rows = stored + group.total_byte_size, items + own, rows + group.num_rows
-        return rows_per_chunk(len(wanted), rows, max(stored, items))
+        most = rows_per_chunk(len(wanted), rows, max(stored, items))
+        # Where a batch ends with its group, a few rows must not be left over.
+        in_group = max(metadata.row_group(0).num_rows, most) if rows else most
+        return math.ceil(in_group / math.ceil(in_group / most))

@@ -88,3 +88,12 @@ def test_parquet_text_is_the_same_from_its_dictionaries(
     pq.write_table(table, path := tmp_path / "words.parquet", row_group_size=100)
     assert ParquetSource(str(path), False)._encoded == ["word", "late"]
     assert tk.read_table(convert(path).output).to_pylist() == table.to_pylist()
+
+
+@pytest.mark.parametrize(("group_rows", "sizes"), [(101, [34, 34, 33] * 2), (30, [50] * 4 + [2])])
+def test_a_row_group_is_cut_evenly(tmp_path, monkeypatch, group_rows, sizes):
+    monkeypatch.setattr("tfdata_kit.tables.arrow.source._CELLS_PER_CHUNK", 50)
+    pq.write_table(pa.table({"word": ["a"] * 202}), path := tmp_path / "t.parquet", group_rows)
+    encoded = ["word"] if group_rows > 50 else None
+    batches = ParquetSource(str(path), False).batches(["word"], encoded=encoded)
+    assert list(map(len, batches)) == sizes

@@ -33,6 +33,7 @@ def run(bench: Bench) -> None:
     for name, job in (
         ("converting", (convert, source, bench.work / "converted")),
         ("reading shuffled GZIP", (read, dataset)),
+        ("the same in a tf.function", (read_in_graph, dataset)),
     ):
         pairs = [
             (milliseconds(*job, 1 + _MORE_RUNS), milliseconds(*job, 1))
@@ -42,7 +43,10 @@ def run(bench: Bench) -> None:
             statistics.median(more[i] - once[i] for more, once in pairs) / _MORE_RUNS
             for i in range(3)
         )
-        for part, own in (("on the calling thread", calling), ("under the GIL", locked)):
+        parts = {"on the calling thread": calling, "under the GIL": locked}
+        if job[0] is read_in_graph:  # Its caller only waits.
+            del parts["on the calling thread"]
+        for part, own in parts.items():
             bench.report(f"{name}: {part}, against all CPU time", own, total, "ms", at_most=0.05)
 
 
@@ -64,3 +68,21 @@ def read(dataset: str, runs: int) -> tuple[float, float]:
 
     batches = tk.load(dataset, batch_size=reading.BATCH, shuffle=True)
     return _cpu_seconds(lambda: sum(1 for _ in batches), runs)
+
+
+def read_in_graph(dataset: str, runs: int) -> tuple[float, float]:
+    """As `model.fit` does, which makes no Python objects of a batch."""
+    import tensorflow as tf
+
+    import tfdata_kit as tk
+
+    batches = tk.load(dataset, batch_size=reading.BATCH, shuffle=True)
+
+    @tf.function
+    def count(batches: Any) -> Any:
+        total = 0
+        for _ in batches:
+            total += 1
+        return total
+
+    return _cpu_seconds(lambda: count(batches), runs)

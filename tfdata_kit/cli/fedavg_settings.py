@@ -11,6 +11,7 @@ from tfdata_kit import federated
 from tfdata_kit.errors import UsageError, check_number
 from tfdata_kit.federated import models, scenarios
 from tfdata_kit.federated.images import load_images
+from tfdata_kit.federated.participation import clients_per_round
 from tfdata_kit.federated.tables import Task, classification_task
 from tfdata_kit.pipeline.runtime.private_tf import layers_of
 
@@ -97,7 +98,7 @@ def _behaviour(arguments: argparse.Namespace, clients: federated.ClientData) -> 
         settings["on_update"] = scenarios.Garbage(arguments.garbage, ids, arguments.seed)
     if arguments.sampler == "size":
         settings["sampler"] = scenarios.BySize(
-            max(round(arguments.fraction * len(ids)), 1), clients
+            clients_per_round(arguments.fraction, len(ids)), clients
         )
     elif arguments.sampler != "uniform":
         try:

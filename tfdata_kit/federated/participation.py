@@ -36,6 +36,10 @@ class Visit(NamedTuple):
     random: np.random.Generator
 
 
+def clients_per_round(fraction: float, clients: int) -> int:
+    return max(round(fraction * clients), 1)
+
+
 class Participation:
     """`FedAvg` explains the arguments."""
 
@@ -50,7 +54,7 @@ class Participation:
     ) -> None:
         self._ids, self.fraction = tuple(ids), check_number("fraction", fraction, 0, 1)
         self.count = len(ids)
-        self.per_round = max(round(self.fraction * len(ids)), 1)
+        self.per_round = clients_per_round(self.fraction, len(ids))
         if sampler is not None and not callable(sampler):
             raise UsageError(f"sampler takes a function of (round, ids, random), not {sampler!r}.")
         self.sampler, self._seed = sampler, seed

@@ -35,6 +35,11 @@ class Counters(ExternalState):
         self.handle = functions.state_hold(self.id)
         weakref.finalize(self, functions.state_release, self.handle).atexit = False
 
+    @property
+    def kind(self) -> str:
+        """`split_flow` for `split_flow[a]`."""
+        return self.name.partition("[")[0]
+
     def counts(self) -> dict[str, int]:
         counts = np.empty(len(_COUNTERS), np.int64)
         functions.state_counts(self.handle, counts)

@@ -164,7 +164,7 @@ class RecordDataset(TrackedDataset):
             description = self.info.describe()
         else:
             raise UsageError("The schema of these records cannot be inferred. Pass schema=.")
-        is_filtered = any(stage.name.partition("[")[0] == "filter" for stage in self.counters)
+        is_filtered = any(stage.kind == "filter" for stage in self.counters)
         return dataclasses.replace(description, is_filtered=is_filtered)
 
     def _layout(self, options: BatchOptions, schema: Any) -> BatchLayout:

@@ -39,7 +39,7 @@ class _KeyedChunk:
 
 def _repeated(value: bytes, rows: int) -> Cells:
     bounds = np.arange(rows + 1, dtype=np.int32) * len(value)
-    return Cells(Text(np.frombuffer(value * rows or b"\0", np.uint8), bounds[:-1], bounds[1:]))
+    return Cells(Text.between(np.frombuffer(value * rows, np.uint8), bounds))
 
 
 class KeyedSource(WrappedSource):

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_kit.catalog.vocabulary.counter import BY_COUNT, ValueCounter
+from tfdata_kit.catalog.vocabulary.counter import BY_COUNT, ValueCounter, count_values
 from tfdata_kit.features.keys import keys_of
 from tfdata_kit.native.ids import fingerprints
 from tfdata_kit.native.text import Text
@@ -29,7 +29,7 @@ class KeyCounts:
         self._sampled_bits = 0
 
     def add(self, values: pa.Array) -> None:
-        self._add(pa.Table.from_struct_array(values.value_counts()))
+        self._add(count_values(values))
 
     def add_pairs(self, pairs: list[tuple[str | int, int]]) -> None:
         values = [v.encode(errors="surrogateescape") if isinstance(v, str) else v for v, _ in pairs]

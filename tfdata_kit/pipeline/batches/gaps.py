@@ -1,17 +1,17 @@
 """Finds the records that lack a value."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_kit.catalog.description import Description
-from tfdata_kit.catalog.schema import FLOAT_TYPES
+from tfdata_kit.catalog.record_columns import stored_outputs
 from tfdata_kit.errors import UsageError, unknown_name
 from tfdata_kit.formats.record_types import PbType
-from tfdata_kit.native.locations import NAMED
 from tfdata_kit.native.ops.parser import parse
-from tfdata_kit.native.outputs import RAGGED, Output
+from tfdata_kit.native.outputs import RAGGED
 from tfdata_kit.pipeline.info import RecordInfo
 
 
@@ -39,20 +39,11 @@ def having(
     names: list[str], description: Description, info: RecordInfo
 ) -> Callable[[tf.Tensor], tf.Tensor]:
     """A predicate for a block of records."""
-
-    def output(name: str) -> Output:
-        feature, location = description.schema[name], description.locations.get(name, NAMED)
-        dtype = (
-            "float64"
-            if feature.type in FLOAT_TYPES
-            else "int64"
-            if feature.is_numeric
-            else "string"
-        )
-        return Output(name, dtype, RAGGED, description.kinds(name), location=location)
+    features = [description.schema[name] for name in names]
+    outputs = [replace(own, width=RAGGED) for own in stored_outputs(description, features)]
 
     def predicate(block: tf.Tensor) -> tf.Tensor:
-        columns = parse(block, info.record_type, list(map(output, names)), checked=info.checked)
+        columns = parse(block, info.record_type, outputs, checked=info.checked)
         return ~tf.reduce_any(list(map(has_gap, columns)), axis=0)
 
     return predicate

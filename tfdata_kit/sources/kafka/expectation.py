@@ -30,7 +30,7 @@ class Expectation:
         """Flows each have their batches. Of any others, only what all read is checked."""
         if info.record_type is not self._record_type:
             return
-        steps = {stage.name.partition("[")[0] for stage in info.counters}
+        steps = {stage.kind for stage in info.counters}
         is_as_read = info.checked and not info.is_mapped
         self.is_certain &= is_as_read and steps.isdisjoint(_CHOOSERS)
         # Batches of rewritten records, or of one flow, say nothing of other features here.

@@ -30,7 +30,7 @@ __all__ = [
 ]
 
 
-# For the API reference, since these names cannot carry docstrings of their own.
+# The generated classes come without any.
 _DOCSTRINGS = {
     "Instance": """
         The protobuf message of one sample in Monolith's older form, with a flat list of FIDs.
@@ -106,3 +106,5 @@ _DOCSTRINGS = {
             ([1, 2], 1.0)
         """,
 }
+for _name, _text in _DOCSTRINGS.items():
+    globals()[_name].__doc__ = _text

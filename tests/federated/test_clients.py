@@ -102,6 +102,25 @@ def test_rows_without_a_client_are_refused(convert):
         fed.from_arrays(np.zeros(3), np.zeros(2))
 
 
+@pytest.mark.parametrize("partitioner", [fed.ByColumn("user"), fed.OneLabel(), fed.Iid(2)])
+def test_rows_that_lack_a_required_value_go_to_no_client(convert, monkeypatch, partitioner):
+    monkeypatch.setattr("tfdata_kit.federated.partitioned._ROWS_AT_ONCE", 2)
+    path = convert("user,n,y\n7,0,\n7,1,1\n,2,0\n8,3,0\n7,4,1\n").output
+    with pytest.warns(tk.DataWarning, match="Left out 2 rows") as caught:
+        clients = fed.from_dataset(path, partitioner, label="y", require=["user", "y"])
+    assert [own.category for own in caught].count(tk.DataWarning) == 1
+    pairs = [
+        (n, label)
+        for name in clients.client_ids
+        for n, label in zip(
+            numbers(clients.create_tf_dataset_for_client(name)),
+            clients.labels_for_client(name),
+            strict=True,
+        )
+    ]
+    assert sorted(pairs) == [(1, 1), (3, 0), (4, 1)]
+
+
 def test_the_label_plot(tmp_path):
     clients = fed.from_arrays(np.arange(3), np.array(["$a$", "$\\b$", "$a$"]), fed.OneLabel())
     figure = fed.plot_labels(clients, tmp_path / "labels.png")

@@ -59,6 +59,13 @@ def test_the_last_layer_of_an_encoded_model_is_its_head(fedavg, tmp_path):
     assert [shape for _, shape in kept] == [[200, 2], [2]]
 
 
+@pytest.mark.filterwarnings("always::tfdata_kit.errors.DataWarning")
+def test_rows_without_a_label_are_not_trained_on(convert, capsys):
+    path = convert("x,y\n" + "1,3\n2,\n3,5\n" * 10).output
+    assert main(f"fedavg --dataset {path} --label y --clients 4 --rounds 1 --json".split()) == 0
+    assert "Left out 10 rows without 'y'" in capsys.readouterr().err
+
+
 def test_a_table_of_natural_clients(fedavg, tmp_path):
     optional("matplotlib")
     table, plot = tmp_path / "clients.csv", tmp_path / "clients.png"

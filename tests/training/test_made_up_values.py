@@ -157,6 +157,18 @@ def test_required_values_are_counted_cached_and_resumed(convert, tmp_path):
     assert [x["n"].numpy() for x, _ in second] == [x["n"].numpy() for x, _ in first] != []
     with pytest.raises(tk.UsageError, match="no feature 'z'"):
         tk.load(path, require="z")
+    with pytest.raises(tk.UsageError, match="a list of them"):
+        tk.load(path, require=np.array(["x", "y"]))
+    with pytest.raises(tk.UsageError, match="undo what remainder"):
+        tk.load(path, require="y", shard_index=0, shard_num=2, remainder="drop")
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_a_required_tensor_has_no_nan(written, dtype, read_in_mode):
+    values = np.array([[[1, 2]], [[np.nan, 1]], [[np.inf, -np.inf]]], dtype)
+    path = written({"n": np.arange(3), "v": values})
+    (x,) = read_in_mode(lambda: tk.load(path, require="v"))
+    assert x["n"].tolist() == [0, 2]
 
 
 def test_after_a_filter_only_a_label_that_is_met_draws_a_warning(convert):

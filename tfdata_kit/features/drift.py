@@ -38,7 +38,8 @@ def drift_warnings(encoding: Encoding) -> tuple[str | None, str | None]:
     if isinstance(encoding, ClassIndex):
         unseen = (
             f"The label {name!r} is missing, or none of the encoder's classes, in some rows. Those "
-            "have the class -1: remove them, or use a sparse loss with ignore_class=-1."
+            "have the class -1: use a sparse loss with ignore_class=-1, or remove them, as "
+            f"require={name!r} does with the missing ones."
         )
     elif isinstance(encoding, LookedUp):
         unseen = (

@@ -1,11 +1,12 @@
 """`ClientData` of a table that a partitioner has divided."""
 
 import copy
+import dataclasses
 import functools
 import mmap
 import tempfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,22 @@ import tensorflow as tf
 from tfdata_kit.catalog import shards
 from tfdata_kit.catalog.description import Description
 from tfdata_kit.catalog.manifest import Manifest, read_manifest
-from tfdata_kit.errors import UsageError, check_number, counted, unknown_name
+from tfdata_kit.errors import UsageError, check_number, counted, listing, unknown_name, warn_data
 from tfdata_kit.federated.client_data import ClientData, class_labels
 from tfdata_kit.federated.partitioners import Iid, Partitioner
 from tfdata_kit.formats.record_types import PbType
 from tfdata_kit.io import filesystem
 from tfdata_kit.io.atomic import explaining_full_disk
+from tfdata_kit.pipeline.batches.gaps import having, required_names
 from tfdata_kit.pipeline.batches.layout import BatchLayout
 from tfdata_kit.pipeline.batches.options import BatchOptions
 from tfdata_kit.pipeline.runtime.private_tf import graph_function
 from tfdata_kit.training.loading import load
 
 _ROWS_IN_FINGERPRINT = 16
+_ROWS_AT_ONCE = 4096
+
+_Fetch = Callable[[np.ndarray], list[np.ndarray]]
 
 
 class PartitionedData(ClientData):
@@ -39,7 +44,7 @@ class PartitionedData(ClientData):
     def __init__(
         self,
         rows: dict[str, np.ndarray],
-        fetch: Callable[[np.ndarray], list[np.ndarray]],
+        fetch: _Fetch,
         finish: Callable[..., Any],
         labels: Callable[[], np.ndarray],
     ) -> None:
@@ -171,7 +176,12 @@ def from_arrays(x: Any, y: Any = None, partitioner: Partitioner | None = None) -
 
 
 def from_dataset(
-    path: filesystem.PathLike, partitioner: Partitioner, *, split: str | None = None, **layout: Any
+    path: filesystem.PathLike,
+    partitioner: Partitioner,
+    *,
+    split: str | None = None,
+    require: str | Sequence[str] | None = None,
+    **layout: Any,
 ) -> PartitionedData:
     """Divides the rows of a converted dataset among clients.
 
@@ -182,6 +192,8 @@ def from_dataset(
         path: The dataset's directory.
         partitioner: A `Partitioner`, which gives each row to a client.
         split: By default the only split, or else "train".
+        require: Gives no client the rows in which one of these features is missing, as in
+            `tfdata_kit.load`. A warning counts them.
         **layout: What a row holds, as `tfdata_kit.load` takes it: `label`, `features`, `stack` and
             so on. With `encode=`, text columns become ids.
 
@@ -193,8 +205,9 @@ def from_dataset(
         {'7': 3, '8': 2, '9': 1}
     """
     manifest, options = read_manifest(path), BatchOptions.of(layout)
-    split = manifest.choose_split(split)
+    split, required = manifest.choose_split(split), required_names(require)
     description = Description.of_manifest(manifest, split)
+    description = dataclasses.replace(description, is_filtered=bool(required))
     batch_layout = BatchLayout(PbType.TF_EXAMPLE, description, options)
     label = batch_layout.options.label
     if not (total := manifest.splits[split].records):
@@ -205,24 +218,40 @@ def from_dataset(
             raise UsageError("This needs label=, with one feature's name.")
         same_rows: dict[str, Any] = {"split": split, "version": manifest.version, "shard_num": 1}
         batches = load(path, features=[name], batch_size=2**16, **same_rows)
-        return np.concatenate([class_labels(b[name]) for b in batches.as_numpy_iterator()])
+        return np.concatenate([class_labels(b[name]) for b in batches.as_numpy_iterator()])[kept]
 
     key = partitioner.column or label
     if partitioner.column in description.schema:
         _check_scalar(str(key), not description.schema[str(key)].shape)
-        if gaps := description.own[str(key)][0].missing:
+        if key not in required and (gaps := description.own[str(key)][0].missing):
             raise UsageError(
-                f"{key!r} is missing in {counted(gaps, 'row')}, which no client would own."
+                f"{key!r} is missing in {counted(gaps, 'row')}, which no client would own. "
+                f"Leave them out with require={key!r}."
             )
-    rows = partitioner.partition(column(key) if partitioner.needs_keys else np.arange(total))
+    fetch = _record_store(manifest, split)
+    kept = _rows_having(required, description, fetch, total) if required else np.arange(total)
+    rows = partitioner.partition(column(key) if partitioner.needs_keys else np.arange(len(kept)))
     finish = tf.function(
         graph_function(lambda records: batch_layout.parse(records, False, True)),
         input_signature=[tf.TensorSpec([None], tf.string)],
     )
-    return PartitionedData(rows, _record_store(manifest, split), finish, lambda: column(label))
+    return PartitionedData(rows, lambda own: fetch(kept[own]), finish, lambda: column(label))
 
 
-def _record_store(manifest: Manifest, split: str) -> Callable[[np.ndarray], list[np.ndarray]]:
+def _rows_having(
+    names: list[str], description: Description, fetch: _Fetch, total: int
+) -> np.ndarray:
+    has_all = having(names, description, PbType.TF_EXAMPLE, True)
+    parts = np.split(np.arange(total), range(_ROWS_AT_ONCE, total, _ROWS_AT_ONCE))
+    kept = np.flatnonzero(np.concatenate([has_all(tf.constant(*fetch(own))) for own in parts]))
+    if not len(kept):
+        raise UsageError(f"No row has {listing(names)}.")
+    if lacking := total - len(kept):
+        warn_data(f"Left out {counted(lacking, 'row')} without {listing(names)}.")
+    return kept
+
+
+def _record_store(manifest: Manifest, split: str) -> _Fetch:
     sizes = [np.zeros(1, np.int64)]
     elsewhere = explaining_full_disk(tempfile.gettempdir(), lambda: "TMPDIR chooses another disk.")
     with elsewhere, tempfile.TemporaryFile() as file:

@@ -43,13 +43,14 @@ def classification_task(
     features = features or [name for name in usable if name not in (label, partitioner.column)]
     layout: dict[str, Any] = {
         "label": label,
+        "require": label,
         "features": features,
         "normalize": normalizes,
         "stack": True,
     }
     if encodes:
         encoder = Encoder.fit(path, dict.fromkeys(features, "auto"), label=label)
-        layout, features = {"label": label, "encode": encoder}, encoder.columns
+        layout, features = {"label": label, "require": label, "encode": encoder}, encoder.columns
     everyone = from_dataset(path, partitioner, **layout)
     train: ClientData = everyone
     split = next((name for name in ("test", "valid") if name in manifest.splits), None)

@@ -104,14 +104,14 @@ class RecordDataset(TrackedDataset):
             [7 8 9 7] [0 1 1 0]
             [8 7] [1 0]
         """
-        if require not in (None, [], ()):
+        if required := required_names(require):
             how_batched: dict[str, Any] = {
                 "shuffle": shuffle,
                 "seed": seed,
                 "shuffle_blocks": shuffle_blocks,
             }
             return self._having(
-                require, self._description(BatchOptions(**layout), schema)
+                required, self._description(BatchOptions(**layout), schema)
             ).to_batches(
                 batch_size,
                 drop_remainder=drop_remainder,
@@ -145,9 +145,9 @@ class RecordDataset(TrackedDataset):
         state = Batching(batch_layout, facts | {"drop_remainder": drop_remainder})
         return BatchDataset(state.marked(batches), info, batch_layout, route)
 
-    def _having(self, require: Any, description: Description) -> RecordDataset:
-        names = required_names(require, description, self.info)
-        kept = self.filter_blocks(having(names, description, self.info)).pipeline
+    def _having(self, names: list[str], description: Description) -> RecordDataset:
+        predicate = having(names, description, self.record_type, self.info.checked)
+        kept = self.filter_blocks(predicate).pipeline
         kept = kept.then(ExternalState("require", {"require": names}.copy).marked, None)
         # Unlike a user's function, this one is known from its facts, so it can be cached.
         info = dataclasses.replace(kept.info, has_stock_steps=self.info.has_stock_steps)

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from tfdata_kit.errors import suggests_keywords
+from tfdata_kit.errors import UsageError, suggests_keywords
 from tfdata_kit.features.encoder import Encoder
 from tfdata_kit.formats.interleave import Cycle
 from tfdata_kit.io.filesystem import PathLike, StorageOptions
 from tfdata_kit.monolith.flags import read_flags
 from tfdata_kit.native.library import available_cores
+from tfdata_kit.pipeline.batches.gaps import required_names
 from tfdata_kit.pipeline.dataset import RecordDataset
 from tfdata_kit.pipeline.origins import noting_origin
 from tfdata_kit.sources.files.matching import known_patterns
@@ -93,8 +94,9 @@ def load(
             of those by feature, in which text can have a value other than "". An integer feature
             that has gaps becomes float if its fill is not a whole number.
         require: Leaves out the rows in which one of these features is missing, such as the label.
-            `stats()` counts them. Without `cache`, `len()` is then unknown. Statistics stay those
-            of all rows.
+            That includes an empty list, and a list, vector or tensor with a NaN. `stats()` counts
+            the rows. Without `cache`, `len()` is then unknown. Statistics stay those of all rows.
+            It does not go with `remainder`.
         normalize: Standardises all numeric features of `x`, or the ones named, after filling.
         clip: Limits standardised values to this many deviations.
         statistics_from: The split, or other dataset, that gives the means and variances instead of
@@ -148,6 +150,11 @@ def load(
         guesses=True,
         follows_cluster=True,
     )
+    if options.share.is_even and required_names(require):
+        raise UsageError(
+            "require= would undo what remainder= makes equal. Leave remainder= out, and use "
+            "tk.fit, or .repeat() and a fixed number of steps."
+        )
     cycle = Cycle(parallel_reads=available_cores())
     records = RecordDataset(open_files(known_patterns(path, storage_options) or [], options, cycle))
     return records.to_batches(

@@ -6,13 +6,16 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-_ROW = re.compile(r"^\| ([^|]+) \|[^|]+/s \|[^|]+/s \| ([\d.]+)x \| ≥ ([\d.]+)x", re.MULTILINE)
+_ROW = re.compile(
+    r"^\| ([^|]+) \|[^|]+/s \|[^|]+/s \| ([\d.]+)x \| ≥ ([\d.]+)x(, missed)?", re.MULTILINE
+)
 
-cases, ratios, targets = zip(*_ROW.findall((DOCS / "performance.md").read_text()), strict=True)
+rows = _ROW.findall((DOCS / "performance.md").read_text())
+cases, ratios, targets, misses = zip(*rows, strict=True)
 measured, wanted = list(map(float, ratios)), list(map(float, targets))
 figure = Figure((8, 0.28 * len(cases) + 0.8), layout="constrained")
 axes = figure.subplots()
-colours = ["tab:blue" if m >= w else "tab:orange" for m, w in zip(measured, wanted, strict=True)]
+colours = ["tab:orange" if missed else "tab:blue" for missed in misses]
 axes.barh(cases, measured, color=colours)
 for row, (ratio, target) in enumerate(zip(measured, wanted, strict=True)):
     axes.text(1.08 * max(ratio, target), row, f"{ratio:.2f}x", va="center", fontsize=8)

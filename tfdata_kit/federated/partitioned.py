@@ -185,7 +185,7 @@ def from_dataset(
 ) -> PartitionedData:
     """Divides the rows of a converted dataset among clients.
 
-    The records are decompressed once, into one temporary file; memory holds 24 bytes a row.
+    The records are decompressed once, into one temporary file; memory holds 32 bytes a row.
     `TMPDIR` chooses the disk.
 
     Args:

@@ -74,7 +74,7 @@ class FooterFinder:
     def _ends_in_plain_data(self) -> bool:
         """Whether no rule of `_classify` can hold. A new rule there needs its condition here.
 
-        It looks at one row instead of dozens, which counts for thousands of small files.
+        It samples one row instead of dozens, which counts for thousands of small files.
         """
         if not len(self._indices):
             return True
